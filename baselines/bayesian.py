@@ -1,0 +1,102 @@
+"""Mean-field Gaussian layers."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Gaussian(nn.Module):
+    """A factorised posterior over one tensor of weights, and its prior."""
+
+    prior_mean: Tensor
+    prior_log_std: Tensor
+
+    def __init__(self, mean: Tensor, std: float, prior_std: float) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(mean.detach().clone())
+        self.log_std = nn.Parameter(torch.full_like(mean, math.log(std)))
+        self.register_buffer("prior_mean", torch.zeros_like(mean))
+        self.register_buffer("prior_log_std", torch.full_like(mean, math.log(prior_std)))
+
+    def variance(self) -> Tensor:
+        return (2 * self.log_std).exp()
+
+    @torch.no_grad()
+    def kl(self, gradient_weight: float = 0.0) -> Tensor:
+        """KL(posterior || prior). Its gradient, times `gradient_weight`, is added to the parameters' own.
+
+        By hand, as autograd would take several times as many passes over the weights.
+        """
+        log_ratio = self.log_std - self.prior_log_std
+        ratio = (2 * log_ratio).exp_()
+        shift = self.mean - self.prior_mean
+        pull = (-2 * self.prior_log_std).exp_().mul_(shift)
+        value = (ratio.sum() + shift.flatten() @ pull.flatten() - ratio.numel()) / 2 - log_ratio.sum()
+        if gradient_weight and self.mean.grad is not None and self.log_std.grad is not None:
+            self.mean.grad.add_(pull, alpha=gradient_weight)
+            self.log_std.grad.add_(ratio.sub_(1), alpha=gradient_weight)
+        return value
+
+    @torch.no_grad()
+    def become_prior(self) -> None:
+        self.prior_mean.copy_(self.mean)
+        self.prior_log_std.copy_(self.log_std)
+
+
+class Bayesian(nn.Module):
+    """A dense or convolutional layer with Gaussian weights.
+
+    In training it samples its outputs (the local reparameterisation of Kingma et al. 2015). Otherwise it uses the
+    weights in `drawn`, which the whole batch shares, or their means if there are none.
+    """
+
+    def __init__(self, layer: nn.Linear | nn.Conv2d, std: float, prior_std: float) -> None:
+        super().__init__()
+        self.weight = Gaussian(layer.weight, std, prior_std)
+        self.bias = None if layer.bias is None else Gaussian(layer.bias, std, prior_std)
+        self._convolution: dict[str, Any] | None = None
+        if isinstance(layer, nn.Conv2d):
+            self._convolution = {"stride": layer.stride, "padding": layer.padding}
+        self.drawn: list[Tensor] | None = None
+
+    @property
+    def parts(self) -> list[Gaussian]:
+        return [self.weight] if self.bias is None else [self.weight, self.bias]
+
+    def _map(self, x: Tensor, weights: list[Tensor]) -> Tensor:
+        weight, bias = weights[0], weights[1] if len(weights) > 1 else None
+        if self._convolution is None:
+            return functional.linear(x, weight, bias)
+        return functional.conv2d(x, weight, bias, **self._convolution)
+
+    def forward(self, x: Tensor) -> Tensor:
+        mean = self._map(x, self.drawn or [part.mean for part in self.parts])
+        if not self.training:
+            return mean
+        variance = self._map(x.square(), [part.variance() for part in self.parts])
+        return mean.addcmul((variance + 1e-12).sqrt(), torch.randn_like(mean))
+
+    def draw(self, generator: torch.Generator) -> list[Tensor]:
+        noise = [torch.randn(part.mean.shape, generator=generator).to(part.mean.device) for part in self.parts]
+        return [part.mean + part.log_std.exp() * values for part, values in zip(self.parts, noise, strict=True)]
+
+
+def make_bayesian(model: nn.Module, std: float, prior_std: float) -> None:
+    """Replace every dense and convolutional layer of `model`, in place."""
+    for name, child in list(model.named_children()):
+        if isinstance(child, nn.Linear | nn.Conv2d):
+            setattr(model, name, Bayesian(child, std, prior_std))
+        else:
+            make_bayesian(child, std, prior_std)
+
+
+def layers(model: nn.Module) -> Iterator[Bayesian]:
+    return (module for module in model.modules() if isinstance(module, Bayesian))
+
+
+def gaussians(model: nn.Module) -> Iterator[Gaussian]:
+    return (module for module in model.modules() if isinstance(module, Gaussian))

@@ -1,0 +1,105 @@
+"""The options of the baselines."""
+
+from typing import Literal
+
+from pydantic import Field
+
+import cl_bench
+
+
+class Optimised(cl_bench.Config):
+    lr: float = Field(default=3e-3, gt=0, le=10, description="Adam's peak learning rate.")
+    one_cycle: bool = Field(default=True, description="Let the rate rise and fall within each experience.")
+    weight_decay: float = Field(default=0.0, ge=0, le=1, description="Decoupled weight decay.")
+
+
+def _lr(default: float) -> float:
+    return Field(default=default, gt=0, le=10, description="Adam's peak learning rate.")
+
+
+class PlainConfig(Optimised):
+    width: float = Field(default=1.0, ge=0.1, le=16, description="Multiplies the size of the backbone's hidden layers.")
+    label_smoothing: float = Field(
+        default=0.0, ge=0, lt=1, description="The share of each label spread over all of them."
+    )
+
+
+class EWCConfig(Optimised):
+    lr: float = _lr(1e-3)
+    strength: float = Field(default=100.0, ge=0, le=1e12, description="lambda: the weight of the penalty.")
+    mode: Literal["separate", "online"] = Field(
+        default="separate", description="A penalty for each experience, or one running penalty (Schwarz et al. 2018)."
+    )
+    decay: float = Field(default=1.0, ge=0, le=1, description="gamma: what online EWC keeps of the old Fisher.")
+    fisher_samples: int = Field(
+        default=1000, ge=1, le=10_000_000, description="Samples that the Fisher is estimated on."
+    )
+    fisher_labels: Literal["sampled", "true"] = Field(
+        default="sampled",
+        description="Labels drawn from the model give the Fisher; the true ones give the empirical Fisher.",
+    )
+
+
+class DGRConfig(Optimised):
+    generator: Literal["vae", "wgan-gp"] = Field(default="vae", description="The kind of generator.")
+    labels: Literal["soft", "hard"] = Field(default="soft", description="How the previous solver labels the replay.")
+    latent_size: int = Field(default=32, ge=1, le=4096, description="Dimensions of the generator's z.")
+    generator_lr: float | None = Field(
+        default=None, gt=0, le=10, description="The generator's peak rate. Default: 0.003 for vae, 0.001 for wgan-gp."
+    )
+    critic_steps: int = Field(
+        default=2, ge=1, le=100, description="Updates of WGAN-GP's critic for each of its generator."
+    )
+    max_replay: float = Field(
+        default=2, gt=0, le=100, description="The most replayed samples in a step for each real one."
+    )
+
+
+class VCLConfig(Optimised):
+    kl_weight: float = Field(default=1.0, ge=0, le=1e6, description="Weight of the KL term. 1 is the exact bound.")
+    prior_std: float = Field(default=1.0, gt=0, le=100, description="Standard deviation of the first prior.")
+    initial_std: float = Field(
+        default=0.01, gt=0, le=10, description="Standard deviation that each posterior starts from."
+    )
+    test_samples: int = Field(default=4, ge=1, le=1000, description="Draws of the weights that a prediction averages.")
+    multi_head: bool | None = Field(default=None, description="A head for each task. Default: if there are task ids.")
+    coreset: Literal["none", "random", "k-centre"] = Field(default="none", description="How kept samples are chosen.")
+    coreset_size: int = Field(default=40, ge=1, le=100_000, description="Samples kept from each experience.")
+    coreset_steps: int = Field(default=200, ge=1, le=1_000_000, description="Steps on the coreset before each exam.")
+
+
+class PatchLDAConfig(cl_bench.Config):
+    filters: int = Field(default=96, ge=1, le=512, description="Random 5 x 5 filters.")
+    grid: int = Field(default=5, ge=1, le=8, description="Side of the grid that their responses are pooled to.")
+    shrinkage: float = Field(default=0.001, gt=0, le=100, description="Times the mean variance, added to the diagonal.")
+
+
+class RehearsalConfig(Optimised):
+    replay_ratio: float = Field(default=1.0, gt=0, le=100, description="Stored samples in a step for each new one.")
+
+
+class SIConfig(Optimised):
+    lr: float = _lr(1e-3)
+    strength: float = Field(default=10.0, ge=0, le=1e12, description="The weight of the penalty.")
+    damping: float = Field(
+        default=0.1, gt=0, le=1e3, description="xi: added to the squared distance that a weight moved."
+    )
+
+
+class LwFConfig(Optimised):
+    lr: float = _lr(1e-3)
+    alpha: float = Field(default=4.0, ge=0, le=1e6, description="The weight of the distillation loss.")
+    temperature: float = Field(default=2.0, gt=0, le=1e3, description="The temperature of the distillation.")
+
+
+class AGEMConfig(Optimised):
+    lr: float = _lr(1e-3)
+    reference_size: int = Field(
+        default=256, ge=2, le=65_536, description="Stored samples behind each reference gradient."
+    )
+
+
+class GDumbConfig(Optimised):
+    epochs: int = Field(
+        default=100, ge=1, le=100_000, description="Passes over the memory, within the experience's budget."
+    )

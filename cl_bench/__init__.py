@@ -1,0 +1,40 @@
+"""cl-bench: one stream, one budget and one sealed exam for every continual-learning method.
+
+Importing this package loads neither torch nor Avalanche.
+"""
+
+from typing import TYPE_CHECKING
+
+from .config import Config
+from .errors import RunError, UsageError
+from .hookspecs import hookimpl
+from .lazy import lazy_names
+from .learner import AnswersByComponent, Artifact, Context, Embeds, Generates, Learner, Reconstructs, ScoresNovelty
+from .specs import Dataset, Scenario, Scorer, Strategy
+
+if TYPE_CHECKING:
+    from .api import run
+    from .results.record import Record
+else:
+    __getattr__ = lazy_names(__name__, {"api": ["run"], "results.record": ["Record"]})
+
+__all__ = [
+    "AnswersByComponent",
+    "Artifact",
+    "Config",
+    "Context",
+    "Dataset",
+    "Embeds",
+    "Generates",
+    "Learner",
+    "Reconstructs",
+    "Record",
+    "RunError",
+    "Scenario",
+    "Scorer",
+    "ScoresNovelty",
+    "Strategy",
+    "UsageError",
+    "hookimpl",
+    "run",
+]

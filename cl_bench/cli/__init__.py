@@ -1,0 +1,62 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` and `list` stay quick."""
+
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from ..console import quiet, say
+from ..errors import RunError, UsageError
+from . import data, describe, listing, run
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.command("run")(run.command)
+app.command("list")(listing.command)
+app.command("describe")(describe.command)
+app.add_typer(data.app, name="data")
+
+# Typer does not export the base class of its own usage errors.
+_ArgumentError: type[Exception] = typer.BadParameter.__mro__[1]
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
+) -> None:
+    """Benchmarks for continual learning, with a sealed exam and open-set metrics."""
+    if version:
+        from importlib import metadata
+
+        typer.echo(f"cl-bench {metadata.version('cl-bench')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    with quiet(False):
+        say(f"warning: {message}")
+
+
+def invoke(arguments: list[str]) -> int:
+    """Run a command and return its exit code."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            code = int(app(arguments, prog_name="cl-bench", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    except _ArgumentError as error:
+        say(f"error: {error.format_message()} See --help.")  # type: ignore[attr-defined]
+        code = 2
+    except (UsageError, RunError) as error:
+        say(f"error: {error}")
+        code = 2 if isinstance(error, UsageError) else 1
+    if code == 130:
+        say("Interrupted. The same command goes on from the last finished experience.")
+    return code
+
+
+def main() -> None:
+    sys.exit(invoke(sys.argv[1:]))

@@ -1,0 +1,17 @@
+"""`cl-bench describe`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from . import flags
+
+
+def command(
+    name: Annotated[str, Argument(help="A strategy, scenario, scorer or data set.")], plugins: flags.Plugins = None
+) -> None:
+    """Show what something is, and its options."""
+    from ..catalogue import show_description
+    from ..registry import Registry
+
+    show_description(Registry(plugins or ()), name)

@@ -1,0 +1,50 @@
+"""`cl-bench run`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from . import flags
+
+
+def command(
+    strategy: Annotated[str, Option("--strategy", metavar="NAME", help="The method.")],
+    scenario: Annotated[str, Option("--scenario", metavar="NAME", help="The stream.")],
+    seed: Annotated[int, Option("--seed", metavar="N", help="One seed gives one result.")] = 0,
+    preset: flags.Preset = "standard",
+    scorers: flags.Scorers = None,
+    data: flags.Data = None,
+    assignments: flags.Set = None,
+    config: flags.ConfigFile = None,
+    plugins: flags.Plugins = None,
+    data_dir: flags.DataDir = None,
+    out: flags.Out = Path("runs"),
+    device: flags.Device = "auto",
+    threads: flags.Threads = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Train a strategy on a scenario, or go on with an unfinished run."""
+    from ..api import run
+    from ..options import parse_assignments
+    from ..results.summary import show
+
+    with redirect_stdout(sys.stderr):  # whatever a plugin prints
+        record = run(
+            strategy,
+            scenario,
+            seed=seed,
+            preset=preset,
+            scorers=flags.names(scorers) or None,
+            data=data or (),
+            options=parse_assignments(assignments or ()),
+            config=config,
+            plugins=plugins or (),
+            data_dir=data_dir,
+            out=out,
+            device=device,
+            threads=threads,
+        )
+    show(record, as_json=as_json)

@@ -1,0 +1,74 @@
+"""Messages and progress, on stderr. Text is never read as markup, and control characters never reach the terminal."""
+
+import contextvars
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rich.console import Console
+
+T = TypeVar("T")
+
+_QUIET = contextvars.ContextVar("quiet", default=False)
+_HIDDEN = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000)]
+_ESCAPES = {code: ascii(chr(code))[1:-1] for code in _HIDDEN}
+
+
+def plain(text: object) -> str:
+    """`text` on one line, with its control characters spelled out."""
+    return str(text).translate(_ESCAPES)
+
+
+def console(*, stderr: bool = False) -> Console:
+    result = Console(stderr=stderr, markup=False, emoji=False, highlight=False, quiet=stderr and _QUIET.get())
+    if not result.is_terminal:
+        result.width = 240  # a file has no edge to wrap at
+    return result
+
+
+def say(message: str) -> None:
+    console(stderr=True).print("\n".join(map(plain, message.split("\n"))), soft_wrap=True)
+
+
+@contextmanager
+def quiet(on: bool = True) -> Iterator[None]:
+    token = _QUIET.set(on)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
+
+
+def track(items: Sequence[T], description: str) -> Iterator[T]:
+    """Iterate, with a bar and the time left if stderr is a terminal."""
+    from rich import progress
+
+    errors = console(stderr=True)
+    if not errors.is_terminal and len(items) >= 1000:
+        say(f"{description}: {len(items):,}")
+    yield from progress.track(items, description, console=errors, transient=True, disable=not errors.is_terminal)
+
+
+def show_table(
+    header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str = "", left: int | None = None
+) -> None:
+    """Print a table on stdout. With `left`, only so many columns are text; the rest are numbers."""
+    from rich.table import Table
+
+    out = console()
+    table = Table(box=None, pad_edge=False, show_header=any(header))
+    for i, name in enumerate(header):
+        table.add_column(plain(name), justify="left" if left is None or i < left else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*map(plain, row))
+    if left is not None:  # numbers are never folded to fit
+        out.width = max(out.width, out.measure(table, options=out.options.update_width(100_000)).maximum)
+    if title:
+        out.print(plain(title), style="bold", soft_wrap=True)
+    out.print(table)
+    out.print()
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=1, allow_nan=False))

@@ -1,0 +1,45 @@
+"""Data sets as arrays, the streams made from them, and whole-batch access for plugins. Public, like `cl_bench`."""
+
+from typing import TYPE_CHECKING
+
+from ..lazy import lazy_names
+
+if TYPE_CHECKING:
+    from .arrays import ArrayData, Samples
+    from .audio import read_sounds
+    from .buffer import Buffer
+    from .images import resize
+    from .npz import from_arrays
+    from .sources import Sources
+    from .streams import Experience, Stream, Unknowns, class_incremental
+    from .tensors import batches, tensor_dataset
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "arrays": ["ArrayData", "Samples"],
+            "audio": ["read_sounds"],
+            "buffer": ["Buffer"],
+            "images": ["resize"],
+            "npz": ["from_arrays"],
+            "sources": ["Sources"],
+            "streams": ["Experience", "Stream", "Unknowns", "class_incremental"],
+            "tensors": ["batches", "tensor_dataset"],
+        },
+    )
+
+__all__ = [
+    "ArrayData",
+    "Buffer",
+    "Experience",
+    "Samples",
+    "Sources",
+    "Stream",
+    "Unknowns",
+    "batches",
+    "class_incremental",
+    "from_arrays",
+    "read_sounds",
+    "resize",
+    "tensor_dataset",
+]

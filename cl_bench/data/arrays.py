@@ -1,0 +1,83 @@
+"""Labelled samples in memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..provenance import digest
+
+Array = NDArray[Any]
+Medium = Literal["image", "audio", "vector"]
+
+
+@dataclass(frozen=True)
+class Samples:
+    x: Array
+    """uint8 (n, channels, height, width), or float32 (n, features)."""
+    y: Array
+    """int64 (n,)."""
+
+    def __post_init__(self) -> None:
+        if (self.x.ndim, self.x.dtype.name) not in ((4, "uint8"), (2, "float32")):
+            raise ValueError(
+                f"x must be uint8 (n, channels, height, width) or float32 (n, features), not {self.x.dtype} "
+                f"{self.x.shape}; cl_bench.data.from_arrays converts other forms"
+            )
+        if self.y.shape != (len(self.x),) or self.y.dtype != np.int64:
+            raise ValueError(f"y must be int64 ({len(self.x)},), not {self.y.dtype} {self.y.shape}")
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, index: Array | slice) -> "Samples":
+        return Samples(self.x[index], self.y[index])
+
+    @property
+    def labels(self) -> list[int]:
+        return [int(label) for label in np.unique(self.y)]
+
+    def of_classes(self, labels: Iterable[int]) -> "Samples":
+        return self[np.isin(self.y, list(labels))]
+
+    def split(self, share: float, seed: int = 0) -> tuple["Samples", "Samples"]:
+        """Set `share` of each class aside: at least one sample, if it has two. Returns (rest, set aside)."""
+        order = np.random.RandomState(seed).permutation(len(self))  # the legacy generator never changes its stream
+        aside = np.zeros(len(self), dtype=bool)
+        for label in self.labels:
+            members = order[self.y[order] == label]
+            aside[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
+        return self[~aside], self[aside]
+
+    def content(self) -> Iterator[bytes | memoryview]:
+        yield repr(self.x.shape).encode()
+        for array in (self.x, self.y):
+            yield np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def concatenate(parts: Sequence[Samples]) -> Samples:
+    return Samples(np.concatenate([part.x for part in parts]), np.concatenate([part.y for part in parts]))
+
+
+@dataclass(frozen=True)
+class ArrayData:
+    """A data set. Label `i` stands for `classes[i]`."""
+
+    train: Samples
+    test: Samples
+    classes: Sequence[str]
+    medium: Medium = "image"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.train.x.shape[1:])
+
+    def map(self, transform: Callable[[Array], Array]) -> Self:
+        """Apply `transform` to the inputs of both splits."""
+        train, test = (Samples(transform(part.x), part.y) for part in (self.train, self.test))
+        return replace(self, train=train, test=test)
+
+    def content_hash(self) -> str:
+        return digest([*self.train.content(), *self.test.content()])

@@ -1,0 +1,81 @@
+"""The store of real samples that rehearsal methods share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .tensors import Batch, as_floats, batches, tensor_dataset
+
+
+class Buffer:
+    """A uniform sample of all that was added, as tensors.
+
+    Each sample gets a random key, and the `capacity` largest keys stay: reservoir sampling, a batch at a time. With
+    `balanced`, every (task, label) gets an equal share. Inputs that are 8-bit pixels take one byte a value.
+    """
+
+    def __init__(self, capacity: int, *, balanced: bool = False) -> None:
+        self.capacity = capacity
+        self.balanced = balanced
+        self._kept: dict[str, Tensor] = {}
+
+    def __len__(self) -> int:
+        return len(self._kept["y"]) if self._kept else 0
+
+    def add(self, x: Tensor, y: Tensor, task: Tensor, **extras: Tensor) -> None:
+        """Offer a batch. `extras` are further tensors with a row for each sample, such as logits."""
+        new = {"x": x, "y": y, "task": task, "key": torch.rand(len(y)).to(y.device), **extras}
+        if len(self) == self.capacity and not self.balanced:
+            entering = new["key"] > self._kept["key"].min()
+            new = {name: rows[entering] for name, rows in new.items()}
+        if not len(new["y"]):
+            return
+        new = {name: rows.detach() for name, rows in new.items()} | {"x": _packed(new["x"].detach())}
+        if self._kept:
+            old = {name: rows.to(y.device) for name, rows in self._kept.items()}
+            if old["x"].dtype != new["x"].dtype:
+                old["x"], new["x"] = as_floats(old["x"]), as_floats(new["x"])
+            new = {name: torch.cat([old[name], rows]) for name, rows in new.items()}
+        staying = self._priority(new)[: self.capacity]
+        self._kept = {name: rows[staying] for name, rows in new.items()}
+
+    def add_dataset(self, dataset: Any, device: torch.device) -> None:
+        """Offer every sample of an Avalanche data set."""
+        for batch in batches(dataset, max(self.capacity, 2048), device):
+            self.add(*batch)
+
+    def _priority(self, rows: dict[str, Tensor]) -> Tensor:
+        order = rows["key"].argsort(descending=True, stable=True)
+        if not self.balanced:
+            return order
+        _, group, counts = torch.stack([rows["task"], rows["y"]], 1)[order].unique(
+            dim=0, return_inverse=True, return_counts=True
+        )
+        by_group = group.argsort(stable=True)
+        rank = torch.empty_like(order)
+        rank[by_group] = torch.arange(len(order), device=order.device) - (counts.cumsum(0) - counts)[group[by_group]]
+        return order[rank.argsort(stable=True)]
+
+    def sample(self, n: int, device: torch.device) -> tuple[Tensor, ...]:
+        """Up to `n` distinct samples, as `(x, y, task, *extras)`."""
+        self._kept = {name: rows.to(device) for name, rows in self._kept.items()}
+        index = torch.randperm(len(self))[:n].to(device)
+        x, *rest = (rows[index] for name, rows in self._kept.items() if name != "key")
+        return as_floats(x), *rest
+
+    def dataset(self) -> Any:
+        """The contents as an Avalanche data set."""
+        tensors: Batch = (self._kept["x"].cpu(), self._kept["y"].cpu(), self._kept["task"].cpu())
+        return tensor_dataset(*tensors)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return dict(self._kept)
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        self._kept = dict(state)
+
+
+def _packed(x: Tensor) -> Tensor:
+    pixels = (x * 255).round().clamp(0, 255).to(torch.uint8)
+    return pixels if torch.equal(as_floats(pixels), x) else x

@@ -1,0 +1,57 @@
+"""Derived and downloaded files, in the user's cache folder."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from filelock import FileLock
+
+from ..errors import UsageError
+from ..files import atomic, writing
+from ..provenance import digest
+from .arrays import Array
+
+
+def cache_dir() -> Path:
+    return platformdirs.user_cache_path("cl-bench")
+
+
+def data_dir(chosen: Path | None = None) -> Path:
+    return Path(chosen or os.environ.get("CL_BENCH_DATA") or cache_dir() / "data").expanduser()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Let one process at a time make `path`."""
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    with writing(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:
+    """The result of `compute`, kept for as long as `recipe` and the contents of `files` stay the same."""
+    from .npz import read_arrays
+
+    def contents(file: Path) -> bytes:
+        try:
+            return file.read_bytes()
+        except OSError as error:
+            raise UsageError(f"Cannot read {file}: {error.strerror}.") from error
+
+    path = cache_dir() / "derived" / f"{digest([recipe.encode(), digest(map(contents, files)).encode()])}.npz"
+    with locked(path):
+        try:
+            return read_arrays(path)["x"]
+        except (UsageError, KeyError):  # not there yet, or damaged
+            x = compute()
+        with atomic(path) as file:
+            np.savez(file, x=x)
+    return x

@@ -1,0 +1,35 @@
+"""Bringing images to one size and one set of channels."""
+
+import numpy as np
+from PIL import Image
+
+from .arrays import Array
+
+
+def resize(x: Array, shape: tuple[int, ...]) -> Array:
+    """Convert uint8 images (n, 1 or 3, height, width) to `shape`: (1 or 3, height, width), bilinearly."""
+    if x.shape[1:] == shape:
+        return x
+    result = np.empty((len(x), *shape), np.uint8)
+    for i, pixels in enumerate(x):
+        image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
+        result[i] = fit(image, shape)
+    return result
+
+
+def fit(image: Image.Image, shape: tuple[int, ...]) -> Array:
+    """One grey or RGB image as an array of `shape`."""
+    channels, height, width = shape
+    image = image.resize((width, height), Image.Resampling.BILINEAR).convert("L" if channels == 1 else "RGB")
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+
+
+def drop_alpha(x: Array) -> Array:
+    """Lay uint8 images (n, channels, height, width) on white, as a viewer shows them, if they have an alpha channel."""
+    if x.shape[1] not in (2, 4):
+        return x
+    result = np.empty_like(x[:, :-1])
+    for i, pixels in enumerate(x):
+        colour, alpha = pixels[:-1].astype(np.uint16), pixels[-1:].astype(np.uint16)
+        result[i] = (colour * alpha + 255 * (255 - alpha) + 127) // 255
+    return result

@@ -1,0 +1,107 @@
+"""A scenario's experiences, as arrays. `Stream.benchmark` turns them into Avalanche streams."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import UsageError
+from ..provenance import digest
+from .arrays import Array, ArrayData, Medium, Samples
+
+VALIDATION_SHARE = 0.05
+
+
+class Experience:
+    """One stage of a stream. 5% of each class in `train` is held out, the same for every seed and strategy."""
+
+    def __init__(self, name: str, train: Samples, test: Samples) -> None:
+        for split, samples in (("training", train), ("test", test)):
+            if not len(samples):
+                raise UsageError(f"The experience {name} has no {split} samples. Give it more data.")
+        self.name = name
+        self.train, self.validation = train.split(VALIDATION_SHARE)
+        self.test = test
+        self.labels = self.train.labels
+        if len(self.train) < 2:
+            raise UsageError(f"The experience {name} is left with one training sample. Give it more data.")
+
+
+@dataclass(frozen=True)
+class Unknowns:
+    """Inputs that are never taught. `validation` takes the place of `test` when options are tuned."""
+
+    name: str
+    test: Array
+    validation: Array
+    near: bool = False
+    """True for other classes of the stream's own data set."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    experiences: Sequence[Experience]
+    classes: Sequence[str]
+    """The name of each label."""
+    task_labels: bool = False
+    """Tell the learner which experience each sample is from, in the exam too."""
+    open_world: bool = False
+    """Count the test samples of classes not yet taught as near unknowns."""
+    unknowns: Sequence[Unknowns] = ()
+    medium: Medium = "image"
+
+    def __post_init__(self) -> None:
+        if not self.experiences:
+            raise UsageError("The scenario has no experiences. Give it at least one.")
+        inputs = {experience.name: experience.train.x for experience in self.experiences}
+        inputs |= {f"{experience.name} (test)": experience.test.x for experience in self.experiences}
+        for name, x in (inputs | {source.name: source.test for source in self.unknowns}).items():
+            if x.shape[1:] != self.input_shape:
+                raise UsageError(
+                    f"The samples of {name} have the shape {x.shape[1:]}, and those of {self.experiences[0].name} "
+                    f"{self.input_shape}. A stream needs one shape."
+                )
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return tuple(self.experiences[0].train.x.shape[1:])
+
+    def fingerprint(self) -> str:
+        """A hash of every sample, label and role in the stream."""
+        parts: list[bytes | memoryview] = [repr((list(self.classes), self.task_labels, self.open_world)).encode()]
+        for experience in self.experiences:
+            parts += [*experience.train.content(), *experience.validation.content(), *experience.test.content()]
+        for source in self.unknowns:
+            parts += [source.name.encode(), np.ascontiguousarray(source.test).reshape(-1).view(np.uint8).data]
+        return digest(parts)
+
+    def without_test_data(self) -> "Stream":
+        """The same stream with the validation data in place of the test data."""
+        experiences = [copy.copy(experience) for experience in self.experiences]
+        for experience in experiences:
+            experience.test = experience.validation
+        unknowns = [replace(source, test=source.validation) for source in self.unknowns if len(source.validation)]
+        return replace(self, experiences=experiences, unknowns=unknowns)
+
+    def benchmark(self) -> Any:
+        """An Avalanche benchmark with `train_stream`, `validation_stream` and `test_stream`."""
+        from .tensors import benchmark
+
+        return benchmark(self)
+
+
+def class_incremental(data: ArrayData, experiences: int, order: Sequence[int] | None = None) -> list[Experience]:
+    """Deal the labels in `order` out to `experiences`. If they do not divide, the first ones get one more."""
+    order = range(len(data.classes)) if order is None else order
+    if experiences > len(order):
+        raise UsageError(
+            f"scenario.experiences={experiences} is more than the {len(order)} classes to teach. Lower it."
+        )
+    result = []
+    for group in np.array_split(np.array(order), experiences):
+        names = [data.classes[label] for label in group]
+        name = ", ".join(names) if len(names) <= 3 else f"{names[0]} ... {names[-1]}"
+        result.append(Experience(name, data.train.of_classes(group), data.test.of_classes(group)))
+    return result

@@ -1,0 +1,19 @@
+"""Random crops and flips of a whole batch at once."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def augment(x: Tensor, kind: str) -> Tensor:
+    """Shift each image of (n, channels, height, width) by up to an eighth of its side, and mirror every other one."""
+    n, channels, height, width = x.shape
+    rows, columns = torch.arange(height).expand(n, -1), torch.arange(width).expand(n, -1)
+    if "flip" in kind:
+        columns = torch.where(torch.rand(n, 1) < 0.5, columns.flip(1), columns)
+    if "crop" in kind:
+        pad = max(1, min(height, width) // 8)
+        x = functional.pad(x, (pad,) * 4)
+        rows, columns = (index + torch.randint(2 * pad + 1, (n, 1)) for index in (rows, columns))
+    source = (rows[:, :, None] * x.shape[3] + columns[:, None, :]).view(n, 1, -1).to(x.device)
+    return x.flatten(2).gather(2, source.expand(-1, channels, -1)).view(n, channels, height, width)

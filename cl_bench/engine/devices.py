@@ -1,0 +1,55 @@
+"""The device, the threads and the memory of this process."""
+
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from ..errors import UsageError
+
+
+def choose_device(name: str) -> torch.device:
+    name = name.strip().lower()
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cpu":
+        return torch.device(name)
+    match = re.fullmatch(r"cuda(?::([0-9]{1,3}))?", name)
+    if match is None:
+        raise UsageError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
+    index, count = int(match[1] or 0), torch.cuda.device_count()
+    if index >= count:
+        others = f", or cuda:0 to cuda:{count - 1}" if count else ""
+        raise UsageError(f"The device {name} is not there: torch sees {count} GPUs. Use --device cpu{others}.")
+    return torch.device("cuda", index)
+
+
+def import_avalanche() -> None:
+    """Import it without its warnings about optional solvers, which nothing here uses."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        import avalanche  # noqa: F401
+
+
+@contextmanager
+def tuned(threads: int | None) -> Iterator[None]:
+    """Set the thread count, and flush denormals: Adam's decaying moments are many times slower to compute without."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)
+
+
+def peak_rss() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

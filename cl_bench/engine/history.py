@@ -1,0 +1,72 @@
+"""What a run has found so far, and the record that it makes of that in the end."""
+
+import platform
+from importlib import metadata
+from typing import Any
+
+import torch
+from pydantic import Field
+
+from .. import provenance
+from ..evaluation import openset
+from ..evaluation.exam import Marks
+from ..evaluation.metrics import mean, stream_metrics
+from ..results.record import ArtifactInfo, Cost, Described, Environment, Metrics, Model, OpenSet, Record
+from .runner import Job
+
+_LIBRARIES = ("cl-bench", "avalanche-lib", "torch", "torchvision", "numpy", "scipy", "pillow")
+_RECONSTRUCTION = ("mse", "ssim", "psnr")
+
+
+class History(Model):
+    marks: list[Marks] = Field(default_factory=list)
+    cost: Cost = Field(default_factory=Cost)
+    details: dict[str, Any] = Field(default_factory=dict)
+    artifacts: list[ArtifactInfo] = Field(default_factory=list)
+
+
+def make_record(job: Job, history: History, device: torch.device) -> Record:
+    request, last = job.plan.request, history.marks[-1].rows
+    accuracy = reconstruction = None
+    if "accuracy" in last:
+        accuracy = [marks.rows["accuracy"] for marks in history.marks]
+        metrics = stream_metrics(accuracy)
+    else:
+        reconstruction = {measure: [marks.rows[measure] for marks in history.marks] for measure in _RECONSTRUCTION}
+        metrics = Metrics(**{measure: mean(last[measure]) for measure in _RECONSTRUCTION})
+    diagnostics: dict[str, Any] = {}
+    for measure in ("oracle_accuracy", "validation_accuracy"):
+        if measure in last:
+            diagnostics |= {measure: mean(last[measure]), f"{measure}_by_experience": last[measure]}
+    return Record(
+        format=1,
+        config_hash=job.config_hash,
+        label=request.label,
+        examined_on="validation" if request.tuning else "test",
+        strategy=job.strategy,
+        scenario=job.scenario,
+        seed=request.seed,
+        preset=request.preset,
+        train=job.plan.train.model_dump(),
+        accuracy_matrix=accuracy,
+        reconstruction=reconstruction,
+        metrics=metrics,
+        open_set={scorer.name: _open_set(scorer, history) for scorer in job.scorers},
+        cost=history.cost,
+        details=history.details,
+        diagnostics=diagnostics,
+        artifacts=history.artifacts,
+        environment=Environment(
+            versions={"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
+            harness=provenance.hash_harness(),
+            device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            threads=torch.get_num_threads(),
+        ),
+    )
+
+
+def _open_set(scorer: Described, history: History) -> OpenSet:
+    exams = [marks.open_set[scorer.name] for marks in history.marks]
+    near = openset.average(exam.near for exam in exams if exam.near.auroc is not None)
+    fields = exams[-1].model_dump() | scorer.model_dump(exclude={"name"})
+    return OpenSet.model_validate(fields | {"near": near, "by_experience": exams})

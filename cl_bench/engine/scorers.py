@@ -1,0 +1,42 @@
+"""Keeping a scorer from changing how the strategy trains."""
+
+import functools
+from typing import Any
+
+import torch
+from avalanche.core import SupervisedPlugin
+from torch import Tensor, nn
+
+from ..errors import RunError
+from ..networks import evaluating
+from .randomness import derive, isolated
+
+CALLBACKS = [name for name in dir(SupervisedPlugin) if name.startswith(("before_", "after_"))]
+
+
+class Guarded:
+    """Passes Avalanche's callbacks on to a scorer, with its own random numbers and the model in eval mode."""
+
+    def __init__(self, name: str, scorer: Any, seed: int) -> None:
+        self.name = name
+        self.scorer = scorer
+        self._seed = seed
+        for callback in CALLBACKS:
+            method = getattr(scorer, callback, None)
+            if method is not None and getattr(method, "__func__", None) is not getattr(SupervisedPlugin, callback):
+                setattr(self, callback, functools.partial(self._call, callback))
+
+    def _call(self, callback: str, strategy: Any, **kwargs: Any) -> None:
+        seed = derive(self._seed, self.name, callback, strategy.clock.train_iterations)
+        with isolated(seed, strategy.device), evaluating(strategy.model):
+            getattr(self.scorer, callback)(strategy, **kwargs)
+
+    def score(self, model: nn.Module, x: Tensor) -> Tensor:
+        scores = torch.as_tensor(self.scorer.score(model, x)).detach().cpu().double()
+        if scores.shape != (len(x),):
+            raise RunError(
+                f"The scorer {self.name} must return one score an input, not the shape {tuple(scores.shape)}."
+            )
+        if not scores.isfinite().all():
+            raise RunError(f"The scorer {self.name} returned NaN or infinity. Its scores must be finite.")
+        return scores

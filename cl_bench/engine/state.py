@@ -1,0 +1,60 @@
+"""The state that a learner carries between experiences: saving it, restoring it and measuring it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_CLOCK = ("train_iterations", "train_exp_counter", "train_exp_epochs", "train_exp_iterations", "total_iterations")
+
+
+def has_state(plugin: object) -> bool:
+    return hasattr(plugin, "state_dict") and hasattr(plugin, "load_state_dict")
+
+
+def clock_state(clock: Any) -> dict[str, int]:
+    return {name: getattr(clock, name) for name in _CLOCK}
+
+
+def optimizer_state(optimizer: torch.optim.Optimizer, model: nn.Module) -> dict[str, Any]:
+    """By the names of the parameters: a model that grew holds them in another order than one rebuilt at once."""
+    names = _names(optimizer, model)
+    saved = optimizer.state_dict()
+    return {
+        "state": {names[index]: values for index, values in saved["state"].items() if values},
+        "groups": [{key: value for key, value in group.items() if key != "params"} for group in saved["param_groups"]],
+    }
+
+
+def load_optimizer_state(optimizer: torch.optim.Optimizer, model: nn.Module, saved: Mapping[str, Any]) -> None:
+    names = _names(optimizer, model)
+    groups = optimizer.state_dict()["param_groups"]
+    optimizer.load_state_dict(
+        {
+            "state": {index: saved["state"][name] for index, name in enumerate(names) if name in saved["state"]},
+            "param_groups": [group | old for group, old in zip(groups, saved["groups"], strict=True)],
+        }
+    )
+
+
+def _names(optimizer: torch.optim.Optimizer, model: nn.Module) -> list[str]:
+    known = {id(parameter): name for name, parameter in model.named_parameters()}
+    held = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    outside = [id(parameter) for parameter in held if id(parameter) not in known]
+    known |= {key: f"outside the model {index}" for index, key in enumerate(outside)}
+    return [known[id(parameter)] for parameter in held]
+
+
+def leaves(state: object) -> Iterator[object]:
+    if isinstance(state, Mapping | list | tuple | set):
+        for part in state.values() if isinstance(state, Mapping) else state:
+            yield from leaves(part)
+    else:
+        yield state
+
+
+def count_bytes(state: object) -> int:
+    """The bytes of the tensors in `state`. A tensor that is shared counts once."""
+    tensors = [leaf for leaf in leaves(state) if isinstance(leaf, Tensor)]
+    return sum({(tensor.data_ptr(), tensor.nbytes): tensor.nbytes for tensor in tensors}.values())

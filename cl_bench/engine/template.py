@@ -1,0 +1,123 @@
+"""Avalanche's supervised template, with whole-batch loading, a custom step, and evaluation without labels."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from avalanche.training.plugins import EvaluationPlugin
+from avalanche.training.templates import SupervisedTemplate
+from torch import Tensor, nn
+
+from ..data.tensors import BatchLoader, TensorData
+from ..learner import Context, Learner
+from ..networks import adam
+from .augment import augment
+
+EXAM_BATCH = 500
+EXAM_VALUES = 2**22  # bounds the memory of a batch of large images
+CHECK_EVERY = 50  # reading the loss stalls a GPU, so it is not read at every step
+
+
+class DivergedError(ArithmeticError):
+    """The loss is no longer a finite number."""
+
+
+class Template(SupervisedTemplate):
+    # Avalanche sets these as it goes.
+    mbatch: Any
+    dataloader: Any
+    loss: Tensor
+
+    def __init__(self, *, learner: Learner, context: Context, extras: list[Any]) -> None:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "No loggers specified")
+            evaluator = EvaluationPlugin()
+        model = learner.model.to(context.device)
+        values = torch.Size(context.input_shape).numel()
+        super().__init__(
+            model=model,
+            optimizer=learner.optimizer or adam([] if learner.step else model.parameters()),
+            criterion=learner.criterion or nn.CrossEntropyLoss(),
+            train_mb_size=context.train.batch_size,
+            train_epochs=context.train.epochs,
+            eval_mb_size=max(1, min(EXAM_BATCH, EXAM_VALUES // values)),
+            device=context.device,
+            plugins=[*learner.plugins, *extras],
+            evaluator=evaluator,
+        )
+        self.plugins.remove(evaluator)  # it has no metrics, and would copy the experience at every callback
+        self._step = learner.step
+        self._augment = context.train.augment
+        self._labelled = context.num_labels is not None
+        self._loss_sum = torch.zeros((), device=context.device)
+        self.on_step: Callable[[], None] = lambda: None
+        self.on_answer: Callable[[], None] = lambda: None
+
+    def _tensors(self) -> Any:
+        """The tensors behind the data, unless a plugin swapped in data that has to go Avalanche's own way."""
+        return self.adapted_dataset.tensors if isinstance(self.adapted_dataset, TensorData) else None
+
+    def make_train_dataloader(self, **kwargs: Any) -> None:
+        if self._tensors() is None:
+            size = len(self.adapted_dataset)
+            super().make_train_dataloader(drop_last=size > 1 and size % self.train_mb_size == 1, **kwargs)
+        else:
+            self.dataloader = BatchLoader(self._tensors(), self.train_mb_size, self.device, shuffle=True)
+
+    def make_eval_dataloader(self, **kwargs: Any) -> None:
+        if self._tensors() is None:
+            super().make_eval_dataloader(**kwargs)
+        else:
+            self.dataloader = BatchLoader(self._tensors(), self.eval_mb_size, self.device, shuffle=False)
+
+    def make_optimizer(self, **kwargs: Any) -> None:
+        if self._step is None:  # a custom step decides for itself what each optimizer holds
+            super().make_optimizer(**kwargs)
+
+    def model_adaptation(self, model: nn.Module | None = None) -> Any:
+        if self.is_training:
+            return super().model_adaptation(model)
+        return self.model if model is None else model
+
+    def forward(self) -> Any:
+        return super().forward() if self._labelled or self.is_training else self.model.reconstruct(self.mb_x)
+
+    def criterion(self) -> Any:
+        return super().criterion() if self.is_training else self._make_empty_loss()
+
+    def training_epoch(self, **kwargs: Any) -> None:
+        if self._step is None:
+            super().training_epoch(**kwargs)
+        else:
+            for batch in self.dataloader:
+                self.mbatch = batch
+                if self._stop_training:
+                    break
+                self._unpack_minibatch()
+                self._before_training_iteration(**kwargs)
+                loss = self._step(self.mb_x, self.mb_y, self.mb_task_id)
+                self.loss = self._make_empty_loss() if loss is None else torch.as_tensor(loss)
+                self._after_training_iteration(**kwargs)
+        self._check_loss()
+
+    def _before_training_iteration(self, **kwargs: Any) -> None:
+        super()._before_training_iteration(**kwargs)
+        if self._augment != "none":  # after the plugins, so that what they add to the batch is augmented too
+            self.mbatch[0] = augment(self.mbatch[0], self._augment)
+
+    def _after_training_iteration(self, **kwargs: Any) -> None:
+        super()._after_training_iteration(**kwargs)
+        self._loss_sum += self.loss.detach().sum()
+        if self.clock.train_exp_iterations % CHECK_EVERY == 0:
+            self._check_loss()
+        self.on_step()
+
+    def _check_loss(self) -> None:
+        if not self._loss_sum.isfinite():
+            raise DivergedError
+        self._loss_sum.zero_()
+
+    def _after_eval_iteration(self, **kwargs: Any) -> None:
+        super()._after_eval_iteration(**kwargs)
+        self.on_answer()

@@ -1,0 +1,171 @@
+"""A strategy and its scorers, built and ready to learn, answer and be saved."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from avalanche.models.dynamic_modules import avalanche_model_adaptation
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..data.tensors import BLANK, Batch, detached_experience
+from ..errors import IncompatibleError, RunError
+from ..evaluation.exam import Answers
+from ..learner import ABILITIES, AnswersByComponent, Context, Learner
+from ..plan import Plan, check_scorer
+from . import state
+from .randomness import derive, isolated
+from .scorers import Guarded
+from .template import Template
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What an experience was about: enough to give a growing model its shape again, without the data."""
+
+    labels: list[int]
+    task: int
+
+
+class Trainee:
+    def __init__(self, plan: Plan, context: Context) -> None:
+        self.context = context
+        self.name = plan.strategy.spec.name
+        self.lessons: list[Lesson] = []
+        self._seed = plan.request.seed
+        with isolated(derive(self._seed, "build"), context.device):
+            learner = plan.strategy.spec.build(plan.strategy.config, context)
+        if not isinstance(learner, Learner):
+            raise RunError(f"build of {self.name} must return a cl_bench.Learner, not {type(learner).__name__}.")
+        self._check_abilities(plan, learner.model)
+        self.plugins = list(learner.plugins)
+        self.scorers = []
+        for part in plan.scorers:
+            with isolated(derive(self._seed, part.spec.name), context.device):
+                self.scorers.append(Guarded(part.spec.name, part.spec.build(part.config, context), self._seed))
+        self.template = Template(learner=learner, context=context, extras=self.scorers)
+
+    def _check_abilities(self, plan: Plan, model: nn.Module) -> None:
+        able = {ability for ability, protocol in ABILITIES.items() if isinstance(model, protocol)}
+        able |= {"classify"} if self.context.num_labels is not None else set()
+        claimed = set(plan.strategy.spec.offers or ()) - {"classify"} - able
+        if claimed:
+            raise RunError(f"{self.name} says that it offers {min(claimed)}, but its model has no method of that name.")
+        if self.context.num_labels is None and "reconstruct" not in able:
+            raise IncompatibleError(f"{plan.scenario.spec.name} asks a model to reconstruct, and {self.name} cannot.")
+        for part in plan.scorers:
+            check_scorer(part.spec, self.name, able, plan.registry)
+
+    @property
+    def model(self) -> nn.Module:
+        model: nn.Module = self.template.model  # never kept: a plugin may replace it
+        return model
+
+    def learn(self, tensors: Batch, lesson: Lesson, on_step: Callable[[], None]) -> None:
+        index = len(self.lessons)
+        x, y, task = tensors
+        if self.context.num_labels is None:
+            y = torch.full_like(y, BLANK)
+        labels = y.unique().tolist() if self.context.num_labels else []
+        experience = detached_experience((x, y, task), index, labels, task.unique().tolist())
+        self.template.on_step = on_step
+        try:
+            with isolated(derive(self._seed, index), self.context.device):
+                self.template.train(experience, eval_streams=[])
+        finally:
+            self.template.on_step = lambda: None
+        self.lessons.append(lesson)
+
+    def answer(self, x: Tensor, task: Tensor, *, by_component: bool = False) -> Answers:
+        """Answer through Avalanche's eval callbacks, with the labels blanked."""
+        template = self.template
+        by_component = by_component and self.context.num_labels is not None
+        outputs: list[Tensor] = []
+        components: list[Tensor] = []
+        scores: dict[str, list[Tensor]] = {scorer.name: [] for scorer in self.scorers}
+
+        def collect() -> None:
+            outputs.append(self._checked(template.mb_output, template.mb_x))
+            for scorer in self.scorers:
+                scores[scorer.name].append(scorer.score(template.model, template.mb_x))
+            if by_component and isinstance(template.model, AnswersByComponent):
+                components.append(template.model.answer_by_component(template.mb_x).cpu())
+
+        experience = detached_experience((x, torch.full((len(x),), BLANK), task), 0, [], task.unique().tolist())
+        template.on_answer = collect
+        with isolated(derive(self._seed, "exam", len(self.lessons)), self.context.device):
+            template.eval(experience)
+        template.on_answer = lambda: None
+        return Answers(
+            torch.cat(outputs),
+            {name: torch.cat(parts) for name, parts in scores.items()},
+            torch.cat(components) if components else None,
+        )
+
+    def _checked(self, output: object, x: Tensor) -> Tensor:
+        labels = self.context.num_labels
+        found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        expected = tuple(x.shape) if labels is None else (len(x), labels)
+        if not isinstance(output, Tensor) or output.ndim != len(expected) or (labels is None and found != expected):
+            raise RunError(f"In the exam, the model of {self.name} must return the shape {expected}, not {found}.")
+        output = output.detach().float().cpu()
+        if output.isnan().any():
+            raise RunError(f"The model of {self.name} answered NaN after experience {len(self.lessons)}.")
+        # A head that grows has no logits yet for the later labels.
+        return output if labels is None else functional.pad(output, (0, labels - output.shape[1]), value=-torch.inf)
+
+    @property
+    def stateless(self) -> list[str]:
+        """The plugins that cannot be saved."""
+        parts = [*self.plugins, *(guarded.scorer for guarded in self.scorers)]
+        return [type(part).__name__ for part in parts if not state.has_state(part)]
+
+    @property
+    def stored_samples(self) -> int | None:
+        """None if a plugin neither says how many it keeps nor shows its state."""
+        counts = [getattr(plugin, "stored_samples", 0 if state.has_state(plugin) else None) for plugin in self.plugins]
+        values = [count() if callable(count) else count for count in counts]
+        return None if None in values else int(sum(value or 0 for value in values))
+
+    @property
+    def state_bytes(self) -> int | None:
+        if not all(map(state.has_state, self.plugins)):
+            return None
+        saved = self.state_dict()
+        return state.count_bytes([saved["model"], saved["optimizer"], saved["plugins"]])
+
+    def state_dict(self) -> dict[str, Any]:
+        def saved(part: Any) -> Any:
+            return part.state_dict() if state.has_state(part) else None
+
+        return {
+            "lessons": [[lesson.labels, lesson.task] for lesson in self.lessons],
+            "model": self.model.state_dict(),
+            "optimizer": state.optimizer_state(self.template.optimizer, self.model),
+            "clock": state.clock_state(self.template.clock),
+            "plugins": [saved(plugin) for plugin in self.plugins],
+            "scorers": {guarded.name: saved(guarded.scorer) for guarded in self.scorers},
+        }
+
+    def load_state_dict(self, saved: dict[str, Any]) -> None:
+        self.lessons = [Lesson(*lesson) for lesson in saved["lessons"]]
+        with isolated(derive(self._seed, "restore"), self.context.device):
+            self._regrow(self.lessons)
+            self.model.load_state_dict(saved["model"])
+            self.model.to(self.context.device)
+            self.template.make_optimizer()  # or else the first training call would clear the optimizer's state
+            state.load_optimizer_state(self.template.optimizer, self.model, saved["optimizer"])
+            self.template.clock.__dict__.update(saved["clock"])
+            pairs = list(zip(self.plugins, saved["plugins"], strict=True))
+            for part, own in pairs + [(guarded.scorer, saved["scorers"][guarded.name]) for guarded in self.scorers]:
+                if state.has_state(part):
+                    part.load_state_dict(own)
+
+    def _regrow(self, lessons: Sequence[Lesson]) -> None:
+        self.model.train()
+        for index, lesson in enumerate(lessons):
+            y = torch.tensor(lesson.labels or [BLANK])
+            x = torch.zeros(self.context.input_shape).expand(len(y), *self.context.input_shape)
+            outline = detached_experience((x, y, torch.full_like(y, lesson.task)), index, lesson.labels, [lesson.task])
+            avalanche_model_adaptation(self.model, outline)

@@ -1,0 +1,186 @@
+"""The loop over a stream: learn, sit the exam, save."""
+
+import time
+import traceback
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..console import say
+from ..data.tensors import Batch
+from ..errors import RunError, UsageError, one_line
+from ..evaluation import openset
+from ..evaluation.exam import Answers, Exam
+from ..evaluation.metrics import mean
+from ..files import write_text
+from ..learner import Context
+from ..results import record as records
+from ..results.artifacts import save_arrays, save_artifact
+from . import checkpoint
+from .devices import peak_rss
+from .folder import log
+from .history import History, make_record
+from .progress import Meter
+from .randomness import derive, isolated
+from .runner import Job
+from .template import DivergedError
+from .trainee import Lesson, Trainee
+
+
+class Training:
+    def __init__(self, job: Job, device: torch.device) -> None:
+        self.job = job
+        self.folder = job.folder
+        self.seed = job.plan.request.seed
+        stream = job.stream
+        self.context = Context(
+            input_shape=stream.input_shape,
+            num_labels=len(stream.classes) if job.plan.scenario.spec.labels else None,
+            train=job.plan.train,
+            device=device,
+            task_labels=stream.task_labels,
+            past_data="past_data" in job.strategy.privileges,
+        )
+        self.trainee = Trainee(job.plan, self.context)
+        self.history = History()
+        self._train_stream = stream.benchmark().train_stream
+
+    def run(self) -> records.Record:
+        self._resume()
+        experiences = self.job.stream.experiences
+        todo = range(len(self.trainee.lessons), len(experiences))
+        sizes = [sum(len(experiences[i].train) for i in self._open_to(index)) for index in todo]
+        meter = Meter(sizes)
+        try:
+            for n, index in enumerate(todo):
+                title = f"experience {index + 1} of {len(experiences)} ({experiences[index].name})"
+                with meter.showing(title):
+                    self._learn(index, title, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
+                    self._save(self._examine(index))
+                self._tell(f"{title}: {self._standing(index)}" + (f", {meter.left}" if index < todo[-1] else ""))
+        except Exception:
+            log(self.folder, traceback.format_exc())
+            raise
+        write_text(self.folder / records.FILE, make_record(self.job, self.history, self.context.device).to_json())
+        return records.read_record(self.folder)
+
+    def _tell(self, message: str) -> None:
+        say(message)
+        log(self.folder, message)
+
+    def _resume(self) -> None:
+        path = self.folder / checkpoint.FILE
+        if not path.exists():
+            return
+        remedy = "Delete it to start this run again."
+        saved = checkpoint.load(path, remedy, self.context.device)
+        if (saved["config_hash"], saved["seed"]) != (self.job.config_hash, self.seed):
+            raise UsageError(f"The checkpoint {path} belongs to another run. {remedy}")
+        if self.trainee.stateless:
+            names = " and ".join(self.trainee.stateless)
+            self._tell(f"Starting again: {names} has no state_dict and load_state_dict, so the run cannot be resumed.")
+            return
+        try:
+            self.trainee.load_state_dict(saved["trainee"])
+            self.history = History.model_validate_json(saved["history"])
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise UsageError(f"The checkpoint {path} does not fit the model ({one_line(error)}). {remedy}") from error
+        self._tell(f"Resuming after experience {len(self.trainee.lessons)}.")
+
+    def _open_to(self, index: int) -> range:
+        """The experiences whose training data the learner gets at `index`."""
+        return range(0 if self.context.past_data else index, index + 1)
+
+    def _learn(self, index: int, title: str, meter: Meter, work: range) -> None:
+        parts: list[Batch] = [self._train_stream[i].dataset.tensors for i in self._open_to(index)]
+        x, y, task = parts[0] if len(parts) == 1 else (torch.cat(column) for column in zip(*parts, strict=True))
+        experience = self._train_stream[index]
+        labels = experience.classes_in_this_experience if self.context.num_labels else []
+        template, train = self.trainee.template, self.context.train
+        steps = train.epochs * -(-len(y) // train.batch_size)
+
+        def advance() -> None:
+            meter.reach(work.start + len(work) * min(1, template.clock.train_exp_iterations / steps))
+
+        start = time.perf_counter()
+        try:
+            self.trainee.learn((x, y, task), Lesson(labels, experience.task_label), advance)
+        except DivergedError:
+            raise RunError(f"The loss became NaN or infinite in {title}. Try a lower learning rate.") from None
+        meter.reach(work.stop)
+        self.history.cost.train_seconds += time.perf_counter() - start
+
+    def _examine(self, index: int) -> Exam:
+        last = index == len(self.job.stream.experiences) - 1
+        start = time.perf_counter()
+
+        def candidate(x: torch.Tensor, task: torch.Tensor) -> Answers:
+            return self.trainee.answer(x, task, by_component=last)
+
+        labels, scored = self.context.num_labels is not None, bool(self.trainee.scorers)
+        exam = Exam(self.job.stream, index, labels=labels, scored=scored)
+        self.history.marks.append(exam.sit(candidate, derive(self.seed, "pool", index)))
+        self.history.cost.eval_seconds += time.perf_counter() - start
+        if last:
+            self._conclude(exam)
+        return exam
+
+    def _conclude(self, exam: Exam) -> None:
+        """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
+        trainee, history = self.trainee, self.history
+        with isolated(derive(self.seed, "conclude"), self.context.device), torch.no_grad():
+            trainee.model.eval()
+            for plugin in trainee.plugins:
+                history.details |= _as_json(getattr(plugin, "details", dict)())
+            for plugin in (*trainee.plugins, *(guarded.scorer for guarded in trainee.scorers)):
+                for artifact in getattr(plugin, "artifacts", tuple)():
+                    history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
+        for name, scores in exam.scores.items():
+            history.artifacts.append(save_arrays(self.folder, len(history.artifacts), name, "scores", "", scores))
+        history.cost.parameters = sum(parameter.numel() for parameter in trainee.model.parameters())
+        history.cost.state_bytes = trainee.state_bytes
+        history.cost.stored_samples = trainee.stored_samples
+        have = sum(len(experience.validation) for experience in self.job.stream.experiences)
+        need = openset.samples_needed(openset.FALSE_REJECT_RATE)
+        if exam.scores and have < need:
+            warnings.warn(
+                f"There are {have} validation samples, and a threshold that keeps 95% of known inputs needs {need}. "
+                f"That takes about {20 * need} training samples.",
+                stacklevel=1,
+            )
+
+    def _save(self, exam: Exam) -> None:
+        cost, context = self.history.cost, self.context
+        cost.steps = self.trainee.template.clock.train_iterations
+        cost.peak_rss_bytes = max(cost.peak_rss_bytes or 0, peak_rss() or 0) or None
+        content = {
+            "config_hash": self.job.config_hash,
+            "seed": self.seed,
+            "context": {key: getattr(context, key) for key in ("input_shape", "num_labels", "task_labels")},
+            "trainee": self.trainee.state_dict(),
+            "history": self.history.model_dump_json(),
+            "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
+        }
+        checkpoint.save(self.folder / checkpoint.FILE, content)
+
+    def _standing(self, index: int) -> str:
+        rows = self.history.marks[-1].rows
+        if "mse" in rows:
+            return f"squared error {mean(rows['mse'][: index + 1]):.2f} so far"
+        accuracy = mean(rows["accuracy"][: index + 1])
+        return "done" if accuracy is None else f"accuracy {accuracy:.1%} so far"
+
+
+def _as_json(value: Any) -> Any:
+    """A plugin's details as plain values. What is not a finite number is undefined."""
+    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
+        return _as_json(value.tolist())
+    if isinstance(value, dict):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(part) for part in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)

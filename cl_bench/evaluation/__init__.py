@@ -1,0 +1,1 @@
+"""The exam and its marking, outside the learner."""

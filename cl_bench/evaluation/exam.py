@@ -1,0 +1,135 @@
+"""The sealed exam: one shuffled pool of inputs goes in, answers come out, and the labels never leave this module."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..data.arrays import Array
+from ..data.streams import Stream
+from ..data.tensors import as_floats
+from ..results.record import Model, OpenSetExam, Row
+from . import openset
+from .reconstruction import reconstruction_metrics
+
+UNTAUGHT = "untaught classes"
+
+
+@dataclass(frozen=True)
+class Answers:
+    output: Tensor
+    """Logits, or reconstructions if the scenario has no labels."""
+    scores: dict[str, Tensor] = field(default_factory=dict)
+    by_component: Tensor | None = None
+
+    def __getitem__(self, index: Tensor | slice) -> "Answers":
+        scores = {name: values[index] for name, values in self.scores.items()}
+        return Answers(self.output[index], scores, None if self.by_component is None else self.by_component[index])
+
+
+Candidate = Callable[[Tensor, Tensor], Answers]
+"""Answers a pool of inputs and their task ids."""
+
+
+class Marks(Model):
+    """The result of one exam."""
+
+    rows: dict[str, Row]
+    """For each measure, its value on each experience."""
+    open_set: dict[str, OpenSetExam]
+
+
+@dataclass(frozen=True)
+class _Section:
+    role: Literal["test", "validation", "near", "far"]
+    x: Array
+    y: Array | None = None
+    experience: int = 0
+    source: str = ""
+
+
+def among(logits: Tensor, labels: Sequence[int]) -> Tensor:
+    """The most likely of `labels` for each row."""
+    allowed = torch.tensor(labels)
+    return allowed[logits[:, allowed].argmax(1)]
+
+
+class Exam:
+    """The exam after experience `index`."""
+
+    def __init__(self, stream: Stream, index: int, *, labels: bool, scored: bool) -> None:
+        self._stream = stream
+        self._index = index
+        self._labels = labels
+        self._taught = sorted({label for past in stream.experiences[: index + 1] for label in past.labels})
+        self._sections = [section for section in self._compose(scored) if len(section.x)]
+        self.scores: dict[str, dict[str, Array]] = {}
+        """Once it has been sat: each scorer's scores for `validation`, `known` and each source of unknowns."""
+
+    def _compose(self, scored: bool) -> list[_Section]:
+        stream = self._stream
+        sections, untaught = [], []
+        for i, experience in enumerate(stream.experiences):
+            test, validation = experience.test, experience.validation
+            askable = not self._labels or set(experience.labels) <= set(self._taught)
+            if i <= self._index or (askable and not stream.task_labels):
+                sections.append(_Section("test", test.x, test.y, i))
+            elif stream.open_world:
+                untaught.append(test.x[~np.isin(test.y, self._taught)])
+            if i <= self._index and scored:
+                sections.append(_Section("validation", validation.x, validation.y, i))
+        if scored:
+            sections += [_Section("near", np.concatenate(untaught), source=UNTAUGHT)] if untaught else []
+            sections += [_Section("near" if u.near else "far", u.test, source=u.name) for u in stream.unknowns]
+        return sections
+
+    def sit(self, candidate: Candidate, seed: int) -> Marks:
+        sizes = [len(section.x) for section in self._sections]
+        order = torch.randperm(sum(sizes), generator=torch.Generator().manual_seed(seed))
+        ids = [section.experience if self._stream.task_labels else 0 for section in self._sections]
+        task = torch.tensor(ids).repeat_interleave(torch.tensor(sizes))
+        pool = torch.from_numpy(np.concatenate([section.x for section in self._sections]))[order]
+        answers = candidate(pool, task[order])
+        sheets = [answers[index] for index in order.argsort().split(sizes)]
+        marked = list(zip(self._sections, sheets, strict=True))
+        open_set = {name: self._mark_scorer(name, marked) for name in answers.scores}
+        return Marks(rows=self._rows(marked), open_set=open_set)
+
+    def _correct(self, section: _Section, logits: Tensor) -> Array:
+        own = self._stream.experiences[section.experience].labels
+        predictions = among(logits, own if self._stream.task_labels else self._taught)
+        return np.asarray(predictions.numpy() == section.y)
+
+    def _rows(self, marked: list[tuple[_Section, Answers]]) -> dict[str, Row]:
+        rows: dict[str, Row] = {}
+        for section, sheet in marked:
+            values: dict[str, float | None] = {}
+            if section.role == "test" and not self._labels:
+                values = reconstruction_metrics(as_floats(torch.from_numpy(section.x)), sheet.output)
+            elif section.role == "test":
+                values["accuracy"] = float(self._correct(section, sheet.output).mean())
+                if sheet.by_component is not None:
+                    logits = sheet.by_component[:, section.experience]
+                    values["oracle_accuracy"] = float(self._correct(section, logits).mean())
+            elif section.role == "validation" and self._labels:
+                values["validation_accuracy"] = float(self._correct(section, sheet.output).mean())
+            for measure, value in values.items():
+                rows.setdefault(measure, [None] * len(self._stream.experiences))[section.experience] = value
+        return rows
+
+    def _mark_scorer(self, name: str, marked: list[tuple[_Section, Answers]]) -> OpenSetExam:
+        def scores(role: str) -> dict[str, Array]:
+            return {section.source: sheet.scores[name].numpy() for section, sheet in marked if section.role == role}
+
+        known = [(s, sheet) for s, sheet in marked if s.role == "test" and s.experience <= self._index]
+        known_scores = np.concatenate([sheet.scores[name].numpy() for _, sheet in known])
+        correct = np.concatenate([self._correct(section, sheet.output) for section, sheet in known])
+        held_out = [sheet.scores[name].numpy() for section, sheet in marked if section.role == "validation"]
+        validation = np.concatenate([known_scores[:0], *held_out])
+        near, far = scores("near"), scores("far")
+        self.scores[name] = {"validation": validation, "known": known_scores}
+        self.scores[name] |= {f"unknown: {source}": values for source, values in (near | far).items()}
+        return openset.mark(validation, known_scores, correct, near, far)

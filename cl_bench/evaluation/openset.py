@@ -1,0 +1,81 @@
+"""Open-set metrics. A score is higher for more unknown, and an input is rejected if it is above the threshold."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..results.record import Detection, OpenSetExam, SourceDetection
+from .metrics import mean
+
+Scores = NDArray[Any]
+
+FALSE_REJECT_RATE = 0.05
+RATES = ("auroc", "fpr95", "oscr", "detected")
+
+
+def _unknowns_above(known: Scores, unknown: Scores) -> Scores:
+    """For each known input, the share of unknowns that score higher. A tie counts half."""
+    ordered = np.sort(unknown)
+    below = np.searchsorted(ordered, known, "left") + np.searchsorted(ordered, known, "right")
+    return 1 - below / (2 * len(unknown))
+
+
+def auroc(known: Scores, unknown: Scores) -> float:
+    return float(_unknowns_above(known, unknown).mean())
+
+
+def fpr95(known: Scores, unknown: Scores) -> float:
+    """The share of unknowns that are accepted when 95% of the known inputs are."""
+    return float((unknown <= np.sort(known)[-(-95 * len(known) // 100) - 1]).mean())
+
+
+def oscr(known: Scores, correct: Scores, unknown: Scores) -> float:
+    """The area under the correct classification rate against the false positive rate (Dhamija et al. 2018)."""
+    return float((_unknowns_above(known, unknown) * correct).mean())
+
+
+def samples_needed(false_reject_rate: float) -> int:
+    return math.ceil(round(1 / false_reject_rate, 9)) - 1
+
+
+def threshold(validation: Scores, false_reject_rate: float = FALSE_REJECT_RATE) -> float | None:
+    """The score that a new known input exceeds with at most that probability, by the split-conformal rank.
+
+    With fewer than `samples_needed` scores no such promise is possible, and it is the highest of them.
+    """
+    if not len(validation):
+        return None
+    rank = math.ceil(round((len(validation) + 1) * (1 - false_reject_rate), 9))
+    return float(np.sort(validation)[min(max(rank, 1), len(validation)) - 1])
+
+
+def average(detections: Iterable[Detection]) -> Detection:
+    detections = list(detections)
+    return Detection(**{rate: mean(getattr(detection, rate) for detection in detections) for rate in RATES})
+
+
+def mark(
+    validation: Scores, known: Scores, correct: Scores, near: Mapping[str, Scores], far: Mapping[str, Scores]
+) -> OpenSetExam:
+    limit = threshold(validation)
+    by_source = {
+        name: SourceDetection(
+            kind="near" if name in near else "far",
+            samples=len(unknown),
+            auroc=auroc(known, unknown),
+            fpr95=fpr95(known, unknown),
+            oscr=oscr(known, correct, unknown),
+            detected=None if limit is None else float((unknown > limit).mean()),
+        )
+        for name, unknown in {**near, **far}.items()
+    }
+    return OpenSetExam(
+        **average(by_source[name] for name in far).model_dump(),
+        threshold=limit,
+        false_rejects=None if limit is None else float((known > limit).mean()),
+        near=average(by_source[name] for name in near),
+        by_source=by_source,
+    )

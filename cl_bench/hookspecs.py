@@ -1,0 +1,32 @@
+"""The hooks of the entry-point group `cl_bench`. Each yields specs, and should import nothing heavy."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pluggy
+
+from .specs import Dataset, Scenario, Scorer, Strategy
+
+GROUP = "cl_bench"
+hookspec = pluggy.HookspecMarker(GROUP)
+hookimpl = pluggy.HookimplMarker(GROUP)
+
+
+@hookspec
+def cl_bench_strategies() -> Iterable[Strategy[Any]]:  # type: ignore[empty-body]
+    """Yield continual-learning methods."""
+
+
+@hookspec
+def cl_bench_scenarios() -> Iterable[Scenario[Any]]:  # type: ignore[empty-body]
+    """Yield streams of experiences."""
+
+
+@hookspec
+def cl_bench_scorers() -> Iterable[Scorer[Any]]:  # type: ignore[empty-body]
+    """Yield ways to tell known from unknown."""
+
+
+@hookspec
+def cl_bench_datasets() -> Iterable[Dataset]:  # type: ignore[empty-body]
+    """Yield named data sets."""

@@ -1,0 +1,125 @@
+"""The networks that `train.backbone` names."""
+
+import math
+from typing import Any, cast
+
+import torch
+from avalanche.models import MultiTaskModule
+from torch import Tensor, nn
+from torchvision.models.resnet import BasicBlock
+
+from ..config import BackboneName
+from ..errors import IncompatibleError
+
+MLP_WIDTH = 400
+CONV_WIDTH = {"conv": 24, "conv-large": 128}
+
+
+class ChannelsLast(nn.Module):
+    """Pooling and batch norm are several times faster on a CPU with the channels adjacent in memory."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        # `contiguous(memory_format=...)` would skip grey images, and is not allowed under `vmap`.
+        return x.permute(0, 2, 3, 1).clone(memory_format=torch.contiguous_format).permute(0, 3, 1, 2)
+
+
+def dense(inputs: int, outputs: int, *, batch_norm: bool) -> nn.Sequential:
+    norm = [nn.BatchNorm1d(outputs)] if batch_norm else []
+    return nn.Sequential(nn.Linear(inputs, outputs, bias=not batch_norm), *norm, nn.ReLU())
+
+
+def mlp(shape: tuple[int, ...], width: int = MLP_WIDTH, *, batch_norm: bool = False) -> nn.Sequential:
+    first, second = (dense(inputs, width, batch_norm=batch_norm) for inputs in (math.prod(shape), width))
+    return nn.Sequential(nn.Flatten(), first, second)
+
+
+def require_image(name: BackboneName, shape: tuple[int, ...]) -> None:
+    if len(shape) != 3:
+        raise IncompatibleError(f"train.backbone={name} needs images, and these are vectors. Set train.backbone=mlp.")
+
+
+def _conv(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
+    channels, side = shape[0], min(shape[1:])
+    blocks: list[nn.Module] = [ChannelsLast()]
+    for outputs, shrink in ((width, True), (2 * width, True), (4 * width, True), (4 * width, False)):
+        # Pooling comes before the norm, which then has a quarter of the values to visit.
+        pool = [nn.MaxPool2d(2, ceil_mode=True)] if shrink and side > 2 else []
+        convolution = nn.Conv2d(channels, outputs, 3, padding=1, bias=False)
+        blocks.append(nn.Sequential(convolution, *pool, nn.BatchNorm2d(outputs), nn.ReLU()))
+        channels, side = outputs, math.ceil(side / 2) if pool else side
+    return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(2), nn.Flatten()), 4 * channels
+
+
+def _resnet18(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
+    """ResNet-18 with the 3 x 3 stem that is usual for small images."""
+    stem = nn.Sequential(nn.Conv2d(shape[0], width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
+    stages = [nn.Sequential(BasicBlock(width, width), BasicBlock(width, width))]
+    for inputs in (width, 2 * width, 4 * width):
+        shortcut = nn.Sequential(nn.Conv2d(inputs, 2 * inputs, 1, 2, bias=False), nn.BatchNorm2d(2 * inputs))
+        stages.append(nn.Sequential(BasicBlock(inputs, 2 * inputs, 2, shortcut), BasicBlock(2 * inputs, 2 * inputs)))
+    return nn.Sequential(ChannelsLast(), stem, *stages, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 8 * width
+
+
+def encoder(name: BackboneName, shape: tuple[int, ...], width: float = 1.0) -> tuple[nn.Sequential, int]:
+    """A backbone without its last layer, as a sequence of blocks, and the number of features that it returns."""
+    if name == "mlp":
+        return mlp(shape, round(MLP_WIDTH * width)), round(MLP_WIDTH * width)
+    require_image(name, shape)
+    if name == "resnet18":
+        return _resnet18(shape, round(64 * width))
+    return _conv(shape, round(CONV_WIDTH[name] * width))
+
+
+class Classifier(nn.Module):
+    def __init__(self, body: nn.Module, features: int, labels: int) -> None:
+        super().__init__()
+        self.body = body
+        self.head = nn.Linear(features, labels)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return cast(Tensor, self.body(x))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return cast(Tensor, self.head(self.body(x)))
+
+
+class MultiHead(MultiTaskModule):
+    """A last layer for each task, which answers only with the labels that its task has."""
+
+    def __init__(self, body: nn.Module, features: int, labels: int) -> None:
+        super().__init__()
+        self.body = body
+        self.heads = nn.ModuleDict()
+        self._size = (features, labels)
+        self._labels: dict[int, list[int]] = {}
+
+    def adaptation(self, experience: Any) -> None:
+        super().adaptation(experience)
+        for task in sorted(set(experience.task_labels) - set(self._labels)):
+            self.heads[str(task)] = nn.Linear(*self._size).to(self._adaptation_device)
+            self._labels[task] = sorted(experience.dataset.task_set[task].targets.uniques)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return cast(Tensor, self.body(x))
+
+    def _answer(self, features: Tensor, task: int) -> Tensor:
+        logits = self.heads[str(task)](features)
+        absent = torch.ones(self._size[1], dtype=torch.bool)
+        absent[self._labels[task]] = False
+        return cast(Tensor, logits.masked_fill(absent.to(logits.device), -1000))
+
+    def forward(self, x: Tensor, task_labels: Tensor | int | None) -> Tensor | dict[int, Tensor]:
+        features = self.body(x)
+        if isinstance(task_labels, int):
+            return self._answer(features, task_labels)
+        answers = {task: self._answer(features, task) for task in self._labels}
+        if task_labels is None:
+            return answers
+        return torch.stack([logits * (task_labels == task)[:, None] for task, logits in answers.items()]).sum(0)
+
+
+def classifier(
+    name: BackboneName, shape: tuple[int, ...], labels: int, *, multi_head: bool = False, width: float = 1.0
+) -> nn.Module:
+    """A backbone with its last layer. `width` multiplies the size of every hidden layer."""
+    return (MultiHead if multi_head else Classifier)(*encoder(name, shape, width), labels)

@@ -1,0 +1,81 @@
+"""Streaming linear discriminant analysis."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class _Solution(NamedTuple):
+    centre: Tensor
+    whiten: Tensor  # (features, features)
+    means: Tensor  # (groups, features), centred and whitened
+    weight: Tensor  # (features, groups)
+
+
+class GaussianClassifier(nn.Module):
+    """A mean for each group and one shared covariance, from sums that do not depend on the order of the data.
+
+    Groups are numbered from 0, and come into being as they are seen. `shrinkage` times the mean variance is added
+    to the diagonal of the covariance.
+    """
+
+    counts: Tensor
+    sums: Tensor
+    products: Tensor
+
+    def __init__(self, features: int, groups: int = 0, shrinkage: float = 0.01) -> None:
+        super().__init__()
+        self.shrinkage = shrinkage
+        self.register_buffer("counts", torch.zeros(groups, dtype=torch.float64))
+        self.register_buffer("sums", torch.zeros(groups, features, dtype=torch.float64))
+        self.register_buffer("products", torch.zeros(features, features, dtype=torch.float64))
+        self._solution: _Solution | None = None
+
+    def _grow(self, groups: int) -> None:
+        more = max(0, groups - len(self.counts))
+        self.counts = functional.pad(self.counts, (0, more))
+        self.sums = functional.pad(self.sums, (0, 0, 0, more))
+        self._solution = None
+
+    @torch.no_grad()
+    def update(self, features: Tensor, groups: Tensor) -> None:
+        self._grow(int(groups.max()) + 1)
+        features = features.double()
+        self.counts += groups.bincount(minlength=len(self.counts))
+        self.sums.index_add_(0, groups, features)
+        self.products.addmm_(features.T, features)
+
+    def _solve(self) -> _Solution:
+        if self._solution is None or self._solution.centre.device != self.sums.device:
+            total = self.counts.sum().clamp(min=1)
+            means = self.sums / self.counts.clamp(min=1)[:, None]
+            covariance = (self.products - self.sums.T @ means) / total
+            # The second term keeps it invertible when no group varies at all.
+            ridge = self.shrinkage * covariance.diagonal().mean() + 1e-9 * (1 + self.products.diagonal().max() / total)
+            identity = torch.eye(len(covariance), dtype=covariance.dtype, device=covariance.device)
+            factor = torch.linalg.cholesky(covariance + ridge * identity)
+            whiten = torch.linalg.solve_triangular(factor, identity, upper=False).T
+            centre = self.sums.sum(0) / total
+            white_means = (means - centre) @ whiten
+            self._solution = _Solution(
+                *(part.float() for part in (centre, whiten, white_means, whiten @ white_means.T))
+            )
+        return self._solution
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Log-likelihoods up to a constant for each row: (n, groups). A group without samples gets the lowest float."""
+        solution = self._solve()
+        logits = (features - solution.centre) @ solution.weight - solution.means.square().sum(1) / 2
+        return logits.masked_fill(self.counts == 0, torch.finfo(logits.dtype).min)
+
+    def distance(self, features: Tensor) -> Tensor:
+        """The Mahalanobis distance to the nearest mean: (n,)."""
+        solution = self._solve()
+        white = (features - solution.centre) @ solution.whiten
+        return torch.linalg.vector_norm(white - solution.means[self(features).argmax(1)], dim=1)  # type: ignore[no-any-return]
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        self._grow(len(state_dict.get(f"{prefix}counts", ())))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -1,0 +1,38 @@
+"""Features that need no training, and so cannot be forgotten."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .backbones import ChannelsLast
+
+_PIXELS_AT_ONCE = 2**15  # keeps the filter responses in the CPU's cache
+
+
+class PatchFeatures(nn.Module):
+    """Random zero-mean 5 x 5 filters, ReLU, average pooling to a grid, square root. Vectors pass through."""
+
+    filters: Tensor
+
+    def __init__(self, shape: tuple[int, ...], filters: int = 96, grid: int = 5) -> None:
+        super().__init__()
+        self.layout = ChannelsLast()
+        if len(shape) == 1:
+            self.out_features = shape[0]
+            return
+        side = min(5, *shape[1:])
+        weights = torch.randn(filters, shape[0] * side * side)
+        weights = functional.normalize(weights - weights.mean(1, keepdim=True))
+        self.register_buffer("filters", weights.view(filters, shape[0], side, side))
+        self.grid = min(grid, min(shape[1:]) - side + 1)
+        self.out_features = filters * self.grid**2
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim == 2:
+            return x
+        at_once = max(1, _PIXELS_AT_ONCE // x[0, 0].numel()) if x.is_cpu else len(x)
+        pooled = [
+            functional.adaptive_avg_pool2d(functional.conv2d(self.layout(part), self.filters).relu_(), self.grid)
+            for part in x.split(at_once)
+        ]
+        return torch.cat(pooled).flatten(1).sqrt()

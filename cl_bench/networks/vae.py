@@ -1,0 +1,72 @@
+"""The halves of a variational auto-encoder, and the losses that generative methods share."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..config import BackboneName
+from .backbones import MLP_WIDTH, ChannelsLast, dense, mlp, require_image
+
+WIDTH = {"conv": 16, "conv-large": 96, "resnet18": 64}
+
+
+class _Crop(nn.Module):
+    def __init__(self, height: int, width: int) -> None:
+        super().__init__()
+        self.size = (height, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, :, : self.size[0], : self.size[1]]
+
+
+def _block(layer: nn.Conv2d | nn.ConvTranspose2d) -> nn.Sequential:
+    return nn.Sequential(layer, nn.BatchNorm2d(layer.out_channels), nn.ReLU())
+
+
+def _grid(shape: tuple[int, ...]) -> tuple[int, int]:
+    return math.ceil(shape[1] / 8), math.ceil(shape[2] / 8)
+
+
+def vae_encoder(name: BackboneName, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
+    """An encoder that keeps where things are, as a sequence of blocks, and the number of features that it returns."""
+    if name == "mlp":
+        return mlp(shape, batch_norm=True), MLP_WIDTH
+    require_image(name, shape)
+    width, (rows, columns) = WIDTH[name], _grid(shape)
+    pad = nn.ZeroPad2d((0, 8 * columns - shape[2], 0, 8 * rows - shape[1]))
+    sizes = ((shape[0], width), (width, 2 * width), (2 * width, 4 * width))
+    blocks = [_block(nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False)) for inputs, outputs in sizes]
+    return nn.Sequential(nn.Sequential(pad, ChannelsLast()), *blocks, nn.Flatten()), 4 * width * rows * columns
+
+
+def vae_decoder(name: BackboneName, features: int, shape: tuple[int, ...]) -> nn.Sequential:
+    """A sequence of blocks from (n, features) to (n, *shape), with no activation at the end."""
+    if name == "mlp":
+        hidden = (dense(inputs, MLP_WIDTH, batch_norm=True) for inputs in (features, MLP_WIDTH))
+        return nn.Sequential(*hidden, nn.Sequential(nn.Linear(MLP_WIDTH, math.prod(shape)), nn.Unflatten(1, shape)))
+    require_image(name, shape)
+    width, grid = WIDTH[name], _grid(shape)
+    spread = nn.Linear(features, 4 * width * math.prod(grid))
+    return nn.Sequential(
+        nn.Sequential(spread, nn.ReLU(), nn.Unflatten(1, (4 * width, *grid)), ChannelsLast()),
+        _block(nn.ConvTranspose2d(4 * width, 2 * width, 4, 2, 1, bias=False)),
+        _block(nn.ConvTranspose2d(2 * width, width, 4, 2, 1, bias=False)),
+        nn.Sequential(nn.Conv2d(width, 4 * shape[0], 3, padding=1), nn.PixelShuffle(2), _Crop(*shape[1:])),
+    )
+
+
+def reparameterise(mean: Tensor, log_variance: Tensor) -> Tensor:
+    return mean + torch.randn_like(mean) * (log_variance / 2).exp()
+
+
+def kl_from_prior(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """KL(N(mean, variance) || N(0, 1)) for each dimension."""
+    return (mean.square() + log_variance.exp() - 1 - log_variance) / 2
+
+
+def distillation(logits: Tensor, teacher: Tensor, temperature: float = 2.0) -> Tensor:
+    """The mean KL from a teacher's softened answers, scaled to the gradient of a cross-entropy (Hinton et al. 2015)."""
+    student, target = (functional.log_softmax(values / temperature, 1) for values in (logits, teacher))
+    return functional.kl_div(student, target, reduction="batchmean", log_target=True) * temperature**2

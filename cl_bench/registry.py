@@ -1,0 +1,143 @@
+"""Discovery: every strategy, scenario, scorer and data set, built-in or not, comes through a pluggy hook."""
+
+import difflib
+import functools
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+import pluggy
+
+from . import hookspecs, provenance
+from .errors import UsageError, one_line
+from .specs import Dataset, Scenario, Scorer, Spec, Strategy
+
+KINDS: dict[str, type[Spec]] = {
+    "strategies": Strategy,
+    "scenarios": Scenario,
+    "scorers": Scorer,
+    "datasets": Dataset,
+}
+
+S = TypeVar("S", bound=Spec)
+
+
+@dataclass
+class Plugin:
+    """An entry point, a file, or a spec passed from Python."""
+
+    name: str
+    distribution: str | None = None
+    version: str | None = None
+    specs: list[Spec] = field(default_factory=list)
+    error: str | None = None
+    hash_code: Callable[[], str] = str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.distribution} {self.version})" if self.distribution else self.name
+
+    @functools.cached_property
+    def provider(self) -> dict[str, str | None]:
+        """The credit that a record gives it."""
+        return {"distribution": self.distribution, "version": self.version, "code": self.hash_code()}
+
+
+@dataclass(frozen=True)
+class Entry(Generic[S]):
+    spec: S
+    plugin: Plugin
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+class Registry:
+    def __init__(self, files: Sequence[Path] = ()) -> None:
+        points = sorted(metadata.entry_points(group=hookspecs.GROUP), key=lambda point: point.name)
+        self.plugins = [_load_entry_point(point) for point in points]
+        self.plugins += [_load_file(file) for file in dict.fromkeys(Path(file).resolve() for file in files)]
+
+    @property
+    def failures(self) -> list[str]:
+        return [f"Plugin {plugin} did not load: {plugin.error}" for plugin in self.plugins if plugin.error]
+
+    def entries(self, kind: type[S]) -> list[Entry[S]]:
+        found = [Entry(spec, plugin) for plugin in self.plugins for spec in plugin.specs if isinstance(spec, kind)]
+        return sorted(found, key=lambda entry: entry.spec.name)
+
+    def get(self, kind: type[S], wanted: str | S) -> Entry[S]:
+        """Look a name up. A spec stands for itself."""
+        if isinstance(wanted, kind):
+            build = getattr(wanted, "build", None)
+            return Entry(wanted, Plugin("python", hash_code=lambda: provenance.hash_callable(build)))
+        entries = self.entries(kind)
+        matches = [entry for entry in entries if entry.spec.name == wanted]
+        if len(matches) > 1:
+            raise UsageError(
+                f"The {kind.kind} {wanted} is provided by {' and by '.join(str(match.plugin) for match in matches)}. "
+                "Rename it in one of them, or uninstall one."
+            )
+        if not matches:
+            plural = next(word for word, value in KINDS.items() if value is kind)
+            hint = suggest(str(wanted), (entry.spec.name for entry in entries))
+            broken = " Some plugins did not load: see `cl-bench list plugins`." if self.failures else ""
+            raise UsageError(f"There is no {kind.kind} {wanted!r}.{hint} `cl-bench list {plural}` shows them.{broken}")
+        return matches[0]
+
+
+def _collect(module: Any) -> list[Spec]:
+    # A manager for each plugin: a hook that raises then costs only its own plugin.
+    manager = pluggy.PluginManager(hookspecs.GROUP)
+    manager.add_hookspecs(hookspecs)
+    manager.register(module)
+    manager.check_pending()
+    specs: list[Spec] = []
+    for plural, kind in KINDS.items():
+        for spec in (spec for result in getattr(manager.hook, f"cl_bench_{plural}")() for spec in result):
+            if not isinstance(spec, kind):
+                raise TypeError(f"cl_bench_{plural} must yield cl_bench.{kind.__name__}, not {type(spec).__name__}")
+            specs.append(spec)
+    if not specs:
+        raise ValueError("it yields nothing; a hook such as cl_bench_strategies needs @cl_bench.hookimpl")
+    return specs
+
+
+def _load_entry_point(point: metadata.EntryPoint) -> Plugin:
+    plugin = Plugin(point.name)
+    if point.dist is not None:
+        plugin.distribution, plugin.version = _identify(point.dist)
+    try:
+        plugin.specs = _collect(point.load())
+    except (Exception, SystemExit) as error:
+        plugin.error = one_line(error)
+    plugin.hash_code = lambda: provenance.hash_module(sys.modules[point.module])
+    return plugin
+
+
+@functools.lru_cache(maxsize=1)
+def _identify(distribution: metadata.Distribution) -> tuple[str, str]:
+    fields = distribution.metadata
+    return fields["Name"], fields["Version"]
+
+
+def _load_file(file: Path) -> Plugin:
+    if not file.is_file():
+        raise UsageError(f"The plugin file {file} does not exist. Give --plugin the path of a .py file.")
+    module = ModuleType(f"cl_bench_file_{provenance.digest([bytes(file)])}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # it may import its neighbours, as a script can
+    try:
+        # Compiled from the source: cached bytecode can miss an edit made within the same second.
+        exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
+        specs = _collect(module)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"The plugin file {file} did not load: {one_line(error)}") from error
+    return Plugin(file.name, specs=specs, hash_code=lambda: provenance.hash_module(module))

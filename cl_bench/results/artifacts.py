@@ -1,0 +1,35 @@
+"""The arrays that a run leaves beside its record, as `.npz` files."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import RunError
+from ..files import atomic
+from ..learner import Artifact
+from .record import ArtifactInfo
+
+
+def save_arrays(folder: Path, number: int, name: str, kind: str, title: str, arrays: Mapping[str, Any]) -> ArtifactInfo:
+    file = f"artifacts/{number:02}-{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')[:60]}.npz"
+    with atomic(folder / file) as stream:
+        np.savez_compressed(stream, **arrays)
+    return ArtifactInfo(name=name, kind=kind, file=file, title=title)
+
+
+def save_artifact(folder: Path, number: int, artifact: Artifact) -> ArtifactInfo:
+    values = np.asarray(artifact.values, dtype=np.float32)
+    if values.ndim == 4:
+        kind, stored = "images", np.round(np.nan_to_num(values).clip(0, 1) * 255).astype(np.uint8)
+    elif values.ndim in (1, 2):
+        kind, stored = "lines", np.atleast_2d(values)
+    else:
+        raise RunError(
+            f"The artifact {artifact.name} has the shape {values.shape}. "
+            "Give (n, channels, height, width) for images, or (series, points) for lines."
+        )
+    arrays = {"values": stored, "captions": np.array(artifact.captions, dtype=str)}
+    return save_arrays(folder, number, artifact.name, kind, artifact.title, arrays)

@@ -1,0 +1,13 @@
+"""Numbers as people read them. What is undefined is a dash."""
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{100 * value:z.1f}"
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    return "-" if value is None else f"{value:z.{digits}f}"
+
+
+def megabytes(value: float | None) -> str:
+    return "unknown" if value is None else f"{value / 1e6:,.1f} MB"

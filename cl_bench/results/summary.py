@@ -1,0 +1,82 @@
+"""What a run prints when it ends."""
+
+from collections.abc import Callable, Sequence
+
+from ..console import console, plain, say, show_json, show_table
+from .formatting import megabytes, number, percent
+from .record import FILE, Detection, OpenSet, Record, Row
+
+_WIDEST = 12  # columns of a matrix
+
+
+def _shorten(name: str) -> str:
+    return name if len(name) <= 16 else name[:15] + "~"
+
+
+def _show_matrix(record: Record, matrix: Sequence[Row], title: str, cell: Callable[[float | None], str]) -> None:
+    names = [_shorten(experience.name) for experience in record.scenario.experiences]
+    if len(names) > _WIDEST:
+        rows = [(name, cell(matrix[i][i]), cell(matrix[-1][i])) for i, name in enumerate(names)]
+        show_table(("experience", "when learned", "at the end"), rows, title=title, left=1)
+    else:
+        lines = [(name, *map(cell, row)) for name, row in zip(names, matrix, strict=True)]
+        show_table(("after", *names), lines, title=title, left=1)
+
+
+def rates(detection: Detection) -> tuple[str, str, str, str]:
+    return number(detection.auroc), percent(detection.fpr95), percent(detection.oscr), percent(detection.detected)
+
+
+def _show_open_set(open_set: dict[str, OpenSet]) -> None:
+    header = ("AUROC", "FPR95 %", "OSCR %", "detected %")
+    if any(result.auroc is not None for result in open_set.values()):
+        rows = [(name, *rates(result), percent(result.false_rejects)) for name, result in open_set.items()]
+        title = "Far unknowns, after the last experience"
+        show_table(("scorer", *header, "known rejected %"), rows, title=title, left=1)
+    elif open_set:
+        rejects = [(name, percent(result.false_rejects)) for name, result in open_set.items()]
+        show_table(("scorer", "known rejected %"), rejects, title="Thresholds", left=1)
+    if any(result.near.auroc is not None for result in open_set.values()):
+        near = [(name, *rates(result.near)) for name, result in open_set.items()]
+        show_table(("scorer", *header), near, title="Near unknowns, averaged along the stream", left=1)
+
+
+def headline(record: Record) -> list[tuple[str, str]]:
+    """The metrics, details and cost that are worth a line each."""
+    metrics, cost = record.metrics, record.cost
+    shares = {
+        "final accuracy": metrics.final_accuracy,
+        "average incremental accuracy": metrics.average_incremental_accuracy,
+        "forgetting": metrics.forgetting,
+        "backward transfer": metrics.backward_transfer,
+        "oracle accuracy (never ranked)": record.diagnostics.get("oracle_accuracy"),
+    }
+    lines = [(name, f"{percent(value)}%") for name, value in shares.items() if value is not None]
+    errors = {"squared error": metrics.mse, "SSIM": metrics.ssim, "PSNR": metrics.psnr}
+    lines += [(name, number(value)) for name, value in errors.items() if value is not None]
+    lines += [(key, str(value)) for key, value in record.details.items() if len(str(value)) <= 40]
+    if record.strategy.privileges:
+        lines.append(("privileges", ", ".join(record.strategy.privileges)))
+    return [
+        *lines,
+        ("time", f"{cost.train_seconds:,.0f} s training, {cost.eval_seconds:,.0f} s in exams"),
+        ("parameters", f"{cost.parameters:,}"),
+        ("state", megabytes(cost.state_bytes)),
+        ("stored samples", "unknown" if cost.stored_samples is None else f"{cost.stored_samples:,}"),
+    ]
+
+
+def show(record: Record, *, as_json: bool) -> None:
+    place = f"Record: {record.folder / FILE}"
+    if as_json:
+        show_json(record.model_dump(mode="json"))
+        say(place)
+        return
+    console().print()
+    if record.accuracy_matrix is not None:
+        _show_matrix(record, record.accuracy_matrix, "Accuracy (%)", percent)
+    if record.reconstruction is not None:
+        _show_matrix(record, record.reconstruction["mse"], "Squared error", lambda value: number(value, 2))
+    _show_open_set(record.open_set)
+    show_table(("", ""), headline(record))
+    console().print(plain(place), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""The papers' methods, as Avalanche plugins. Installed as `cl_bench_plugins`."""

@@ -1,0 +1,71 @@
+"""OpenMax (Bendale and Boult 2016)."""
+
+from typing import Any
+
+import torch
+from avalanche.core import SupervisedPlugin
+from torch import Tensor
+
+from cl_bench.data import batches
+from cl_bench.networks import evaluating
+
+from . import weibull
+from .plugin import BATCH
+from .spec import OpenMaxConfig
+
+
+def unknown_log_odds(logits: Tensor, outlier: Tensor, top_classes: int) -> Tensor:
+    """Move a part of each top activation to an unknown class, and return that class's log-odds.
+
+    `outlier` (n, classes) is the Weibull CDF of the distance to each class. The k-th highest activation of `top`
+    loses the share outlier x (top - k + 1) / top.
+    """
+    top = min(top_classes, logits.shape[1])
+    rank = logits.argsort(1, descending=True).argsort(1)
+    moved = logits * outlier * ((top - rank) / top).clamp(min=0)
+    return moved.sum(1) - (logits - moved).logsumexp(1)
+
+
+class OpenMaxScorer(SupervisedPlugin):
+    """A class keeps the mean activation vector and tail from its last real data.
+
+    Its cosine distances are measured over the labels that had been taught by then: the other logits meant nothing yet.
+    """
+
+    def __init__(self, config: OpenMaxConfig) -> None:
+        super().__init__()
+        self.config = config
+        self._fits: dict[int, tuple[list[int], Tensor, Tensor]] = {}  # label: labels compared, mean, tail
+
+    @torch.no_grad()
+    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        with evaluating(strategy.model):
+            parts = [(strategy.model(x), y) for x, y, _ in batches(strategy.experience.dataset, BATCH, strategy.device)]
+        logits, y = (torch.cat(column) for column in zip(*parts, strict=True))
+        taught = sorted({*self._fits, *y.unique().tolist()})
+        logits = logits[:, taught].double()
+        correct = y.new_tensor(taught)[logits.argmax(1)] == y
+        for label in y.unique().tolist():
+            name = f"openmax: class {label}"
+            members = logits[weibull.correct_or_all(y == label, correct, name)]
+            mean = members.mean(0)
+            tail = weibull.fit_tail(weibull.cosine_distances(members, mean[None])[:, 0], self.config.tail_size, name)
+            self._fits[label] = (taught, mean, mean.new_tensor(tail))
+
+    @torch.no_grad()
+    def score(self, model: Any, x: Tensor) -> Tensor:
+        with evaluating(model):
+            logits = model(x)
+        taught = sorted(self._fits)
+        scores = []
+        for compared, mean, tail in (self._fits[label] for label in taught):
+            distance = weibull.cosine_distances(logits[:, compared], mean.to(x.device)[None])
+            scores.append(weibull.outlier_score(distance[:, :, None], tail.to(x.device)[None, None]))
+        outlier = weibull.outlier_probability(torch.stack(scores, 1))
+        return unknown_log_odds(logits[:, taught].double(), outlier, self.config.top_classes)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"fits": dict(self._fits)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._fits = dict(state["fits"])

@@ -1,0 +1,138 @@
+"""The model: components, the route that each experience took, and the shared trunk."""
+
+from collections.abc import Callable
+from typing import Any, Self, cast
+
+import torch
+from avalanche.models import MultiTaskModule
+from torch import Tensor, nn
+
+from .component import Component
+from .router import FeatureRouter, Route, elbos
+from .spec import LIMixConfig
+
+
+class Mixture(nn.Module):
+    """While training it answers with the newest experience's head. Otherwise it routes each sample by itself."""
+
+    def __init__(
+        self,
+        input_shape: tuple[int, ...],
+        num_labels: int,
+        config: LIMixConfig | None = None,
+        *,
+        backbone: str = "conv",
+    ) -> None:
+        super().__init__()
+        self.config = config or LIMixConfig()
+        self.num_labels = num_labels
+        self._design = (backbone, tuple(input_shape), num_labels, self.config.latent_size)
+        self.components = nn.ModuleList([Component(*self._design)])  # an optimizer needs something to start with
+        self.router = FeatureRouter(tuple(input_shape))
+        self.routes: list[Route] = []
+
+    def component(self, index: int) -> Component:
+        return cast(Component, self.components[index])
+
+    def assign(self, index: int) -> Route:
+        """Give the next experience to a component, which is new if `index` is past the last."""
+        if index == len(self.components):
+            self._expand()
+        component = self.component(index)
+        shares_head = self.config.reuse == "replay" and len(component.heads) > 0
+        self.routes.append(Route(index, 0 if shares_head else component.add_head()))
+        self.requires_grad_(False)
+        component.requires_grad_(True)
+        for block in self._frozen_trunk():
+            block.requires_grad_(False)
+        self.train(self.training)
+        return self.routes[-1]
+
+    def _expand(self) -> None:
+        first = self.component(0)
+        new = Component(*self._design).to(first.posterior.weight.device)
+        if self.config.shared_trunk:
+            for (network, i), (source, _) in zip(new.trunk(), first.trunk(), strict=True):
+                network[i] = source[i]
+        self.components.append(new)
+
+    def _frozen_trunk(self) -> list[nn.Module]:
+        frozen = self.config.shared_trunk and len(self.routes) > 1
+        return [network[i] for network, i in self.component(0).trunk()] if frozen else []
+
+    def train(self, mode: bool = True) -> Self:
+        """Only what is being trained leaves eval mode, so the batch-norm statistics of the rest stay as they are."""
+        super().train(False)
+        self.training = mode
+        if mode and self.routes:
+            self.components[self.routes[-1].component].train()
+            for block in self._frozen_trunk():
+                block.eval()
+        return self
+
+    def route(self, x: Tensor) -> Tensor:
+        """The experience whose head should answer each input."""
+        return cast(Tensor, self.router(x)) if self.config.router == "features" else self._elbos(x).argmax(1)
+
+    def _elbos(self, x: Tensor) -> Tensor:
+        return elbos([self.component(i) for i in range(len(self.components))], self.routes, x)
+
+    def _dispatch(self, x: Tensor, experiences: Tensor, ask: Callable[[Component, Tensor, int], Tensor]) -> Tensor:
+        chosen, counts = experiences.unique(return_counts=True)
+        order = experiences.argsort(stable=True)
+        routes = [self.routes[i] for i in chosen.tolist()]
+        parts = zip(routes, x[order].split(counts.tolist()), strict=True)
+        return torch.cat([ask(self.component(route.component), part, route.head) for route, part in parts])[
+            order.argsort()
+        ]
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.routes:  # nothing has been learned yet
+            return x.new_zeros(len(x), self.num_labels)
+        if self.training:
+            return self.component(self.routes[-1].component).classify(x, self.routes[-1].head)
+        return self._dispatch(x, self.route(x), Component.classify)
+
+    def answer_by_component(self, x: Tensor) -> Tensor:
+        features = [self.component(i).features(x) for i in range(len(self.components))]
+        return torch.stack([self.component(i).heads[head](features[i]) for i, head in self.routes], 1)
+
+    def embed(self, x: Tensor) -> Tensor:
+        """The router's fixed features: the one space that all components have in common."""
+        return cast(Tensor, self.router.features(x))
+
+    def novelty(self, x: Tensor) -> Tensor:
+        """How badly the best route fits, by the router's own measure."""
+        if self.config.router == "features":
+            return self.router.gaussians.distance(self.embed(x))
+        return -self._elbos(x).amax(1)
+
+    def reconstruct(self, x: Tensor) -> Tensor:
+        def draw(component: Component, part: Tensor, head: int) -> Tensor:
+            labels = component.classify(part, head).argmax(1)
+            return component.autoencode(part, component.head(head).condition(labels))[0]
+
+        return self._dispatch(x, self.route(x), draw)
+
+    def sample(self, n: int) -> tuple[Tensor, Tensor]:
+        parts = [self.component(i).generate(-(-n // len(self.routes)), head) for i, head in self.routes]
+        return torch.cat([x for x, _ in parts]), torch.cat([y for _, y in parts])
+
+    def get_extra_state(self) -> list[int]:
+        return [route.component for route in self.routes]
+
+    def set_extra_state(self, state: list[int]) -> None:
+        """Grow to the saved shape. torch calls this before it loads the children."""
+        for index in state[len(self.routes) :]:
+            self.assign(index)
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        self.router.owners = self.router.owners.new_zeros(len(state_dict.get(f"{prefix}router.owners", ())))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+class TaskMixture(Mixture, MultiTaskModule):
+    """With task ids there is nothing to route: task `i` is experience `i`."""
+
+    def forward(self, x: Tensor, task_labels: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(x) if self.training else self._dispatch(x, task_labels, Component.classify)

@@ -1,0 +1,175 @@
+"""When each part of LIMix runs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from avalanche.core import SupervisedPlugin
+from torch import Tensor
+from torch.nn import functional
+
+import cl_bench
+from cl_bench.data import batches
+from cl_bench.networks import distillation, evaluating, frozen_copy
+
+from . import gate
+from .component import ABSENT, Component
+from .mixture import Mixture
+
+__all__ = ["LIMixPlugin", "Mixture"]
+
+BATCH = 250
+
+
+class LIMixPlugin(SupervisedPlugin):
+    """Trains a `Mixture`, which must be the strategy's model. The strategy's criterion trains the classifier."""
+
+    stored_samples = 0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.evidence: list[dict[str, Any]] = []
+        self._samples = 0
+        self._teacher: Component | None = None
+        self._replay: tuple[Tensor, Tensor, Tensor] | None = None  # inputs, labels, heads
+        self._seen: dict[str, Tensor] = {}  # this step's inputs and their features
+        self._hook: Any = None
+        self._model: Mixture | None = None
+
+    # Before Avalanche updates its optimizer, which then finds the new parameters.
+    @torch.no_grad()
+    def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
+        model = self._model = strategy.model
+        if not isinstance(model, Mixture):
+            raise TypeError(f"LIMixPlugin trains a Mixture, not a {type(model).__name__}")
+        self._samples += len(strategy.experience.dataset)
+        with evaluating(model):
+            evidence = self._consult_gate(model, *self._group(strategy)) if model.routes else {"component": 0}
+        index = evidence["component"]
+        reused = index in (route.component for route in model.routes)
+        self.evidence.append(evidence | {"reused": reused})
+        self._teacher = frozen_copy(model.component(index)) if reused else None
+        model.assign(index)
+        self._hook = model.component(index).features.register_forward_hook(self._note_features)
+
+    def _note_features(self, _: object, inputs: tuple[Tensor], features: Tensor) -> None:
+        self._seen = {"x": inputs[0], "features": features}
+
+    def _group(self, strategy: Any) -> tuple[Tensor, Tensor]:
+        size = strategy.model.config.group_size
+        x, y, _ = next(batches(strategy.experience.dataset, size, strategy.device, shuffle=True))
+        return x, y
+
+    def _consult_gate(self, model: Mixture, x: Tensor, y: Tensor) -> dict[str, Any]:
+        config = model.config
+        columns = []
+        for component in map(model.component, range(len(model.components))):
+            by_head = []
+            for head in range(len(component.heads)):
+                parts = [
+                    gate.distances(
+                        component.elbo(*new, head), component.elbo(*component.generate(len(new[1]), head), head)
+                    )
+                    for new in zip(x.split(BATCH), y.split(BATCH), strict=True)
+                ]
+                by_head.append((torch.cat(parts), component.head(head).own_loss if config.relative else 1.0))
+            raw, unit = min(by_head, key=lambda pair: float(pair[0].mean() / pair[1]))  # its most similar task
+            columns.append((raw, raw / unit))
+        raws, k = (torch.stack(values, 1) for values in zip(*columns, strict=True))
+        index, probabilities = gate.choose(k, config.threshold, self._samples, config.concentration)
+        return {
+            "component": index,
+            "k": k.mean(0).tolist(),
+            "raw_k": raws.mean(0).tolist(),
+            "threshold": config.threshold,
+            "probabilities": probabilities,
+        }
+
+    @torch.no_grad()
+    def before_forward(self, strategy: Any, **kwargs: Any) -> None:
+        """Replay joins the real batch for the forward pass, so that batch norm sees the old tasks too."""
+        if self._teacher is None:
+            return
+        old = len(self._teacher.heads)
+        heads = torch.randint(old, (len(strategy.mb_x),)).sort().values
+        parts = [self._teacher.generate(int(n), head) for head, n in enumerate(heads.bincount()) if n]
+        x, y = (torch.cat(column) for column in zip(*parts, strict=True))
+        self._replay = (x, y, heads.to(y.device))
+        strategy.mbatch[0] = torch.cat([strategy.mb_x, x])
+
+    def after_forward(self, strategy: Any, **kwargs: Any) -> None:
+        real = len(strategy.mb_y)
+        strategy.mbatch[0], strategy.mb_output = strategy.mb_x[:real], strategy.mb_output[:real]
+
+    def before_backward(self, strategy: Any, **kwargs: Any) -> None:
+        route = strategy.model.routes[-1]
+        component = strategy.model.component(route.component)
+        condition = component.head(route.head).condition(strategy.mb_y)
+        if self._teacher is not None and self._replay is not None:
+            loss, replay_condition = self._rehearse(component, self._teacher, *self._replay, route.head)
+            strategy.loss += loss
+            condition = torch.cat([condition, replay_condition])
+        # The VAE and the classifier share no weights, so one sum optimises them separately.
+        strategy.loss -= component.autoencode(self._seen["x"], condition)[1].mean()
+
+    def _rehearse(
+        self, component: Component, teacher: Component, x: Tensor, y: Tensor, heads: Tensor, current: int
+    ) -> tuple[Tensor, Tensor]:
+        """The classifier's loss for the old tasks, and the VAE's condition for the replayed samples."""
+        features = self._seen["features"]
+        if current < len(teacher.heads):  # one classifier, which labels its own replay
+            with torch.no_grad():
+                labels = teacher.classify(x, current).argmax(1)
+            head = component.head(current)
+            return functional.cross_entropy(head(features[-len(x) :]), labels), head.condition(labels)
+        with torch.no_grad():
+            old_features = teacher.features(self._seen["x"])
+        losses, conditions = [], []
+        for i in range(len(teacher.heads)):
+            logits = component.head(i)(features).masked_fill(teacher.head(i).counts == 0, ABSENT)
+            losses.append(distillation(logits, teacher.head(i)(old_features)))
+            conditions.append(component.head(i).condition(y))
+        return torch.stack(losses).sum(), torch.stack(conditions)[heads, torch.arange(len(y), device=y.device)]
+
+    @torch.no_grad()
+    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        self._hook.remove()
+        self._teacher, self._replay, self._seen, self._hook = None, None, {}, None
+        model, dataset = strategy.model, strategy.experience.dataset
+        route = model.routes[-1]
+        component = model.component(route.component)
+        component.zero_grad()
+        counts = torch.tensor([int(label) for label in dataset.targets]).bincount(minlength=model.num_labels)
+        component.head(route.head).counts += counts.to(strategy.device)
+        groups = model.router.add_experience(len(model.routes) - 1, counts.nonzero()[:, 0].to(strategy.device))
+        with evaluating(model):
+            x, y = self._group(strategy)
+            losses = [-component.elbo(*part, route.head) for part in zip(x.split(BATCH), y.split(BATCH), strict=True)]
+            component.head(route.head).own_loss.copy_(torch.cat(losses).mean().clamp(min=1e-6))
+            for x, y, _ in batches(dataset, BATCH, strategy.device) if model.config.router == "features" else ():
+                model.router.gaussians.update(model.embed(x), groups[y])
+
+    def before_eval(self, strategy: Any, **kwargs: Any) -> None:
+        self._model = strategy.model
+
+    def details(self) -> dict[str, Any]:
+        assignments = [entry["component"] for entry in self.evidence]
+        return {"components": len(set(assignments)), "assignments": assignments, "gate": self.evidence}
+
+    def artifacts(self) -> Iterator[cl_bench.Artifact]:
+        model = self._model
+        if model is None:
+            return
+        x, y = model.sample(10 * len(model.routes))
+        if x.ndim == 4:
+            owners = np.repeat([route.component for route in model.routes], 10)
+            captions = [f"c{owner}: {label}" for owner, label in zip(owners, y.tolist(), strict=True)]
+            title = "Samples from the head of each experience (component: label)"
+            yield cl_bench.Artifact(name="samples", title=title, values=x[:200].cpu().numpy(), captions=captions[:200])
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"evidence": self.evidence, "samples": self._samples}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.evidence, self._samples = list(state["evidence"]), state["samples"]

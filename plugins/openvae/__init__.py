@@ -1,0 +1,13 @@
+"""OpenVAE (Mundt et al. 2022). `OpenVAE` is the model, and `OpenVAEPlugin` trains it with bounded replay."""
+
+from typing import TYPE_CHECKING
+
+from ..lazy import from_plugin_module
+from .spec import OpenVAEConfig
+
+__all__ = ["OpenVAE", "OpenVAEConfig", "OpenVAEPlugin"]
+
+if TYPE_CHECKING:
+    from .plugin import OpenVAE, OpenVAEPlugin
+else:
+    __getattr__ = from_plugin_module(__name__, __all__)

@@ -1,0 +1,138 @@
+"""When OpenVAE replays, what it adds to the loss, and when it fits its bounds."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+from avalanche.core import SupervisedPlugin
+from torch import Tensor
+from torch.nn import functional
+
+import cl_bench
+from cl_bench.data import batches
+from cl_bench.networks import evaluating, kl_from_prior
+
+from ..evt import weibull
+from .model import OpenVAE
+from .sampling import Region, fit_region
+
+__all__ = ["OpenVAE", "OpenVAEPlugin"]
+
+BATCH = 500
+MIN_REPLAY = 500  # for each class, however small it was
+SHOWN = 10
+
+
+class _Replay(NamedTuple):
+    z: Tensor
+    x: Tensor  # in half precision: there are as many as all the data so far
+    y: Tensor
+
+
+class OpenVAEPlugin(SupervisedPlugin):
+    """Trains an `OpenVAE`, which must be the strategy's model. The strategy's criterion is the classification loss."""
+
+    stored_samples = 0
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen = 0
+        self._replay: _Replay | None = None
+        self._ratio = 0.0
+        self._log_prior = torch.zeros(())
+        self._origins: Tensor | None = None  # the z behind this step's replay
+        self._model: OpenVAE | None = None
+
+    @torch.no_grad()
+    def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        model = self._model = strategy.model
+        if not isinstance(model, OpenVAE):
+            raise TypeError(f"OpenVAEPlugin trains an OpenVAE, not a {type(model).__name__}")
+        new = sorted(int(label) for label in strategy.experience.dataset.targets.uniques)
+        old = sorted({region.label for region in model.regions})
+        share = torch.zeros(model.classifier.out_features, device=strategy.device)
+        share[new] = 1 / len(new)
+        if old:
+            self._ratio = min(len(old) / len(new), model.config.max_replay)
+            share[old] += self._ratio / len(old)
+            with evaluating(model):
+                z, y = model.draw(max(MIN_REPLAY, self._seen // len(model.regions)))
+                self._replay = _Replay(z, torch.cat([model.decode(part).half() for part in z.split(BATCH)]), y)
+        # Added to the logits in training, this hides untaught labels and makes up for replay that was capped.
+        self._log_prior = share.log().clamp(min=-1e4)
+
+    def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
+        if self._replay is None:
+            return
+        n = max(1, round(self._ratio * len(strategy.mb_y)))
+        index = torch.randint(len(self._replay.y), (n,), device=strategy.device)
+        self._origins = self._replay.z[index]
+        extra = [self._replay.x[index].float(), self._replay.y[index]]
+        extra += [column[:1].expand(n, *column.shape[1:]) for column in strategy.mbatch[2:]]
+        strategy.mbatch = [torch.cat(pair) for pair in zip(strategy.mbatch, extra, strict=True)]
+
+    def after_forward(self, strategy: Any, **kwargs: Any) -> None:
+        strategy.mb_output = strategy.mb_output + self._log_prior
+
+    def before_backward(self, strategy: Any, **kwargs: Any) -> None:
+        model, config = strategy.model, strategy.model.config
+        (mean, log_variance, z), model.last = model.last, None
+        loss = config.kl_weight * kl_from_prior(mean, log_variance).mean()
+        if self._origins is not None and config.alignment:
+            # Both halves learn the old pairs (z, x) as they were, so replay is never a copy of a copy.
+            real = len(z) - len(self._origins)
+            loss = loss + config.alignment * functional.mse_loss(mean[real:], self._origins)
+            z = torch.cat([z[:real], self._origins])
+        # The strategy has added the classification loss with the weight 1, so the rest is scaled instead.
+        strategy.loss += (loss + model.reconstruction_loss(z, strategy.mb_x)) / config.class_weight
+
+    @torch.no_grad()
+    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        model, dataset = strategy.model, strategy.experience.dataset
+        replay, self._replay, self._origins = self._replay, None, None
+        new = sorted(int(label) for label in dataset.targets.uniques)
+        taught = sorted({*new, *(region.label for region in model.regions)})
+
+        def fit(label: int, members: Tensor, mean: Tensor, log_variance: Tensor) -> Region:
+            correct = model.label_of(mean, taught) == label
+            chosen = weibull.correct_or_all(members, correct, f"openvae: class {label}")
+            return fit_region(label, mean[chosen], log_variance[chosen], model.config.tail_size)
+
+        with evaluating(model):
+            if replay is not None and not model.config.alignment:  # the old classes have moved
+                for i, x in enumerate(replay.x.chunk(len(model.regions))):
+                    posterior = _join([model.encode(part.float()) for part in x.split(BATCH)])
+                    model.regions[i] = fit(model.regions[i].label, x.new_ones(len(x), dtype=torch.bool), *posterior)
+            y, *posterior = _join([(y, *model.encode(x)) for x, y, _ in batches(dataset, BATCH, strategy.device)])
+            model.regions += [fit(label, y == label, *posterior) for label in new]
+        self._seen += len(dataset)
+
+    def before_eval(self, strategy: Any, **kwargs: Any) -> None:
+        self._model = strategy.model
+
+    def artifacts(self) -> Iterator[cl_bench.Artifact]:
+        model = self._model
+        if model is None:
+            return
+        replayed = model.draw(SHOWN)[0][: 20 * SHOWN]
+        shown = {"replay": ("Replay", replayed), "prior": ("Unfiltered draws", torch.randn_like(replayed[: 3 * SHOWN]))}
+        for name, (title, z) in shown.items():
+            x = model.decode(z)
+            pairs = zip(model.label_of(z).tolist(), model.outlier_probability(z).tolist(), strict=True)
+            if x.ndim == 4:
+                yield cl_bench.Artifact(
+                    name=name,
+                    title=f"{title} (label: outlier probability)",
+                    values=x.cpu().numpy(),
+                    captions=[f"{label}: {probability:.1%}" for label, probability in pairs],
+                )
+
+    def state_dict(self) -> dict[str, int]:
+        return {"seen": self._seen}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self._seen = state["seen"]
+
+
+def _join(rows: list[tuple[Tensor, ...]]) -> list[Tensor]:
+    return [torch.cat(column) for column in zip(*rows, strict=True)]

@@ -1,0 +1,1 @@
+"""The built-in data sets and streams. Installed as `cl_bench_scenarios`."""

@@ -1,0 +1,155 @@
+"""Class-incremental streams, and their open-world twins, which train in the same way and also ask about unknowns."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pydantic import Field
+
+import cl_bench
+
+from .options import Sized, budget, sizes
+
+if TYPE_CHECKING:
+    from cl_bench.data import ArrayData, Sources, Stream, Unknowns
+
+OPEN_WORLD_SCORERS = ("msp", "evt")
+
+
+class ClassOrder(cl_bench.Config):
+    experiences: int | None = Field(
+        default=None,
+        ge=1,
+        le=10_000,
+        description="How many the classes are dealt out to. Default: two classes in each.",
+    )
+    class_order: tuple[str, ...] | None = Field(
+        default=None, description="Every class, by name, in the order to teach them."
+    )
+
+
+class TaskLabels(cl_bench.Config):
+    task_labels: bool = Field(
+        default=False, description="Give the task id, in the exam too: task-incremental learning."
+    )
+
+
+class Holdout(cl_bench.Config):
+    holdout_classes: tuple[str, ...] = Field(default=(), description="Classes that are never taught: near unknowns.")
+    unknown_size: int = Field(
+        default=3000, ge=10, description="Take only the first so many test samples of each unknown set."
+    )
+
+
+class SplitConfig(TaskLabels, ClassOrder, Sized):
+    pass
+
+
+class OpenWorldConfig(Holdout, ClassOrder, Sized):
+    unknowns: tuple[str, ...] = Field(default=(), description="The data sets that serve as far unknowns.")
+
+
+def _labels(data: ArrayData, names: Sequence[str], key: str) -> list[int]:
+    label = {name: i for i, name in enumerate(data.classes)}
+    for i, name in enumerate(names):
+        if name not in label:
+            raise cl_bench.UsageError(f"{key} names {name!r}, which is no class. Choose from {_some(data.classes)}.")
+        if name in names[:i]:
+            raise cl_bench.UsageError(f"{key} names {name!r} twice. Name each class once.")
+    return [label[name] for name in names]
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
+
+
+def split_stream(data: ArrayData, config: ClassOrder, *, held_out: Sequence[int] = (), **rest: Any) -> Stream:
+    from cl_bench.data import Stream, class_incremental
+
+    order = _labels(data, config.class_order or data.classes, "scenario.class_order")
+    missing = sorted(set(range(len(data.classes))) - {*order, *held_out})
+    if missing:
+        names = _some([data.classes[label] for label in missing])
+        raise cl_bench.UsageError(f"scenario.class_order leaves out {names}. Name every class that is taught.")
+    order = [label for label in order if label not in held_out]
+    if not order:
+        raise cl_bench.UsageError("scenario.holdout_classes holds out every class. Leave some to teach.")
+    experiences = class_incremental(data, config.experiences or max(1, len(order) // 2), order)
+    return Stream(experiences, data.classes, medium=data.medium, **rest)
+
+
+def open_stream(data: ArrayData, config: ClassOrder, holdout: Sequence[str], far: list[Unknowns]) -> Stream:
+    from cl_bench.data import Unknowns
+
+    held_out = _labels(data, holdout, "scenario.holdout_classes")
+    test, validation = data.test.of_classes(held_out).x, data.train.of_classes(held_out).x
+    near = [Unknowns("held-out classes", test, validation[: len(test)], near=True)] if held_out else []
+    return split_stream(data, config, held_out=held_out, open_world=True, unknowns=near + far)
+
+
+def _build_split(dataset: str, config: SplitConfig, sources: Sources) -> Stream:
+    data = sources.load(dataset, train=config.train_size, test=config.test_size)
+    return split_stream(data, config, task_labels=config.task_labels)
+
+
+def _build_open_world(dataset: str, config: OpenWorldConfig, sources: Sources) -> Stream:
+    if dataset in config.unknowns:
+        raise cl_bench.UsageError(f"scenario.unknowns names {dataset}, which is what is taught. Take it out.")
+    data = sources.load(dataset, train=config.train_size, test=config.test_size)
+    far = [sources.unknowns(name, like=data, size=config.unknown_size) for name in dict.fromkeys(config.unknowns)]
+    return open_stream(data, config, config.holdout_classes, far)
+
+
+class _Split(NamedTuple):
+    dataset: str
+    title: str
+    standard: dict[str, object]
+    paper: dict[str, object]
+    unknowns: tuple[str, ...]
+
+
+_OTHERS = ("kmnist", "cifar10", "cifar100", "svhn")
+_MLP = budget("mlp", 8, 128)
+_PAPER = budget("mlp", 120, 128)
+_SPLITS = {
+    "mnist": _Split("mnist", "MNIST", _MLP, _PAPER, ("fashion-mnist", *_OTHERS)),
+    "fashion": _Split("fashion-mnist", "Fashion-MNIST", _MLP, _PAPER, ("mnist", *_OTHERS)),
+    "cifar10": _Split(
+        "cifar10",
+        "CIFAR-10",
+        sizes(12_000, 3_000) | budget("conv", 8, 64),
+        budget("resnet18", 50, 32) | {"train.augment": "crop-flip"},
+        ("mnist", "fashion-mnist", "kmnist", "cifar100", "svhn"),
+    ),
+    "audiomnist": _Split("audiomnist", "AudioMNIST", _MLP, _PAPER, ("mnist", "fashion-mnist", *_OTHERS)),
+    "fsdd": _Split("fsdd", "Free Spoken Digits", budget("conv", 20, 32), _PAPER, ("mnist", "fashion-mnist", *_OTHERS)),
+    "digits": _Split("digits", "The embedded digits", budget("mlp", 20, 32), _PAPER, ("photo-patches",)),
+}
+
+
+@cl_bench.hookimpl
+def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
+    for name, split in _SPLITS.items():
+        smoke = split.standard | sizes(400, 100) | {"train.epochs": 2, "train.batch_size": 32}
+        unknowns: dict[str, object] = {"scenario.unknowns": split.unknowns}
+        yield cl_bench.Scenario(
+            name=f"split-{name}",
+            summary=f"{split.title}, two classes at a time",
+            config=SplitConfig,
+            build=functools.partial(_build_split, split.dataset),
+            presets={"smoke": smoke, "standard": split.standard, "paper": split.paper},
+        )
+        yield cl_bench.Scenario(
+            name=f"open-world-{name}",
+            summary=f"split-{name}, with unknowns in every exam",
+            config=OpenWorldConfig,
+            build=functools.partial(_build_open_world, split.dataset),
+            presets={
+                "smoke": smoke | unknowns | {"scenario.unknown_size": 50},
+                "standard": split.standard | unknowns,
+                "paper": split.paper | unknowns | {"scenario.unknown_size": 30_000},
+            },
+            scorers=OPEN_WORLD_SCORERS,
+        )

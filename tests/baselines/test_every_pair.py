@@ -1,0 +1,57 @@
+"""Every strategy on every kind of scenario: it runs and resumes exactly, or is refused up front with a reason."""
+
+from pathlib import Path
+
+import pytest
+
+import cl_bench
+from cl_bench.registry import Registry
+from support import UNLABELLED, interrupted, numbers, run, same, weights, write_named_datasets, write_spoken_digits
+
+TWO = {"scenario.experiences": 2, "scenario.train_size": 100}
+KINDS = {
+    "classes": ("split-digits", {"scenario.experiences": 3, "scenario.train_size": 100}),
+    "tasks": ("split-digits", {"scenario.experiences": 3, "scenario.train_size": 100, "scenario.task_labels": True}),
+    "open world": ("open-world-digits", TWO),
+    "colour domains": ("msfirc", {"scenario.order": "SC", "scenario.train_size": 30, "scenario.test_size": 10}),
+    "audio": ("split-fsdd", TWO),
+    "no labels": (UNLABELLED, {}),
+}
+SMALL = {
+    "patch-lda": {"strategy.filters": 8},
+    "ewc": {"strategy.fisher_samples": 8},
+    "gdumb": {"strategy.epochs": 1},
+    "vcl": {"strategy.test_samples": 2},
+}
+BUILT_IN = [
+    entry.spec.name for entry in Registry().entries(cl_bench.Strategy) if entry.plugin.distribution == "cl-bench"
+]
+
+
+@pytest.fixture(scope="module")
+def data_dir(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    write_named_datasets(folder)
+    write_spoken_digits(folder / "fsdd", ["george", "yweweler"], takes=2)
+    return folder
+
+
+@pytest.mark.filterwarnings("ignore:(evt|openvae):", "ignore:There are .* validation samples")
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("strategy", BUILT_IN)
+def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir, monkeypatch):
+    scenario, options = KINDS[kind]
+    monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
+    settings = {"options": options | SMALL.get(strategy, {}) | {"train.epochs": 1}, "data_dir": data_dir}
+    if kind == "no labels":
+        with pytest.raises(cl_bench.UsageError, match="needs labels"):
+            run(strategy, scenario, **settings)
+        assert not Path("runs").exists()
+        return
+    whole = run(strategy, scenario, out="whole", **settings)
+    with interrupted(after=len(whole.scenario.experiences) - 1):
+        run(strategy, scenario, **settings)
+    resumed = run(strategy, scenario, **settings)
+    assert "Resuming" in (resumed.folder / "run.log").read_text()
+    assert numbers(resumed) == numbers(whole)
+    assert same(weights(resumed), weights(whole))

@@ -1,0 +1,62 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+REAL_DATA = os.environ.get("CL_BENCH_DATA")
+os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folders(tmp_path, monkeypatch):
+    """Each test has its own working, data and cache folders, and the same random numbers."""
+    import torch
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("CL_BENCH_DATA", str(tmp_path / "data"))
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def real_data():
+    if not REAL_DATA or not (Path(REAL_DATA) / "mnist.npz").exists():
+        pytest.skip("needs the real data sets: set CL_BENCH_DATA to their folder")
+    return Path(REAL_DATA)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process. Text is split at spaces, and paths are passed whole."""
+    from cl_bench.cli import invoke
+
+    def call(*parts):
+        capsys.readouterr()
+        code = invoke([word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture
+def refused(cli):
+    """Check that a command ends with exit 2, a short message and no training, and return the message."""
+
+    def call(*parts):
+        result = cli(*parts)
+        assert result.code == 2, result.err
+        message = result.err[result.err.index("error: ") :]
+        assert len(message.splitlines()) <= 2
+        assert "so far" not in result.err
+        assert "Traceback" not in result.err
+        return message
+
+    return call

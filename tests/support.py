@@ -1,0 +1,146 @@
+"""Small scenarios, strategies and files that the tests share."""
+
+import contextlib
+import warnings
+from unittest import mock
+
+import numpy as np
+import soundfile
+import torch
+
+import cl_bench
+from cl_bench.config import Train
+from cl_bench.data import Experience, Sources, Stream
+from cl_bench.engine import checkpoint
+from cl_bench.engine.devices import import_avalanche
+
+import_avalanche()
+
+from avalanche.benchmarks import nc_benchmark  # noqa: E402
+from avalanche.core import SupervisedPlugin  # noqa: E402
+from avalanche.training import Naive  # noqa: E402
+
+CPU = torch.device("cpu")
+
+
+class Stateless(SupervisedPlugin):
+    """A plugin that can be resumed, as it carries nothing."""
+
+    def state_dict(self):
+        return {}
+
+    def load_state_dict(self, state):
+        pass
+
+
+def run(strategy, scenario="digits-domains", **rest):
+    return cl_bench.run(strategy, scenario, **{"preset": "smoke", "quiet": True, "device": "cpu", **rest})
+
+
+def toy(build, **rest):
+    return cl_bench.Strategy(name="toy", summary="A toy", build=lambda config, context: build(context), **rest)
+
+
+def with_plugins(*plugins, **rest):
+    return toy(lambda context: cl_bench.Learner(model=context.backbone(), plugins=plugins), **rest)
+
+
+def context(shape=(1, 8, 8), labels=10, task_labels=False, **train):
+    return cl_bench.Context(
+        input_shape=shape, num_labels=labels, train=Train(**train), device=CPU, task_labels=task_labels
+    )
+
+
+def digits(**sizes):
+    return Sources().load("digits", **sizes)
+
+
+def _unlabelled(config, sources):
+    data = sources.load("digits", train=300, test=60).map(lambda x: x.repeat(2, 2).repeat(2, 3))
+    inverted = data.map(np.invert)
+    return Stream(
+        [Experience("a", data.train, data.test), Experience("b", inverted.train, inverted.test)], data.classes
+    )
+
+
+UNLABELLED = cl_bench.Scenario(name="unlabelled", summary="No labels", build=_unlabelled, labels=False)
+
+
+def numbers(record):
+    """All of a record that the seed decides."""
+    cost = record.cost.model_dump(exclude={"train_seconds", "eval_seconds", "peak_rss_bytes"})
+    return record.model_dump(exclude={"cost"}) | cost
+
+
+def weights(record):
+    state = torch.load(record.folder / "checkpoint.pt", weights_only=True)["trainee"]["model"]
+    return {name: value for name, value in state.items() if isinstance(value, torch.Tensor)}
+
+
+def same(first, second):
+    return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
+
+
+@contextlib.contextmanager
+def interrupted(after):
+    """Press Ctrl-C once so many checkpoints have been written."""
+    save, count = checkpoint.save, iter(range(1, 1000))
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        if next(count) == after:
+            raise KeyboardInterrupt
+
+    with mock.patch.object(checkpoint, "save", save_and_stop), contextlib.suppress(KeyboardInterrupt):
+        yield
+        raise AssertionError("the run ended before it could be interrupted")
+
+
+def stock_benchmark(experiences):
+    """Avalanche's own class-incremental benchmark on plain torch data sets."""
+    data, sets = digits(), []
+    for part in (data.train, data.test):
+        sets.append(torch.utils.data.TensorDataset(torch.from_numpy(part.x) / 255, torch.from_numpy(part.y)))
+        sets[-1].targets = part.y.tolist()
+    return nc_benchmark(*sets, n_experiences=experiences, task_labels=False, shuffle=False)
+
+
+def stock_strategy(model, plugins, epochs):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        optimizer = torch.optim.Adam(model.parameters(), 1e-3)
+        return Naive(
+            model=model, optimizer=optimizer, train_mb_size=64, eval_mb_size=256, train_epochs=epochs, plugins=plugins
+        )
+
+
+def write_tone(path, hertz, *, rate=8000, seconds=0.5, channels=1, volume=0.5, **format):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    wave = volume * np.sin(2 * np.pi * hertz * np.arange(int(rate * seconds)) / rate)
+    soundfile.write(path, np.stack([wave] * channels, 1), rate, **format)
+    return path
+
+
+def write_named_datasets(folder, train=200, test=60):
+    """Random arrays in the shapes of the named data sets, for tests of wiring. They never leave a test's folder."""
+    folder.mkdir(exist_ok=True)
+    grey, colour = (28, 28), (32, 32, 3)
+    shapes = {
+        "mnist": grey,
+        "fashion-mnist": grey,
+        "kmnist": grey,
+        "svhn": colour,
+        "cifar10": colour,
+        "cifar100": colour,
+    }
+    for seed, (name, shape) in enumerate(shapes.items()):
+        x = np.random.default_rng(seed).integers(0, 256, (train + test, *shape), dtype=np.uint8)
+        y = np.arange(train + test) % 10
+        np.savez(folder / f"{name}.npz", x_train=x[:train], y_train=y[:train], x_test=x[train:], y_test=y[train:])
+
+
+def write_spoken_digits(folder, speakers, takes=3):
+    for s, speaker in enumerate(speakers):
+        for digit in range(10):
+            for take in range(takes):
+                write_tone(folder / speaker / f"{digit}_{speaker}_{take}.wav", 200 + 350 * digit + 9 * take + 20 * s)
