@@ -9,11 +9,12 @@ install: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'cl-bench needs Python 3.11 or newer: set PYTHON=')"
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install --editable ".[dev,cluster,pretrained]"
 	touch $@
 
 demo: install
 	$(BIN)/cl-bench run --strategy limix --scenario digits-domains
+	$(BIN)/cl-bench sweep --strategy openvae,patch-lda,replay,ewc,finetune,joint --scenario open-world-digits --seeds 2 --jobs 2
 
 test: install
 	$(BIN)/python -m pytest -n 2 --dist loadfile

@@ -8,6 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+# Adam moves every parameter by about its rate a step. A log deviation has much further to go as a mean, and
+# would not get there within a short budget, so it is stored divided by this.
+SPREAD_SCALE = 10.0
+
 
 class Gaussian(nn.Module):
     """A factorised posterior over one tensor of weights, and its prior."""
@@ -18,27 +22,36 @@ class Gaussian(nn.Module):
     def __init__(self, mean: Tensor, std: float, prior_std: float) -> None:
         super().__init__()
         self.mean = nn.Parameter(mean.detach().clone())
-        self.log_std = nn.Parameter(torch.full_like(mean, math.log(std)))
+        self.spread = nn.Parameter(torch.full_like(mean, math.log(std) / SPREAD_SCALE))
+        self._first_precision = prior_std**-2
         self.register_buffer("prior_mean", torch.zeros_like(mean))
         self.register_buffer("prior_log_std", torch.full_like(mean, math.log(prior_std)))
 
+    @property
+    def log_std(self) -> Tensor:
+        return SPREAD_SCALE * self.spread
+
     def variance(self) -> Tensor:
-        return (2 * self.log_std).exp()
+        return (2 * SPREAD_SCALE * self.spread).exp()
 
     @torch.no_grad()
-    def kl(self, gradient_weight: float = 0.0) -> Tensor:
+    def kl(self, gradient_weight: float = 0.0, stiffness: float = 1.0) -> Tensor:
         """KL(posterior || prior). Its gradient, times `gradient_weight`, is added to the parameters' own.
 
-        By hand, as autograd would take several times as many passes over the weights.
+        By hand, as autograd would take several times as many passes over the weights. `stiffness` multiplies the
+        precision that data has added to the first prior's, in the term for the means (Loo et al. 2021).
         """
         log_ratio = self.log_std - self.prior_log_std
         ratio = (2 * log_ratio).exp_()
         shift = self.mean - self.prior_mean
-        pull = (-2 * self.prior_log_std).exp_().mul_(shift)
+        precision = (-2 * self.prior_log_std).exp_()
+        if stiffness != 1:
+            precision.add_((precision - self._first_precision).clamp_(min=0), alpha=stiffness - 1)
+        pull = precision.mul_(shift)
         value = (ratio.sum() + shift.flatten() @ pull.flatten() - ratio.numel()) / 2 - log_ratio.sum()
-        if gradient_weight and self.mean.grad is not None and self.log_std.grad is not None:
+        if gradient_weight and self.mean.grad is not None and self.spread.grad is not None:
             self.mean.grad.add_(pull, alpha=gradient_weight)
-            self.log_std.grad.add_(ratio.sub_(1), alpha=gradient_weight)
+            self.spread.grad.add_(ratio.sub_(1), alpha=gradient_weight * SPREAD_SCALE)
         return value
 
     @torch.no_grad()

@@ -106,6 +106,7 @@ class DGRPlugin(SupervisedPlugin):
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self._previous = None
+        self._inputs = self._replay_logits = self._targets = torch.empty(0)
         self._done += 1
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:

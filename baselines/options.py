@@ -25,14 +25,14 @@ class PlainConfig(Optimised):
 
 
 class EWCConfig(Optimised):
-    lr: float = _lr(1e-3)
-    strength: float = Field(default=100.0, ge=0, le=1e12, description="lambda: the weight of the penalty.")
+    lr: float = _lr(4e-3)
+    strength: float = Field(default=150.0, ge=0, le=1e12, description="lambda: the weight of the penalty.")
     mode: Literal["separate", "online"] = Field(
         default="separate", description="A penalty for each experience, or one running penalty (Schwarz et al. 2018)."
     )
     decay: float = Field(default=1.0, ge=0, le=1, description="gamma: what online EWC keeps of the old Fisher.")
     fisher_samples: int = Field(
-        default=1000, ge=1, le=10_000_000, description="Samples that the Fisher is estimated on."
+        default=4000, ge=1, le=10_000_000, description="Samples that the Fisher is estimated on."
     )
     fisher_labels: Literal["sampled", "true"] = Field(
         default="sampled",
@@ -57,6 +57,12 @@ class DGRConfig(Optimised):
 
 class VCLConfig(Optimised):
     kl_weight: float = Field(default=1.0, ge=0, le=1e6, description="Weight of the KL term. 1 is the exact bound.")
+    stiffness: float = Field(
+        default=1.0,
+        gt=0,
+        le=1e6,
+        description="Multiplies the precision that old tasks hold the means with. 1 is exact.",
+    )
     prior_std: float = Field(default=1.0, gt=0, le=100, description="Standard deviation of the first prior.")
     initial_std: float = Field(
         default=0.01, gt=0, le=10, description="Standard deviation that each posterior starts from."

@@ -103,7 +103,7 @@ class VCLPlugin(SupervisedPlugin):
 
     def _add_kl(self, model: nn.Module, samples: int) -> Tensor:
         weight = self.config.kl_weight / samples
-        return weight * torch.stack([part.kl(weight) for part in gaussians(model)]).sum()
+        return weight * torch.stack([part.kl(weight, self.config.stiffness) for part in gaussians(model)]).sum()
 
     def after_backward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.loss = strategy.loss.detach() + self._add_kl(strategy.model, len(strategy.adapted_dataset))

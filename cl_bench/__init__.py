@@ -13,10 +13,20 @@ from .learner import AnswersByComponent, Artifact, Context, Embeds, Generates, L
 from .specs import Dataset, Scenario, Scorer, Strategy
 
 if TYPE_CHECKING:
-    from .api import run
+    from .api import learn, load, run
+    from .conformance import check
+    from .engine.predictor import Prediction, Predictor
     from .results.record import Record
 else:
-    __getattr__ = lazy_names(__name__, {"api": ["run"], "results.record": ["Record"]})
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "api": ["learn", "load", "run"],
+            "conformance": ["check"],
+            "engine.predictor": ["Prediction", "Predictor"],
+            "results.record": ["Record"],
+        },
+    )
 
 __all__ = [
     "AnswersByComponent",
@@ -27,6 +37,8 @@ __all__ = [
     "Embeds",
     "Generates",
     "Learner",
+    "Prediction",
+    "Predictor",
     "Reconstructs",
     "Record",
     "RunError",
@@ -35,6 +47,9 @@ __all__ = [
     "ScoresNovelty",
     "Strategy",
     "UsageError",
+    "check",
     "hookimpl",
+    "learn",
+    "load",
     "run",
 ]

@@ -4,16 +4,22 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import console
 from .configfile import ConfigFile
 from .engine import runner
+from .errors import UsageError
 from .options import flatten
-from .plan import Request, resolve
+from .plan import Request, check_numbers, resolve
 from .registry import Registry
-from .results.record import Record
-from .specs import Scenario, Scorer, Strategy
+from .results.publish import publish
+from .results.record import Record, read_record
+from .specs import Scenario, Scorer, Spec, Strategy
+
+if TYPE_CHECKING:
+    from .engine.predictor import Predictor
+    from .engine.saved import SavedRun
 
 PathLike = str | os.PathLike[str]
 
@@ -45,6 +51,7 @@ def run(
     out: PathLike = "runs",
     device: str = "auto",
     threads: int | None = None,
+    wandb: str | None = None,
     quiet: bool = False,
 ) -> Record:
     """Do what `cl-bench run` does, and return the record. `options` holds the keys and values of `--set`.
@@ -68,4 +75,62 @@ def run(
     )
     request = ConfigFile.read(None if config is None else Path(config)).apply(request)
     with console.quiet(quiet):
-        return runner.execute(runner.prepare(resolve(request, load_registry(request.plugins))))
+        record = runner.execute(runner.prepare(resolve(request, load_registry(request.plugins))))
+        if wandb is not None:
+            publish(wandb, runs=[record])
+    return record
+
+
+def load(
+    run_dir: PathLike,
+    *,
+    plugins: PathLike | Strategy[Any] | Scorer[Any] | Sequence[PathLike | Strategy[Any] | Scorer[Any]] = (),
+    device: str = "auto",
+) -> "Predictor":
+    """Open a finished run for prediction. `plugins` are the files or specs that it was trained with, if any."""
+    saved, registry = _open(run_dir, plugins, device)
+    from .engine.predictor import Predictor
+
+    return Predictor(saved, registry)
+
+
+def learn(
+    run_dir: PathLike,
+    data: PathLike | Sequence[PathLike],
+    *,
+    plugins: PathLike | Strategy[Any] | Scorer[Any] | Sequence[PathLike | Strategy[Any] | Scorer[Any]] = (),
+    data_dir: PathLike | None = None,
+    out: PathLike = "runs",
+    device: str = "auto",
+    threads: int | None = None,
+    quiet: bool = False,
+) -> Record:
+    """Do what `cl-bench learn` does, and return the new run's record."""
+    saved, registry = _open(run_dir, plugins, device)
+    from .engine.sequel import sequel
+
+    request = Request(
+        strategy=saved.strategy.spec,
+        scenario=saved.record.scenario.name,
+        data=[os.fspath(item) for item in several(data)],
+        data_dir=None if data_dir is None else Path(data_dir),
+        out=Path(out),
+        device=str(device),
+        threads=threads,
+    )
+    check_numbers(request)
+    if not request.data:
+        raise UsageError("learn needs --data: a data set's name, an .npz file or a folder of classes.")
+    with console.quiet(quiet):
+        return runner.execute(sequel(saved, request, registry))
+
+
+def _open(run_dir: PathLike, plugins: object, device: str) -> tuple["SavedRun", Registry]:
+    record = read_record(Path(run_dir).expanduser())
+    given = several(plugins)
+    registry = load_registry([Path(item) for item in given if not isinstance(item, Spec)])
+    from .engine.devices import choose_device
+    from .engine.saved import SavedRun
+
+    specs = [item for item in given if isinstance(item, Strategy | Scorer)]
+    return SavedRun.open(record, registry, choose_device(str(device)), specs), registry

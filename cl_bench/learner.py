@@ -69,6 +69,9 @@ class Artifact:
     title: str = ""
     captions: Sequence[str] = ()
     """One for each image or series."""
+    axes: tuple[str, str] = ("", "")
+    """For lines: what the points, numbered from 1, and the values are. A NaN leaves a gap."""
+    log_scale: bool = False
 
 
 @runtime_checkable

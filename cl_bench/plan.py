@@ -37,6 +37,7 @@ class Request:
     """The name of a sweep's entry."""
     tuning: bool = False
     """Examine on the validation data, and never on the test data."""
+    downloads: bool = True
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Plan:
 def resolve(request: Request, registry: Registry | None = None) -> Plan:
     """Check every name and value, and that the parts can work together."""
     registry = registry or Registry(request.plugins)
-    _check_numbers(request)
+    check_numbers(request)
     strategy = registry.get(Strategy, request.strategy)
     scenario = registry.get(Scenario, request.scenario)
     _check_data(request, scenario.spec, registry)
@@ -102,7 +103,7 @@ def check_scorer(scorer: Scorer[Any], strategy: str, offers: Collection[str], re
         )
 
 
-def _check_numbers(request: Request) -> None:
+def check_numbers(request: Request) -> None:
     presets = get_args(Preset)
     if request.preset not in presets:
         hint = suggest(request.preset, presets)

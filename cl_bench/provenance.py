@@ -44,12 +44,12 @@ def _own_files(name: str) -> list[Path]:
     """The source of a top-level module that the user may be editing: neither installed nor the harness."""
     module = sys.modules.get(name.partition(".")[0])
     location = getattr(module, "__file__", None)
-    if location and _is_library(Path(location)):
+    if location and is_library(Path(location)):
         return []
-    return [file for file in _package_files(name) if not _is_library(file)]
+    return [file for file in _package_files(name) if not is_library(file)]
 
 
-def _is_library(file: Path) -> bool:
+def is_library(file: Path) -> bool:
     parents = set(file.resolve().parents)
     return bool(parents & {*_INSTALLED, _HARNESS}) or any(parent.name == "site-packages" for parent in parents)
 
@@ -75,7 +75,7 @@ def _with_local_imports(files: list[Path]) -> list[Path]:
 def hash_module(module: ModuleType) -> str:
     """Hash the package that `module` is in, with any of the user's own modules that it imports."""
     files = _package_files(module.__name__) or [Path(str(module.__file__))]
-    return digest(_sources(files if _is_library(files[0]) else _with_local_imports(files)))
+    return digest(_sources(files if is_library(files[0]) else _with_local_imports(files)))
 
 
 @functools.cache
@@ -118,7 +118,7 @@ def _walk(value: object, seen: dict[int, object]) -> Iterator[bytes]:
 def _is_installed(value: FunctionType | type) -> bool:
     module = sys.modules.get(value.__module__)
     file = getattr(module, "__file__", None)
-    return _is_library(Path(file)) if file else value.__module__ in sys.builtin_module_names
+    return is_library(Path(file)) if file else value.__module__ in sys.builtin_module_names
 
 
 def _parts(value: object) -> list[object] | None:

@@ -137,7 +137,7 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         build=build_permuted,
         presets={
             "smoke": sizes(200, 50) | budget("mlp", 1, 64) | {"scenario.experiences": 3},
-            "standard": budget("mlp", 2, 256),
+            "standard": budget("mlp", 3, 256),
             "paper": budget("mlp", 20, 256),
         },
     )

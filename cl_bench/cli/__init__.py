@@ -8,13 +8,20 @@ import typer
 
 from ..console import quiet, say
 from ..errors import RunError, UsageError
-from . import data, describe, listing, run
+from . import data, describe, leaderboard, learn, listing, plugin, predict, report, run, sweep, tune
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.command)
+app.command("sweep")(sweep.command)
+app.command("tune")(tune.command)
+app.command("leaderboard")(leaderboard.command)
+app.command("report")(report.command)
+app.command("predict")(predict.command)
+app.command("learn")(learn.command)
 app.command("list")(listing.command)
 app.command("describe")(describe.command)
 app.add_typer(data.app, name="data")
+app.add_typer(plugin.app, name="plugin")
 
 # Typer does not export the base class of its own usage errors.
 _ArgumentError: type[Exception] = typer.BadParameter.__mro__[1]

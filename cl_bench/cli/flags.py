@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+RunDir = Annotated[Path, Argument(metavar="RUN_DIR", help="The folder of a finished run.")]
 Preset = Annotated[str, Option("--preset", metavar="NAME", help="smoke, standard or paper.")]
 Scorers = Annotated[
     list[str] | None, Option("--scorer", metavar="NAME", help="A way to tell known from unknown. May be repeated.")
@@ -24,6 +25,18 @@ DataDir = Annotated[
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Where runs go.")]
 Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="CPU threads. Default: torch's choice.")]
+Wandb = Annotated[str | None, Option("--wandb", metavar="[ENTITY/]PROJECT", help="Publish to Weights & Biases too.")]
+Strategies = Annotated[
+    list[str] | None,
+    Option("--strategy", metavar="A,B", help="Strategies, or entries of --config. Default: its entries."),
+]
+Scenarios = Annotated[list[str], Option("--scenario", metavar="X,Y", help="Scenarios.")]
+Seeds = Annotated[int, Option("--seeds", metavar="N", min=1, max=1000, help="Run the seeds 0 to N - 1.")]
+Jobs = Annotated[int, Option("--jobs", metavar="N", min=1, max=1024, help="Local processes, with one thread each.")]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster.")
+]
+Output = Annotated[Path | None, Option("--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
 
 

@@ -24,6 +24,7 @@ def command(
     out: flags.Out = Path("runs"),
     device: flags.Device = "auto",
     threads: flags.Threads = None,
+    wandb: flags.Wandb = None,
     as_json: flags.Json = False,
 ) -> None:
     """Train a strategy on a scenario, or go on with an unfinished run."""
@@ -46,5 +47,6 @@ def command(
             out=out,
             device=device,
             threads=threads,
+            wandb=wandb,
         )
     show(record, as_json=as_json)

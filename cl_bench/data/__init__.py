@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .buffer import Buffer
     from .images import resize
     from .npz import from_arrays
+    from .preprocessing import Preprocessing
     from .sources import Sources
     from .streams import Experience, Stream, Unknowns, class_incremental
     from .tensors import batches, tensor_dataset
@@ -22,6 +23,7 @@ else:
             "buffer": ["Buffer"],
             "images": ["resize"],
             "npz": ["from_arrays"],
+            "preprocessing": ["Preprocessing"],
             "sources": ["Sources"],
             "streams": ["Experience", "Stream", "Unknowns", "class_incremental"],
             "tensors": ["batches", "tensor_dataset"],
@@ -32,6 +34,7 @@ __all__ = [
     "ArrayData",
     "Buffer",
     "Experience",
+    "Preprocessing",
     "Samples",
     "Sources",
     "Stream",

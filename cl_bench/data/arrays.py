@@ -79,5 +79,13 @@ class ArrayData:
         train, test = (Samples(transform(part.x), part.y) for part in (self.train, self.test))
         return replace(self, train=train, test=test)
 
+    def among(self, known: Sequence[str]) -> Self:
+        """Relabel by name, so that the `known` classes keep their labels and any others follow them."""
+        classes = list(dict.fromkeys([*known, *self.classes]))
+        label = {name: i for i, name in enumerate(classes)}
+        table = np.array([label[name] for name in self.classes], dtype=np.int64)
+        train, test = (Samples(part.x, table[part.y]) for part in (self.train, self.test))
+        return replace(self, train=train, test=test, classes=classes)
+
     def content_hash(self) -> str:
         return digest([*self.train.content(), *self.test.content()])

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import UsageError, one_line
 from ..files import atomic
+from ..registry import suggest
 from . import limits
 from .arrays import Array, ArrayData, Samples
 from .images import drop_alpha
@@ -33,6 +34,21 @@ def read_npz(path: Path) -> ArrayData:
     with zipfile.ZipFile(path) as archive:
         found = ", ".join(name.removesuffix(".npy") for name in archive.namelist()[:8]) or "nothing"
     raise UsageError(f"{path} holds {found}. Save it with the keys x and y, or {', '.join(SPLIT_KEYS)}.")
+
+
+def read_inputs(path: Path) -> Array:
+    """The array of a `.npy` file, or the `x` of an `.npz`."""
+    if path.suffix.lower() == ".npz":
+        arrays = read_arrays(path)
+        if "x" not in arrays:
+            raise UsageError(f"{path} has no array named x. Save the samples under that key.")
+        return arrays["x"]
+    try:
+        mapped = np.lib.format.open_memmap(path, "r")
+    except (OSError, ValueError, EOFError) as error:
+        raise UsageError(f"{path} is damaged, or is not an array of numbers ({one_line(error)}).") from error
+    limits.check_bytes(mapped.nbytes, path)
+    return np.array(mapped)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
@@ -110,8 +126,9 @@ def assemble(splits: list[tuple[Array, list[str], Array]], origin: str) -> Array
     parts = [Samples(x, np.array([label[name] for name in names], dtype=np.int64)[at]) for x, names, at in splits]
     untrained = in_order(set(classes) - set(splits[0][1]))
     if untrained and len(parts[0]):
+        hint = suggest(untrained[0], splits[0][1])
         raise UsageError(
-            f"The class {untrained[0]!r} is in the test split of {origin} but not in its training split. "
+            f"The class {untrained[0]!r} is in the test split of {origin} but not in its training split.{hint} "
             "Add training samples for it, or remove it."
         )
     train, test = parts if len(parts) == 2 else parts[0].split(TEST_SHARE)

@@ -8,16 +8,20 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ..console import say
 from ..errors import UsageError, one_line
-from ..registry import Registry
+from ..registry import Registry, suggest
 from ..results.record import DatasetInfo, Provider
 from ..specs import Dataset
 from . import cache
-from .arrays import ArrayData
+from .arrays import ArrayData, concatenate
 from .images import resize
 from .npz import SPLIT_KEYS, read_npz, write_npz
-from .streams import Unknowns
+from .own import Found, find_path, read_as, read_together
+from .preprocessing import Preprocessing
+from .streams import VALIDATION_SHARE, Unknowns
 
 DOWNLOAD_TIMEOUT = 30
 
@@ -60,27 +64,35 @@ class Sources:
     """What a scenario's `build` reads data through. It notes all that was read, for the record."""
 
     def __init__(
-        self, data_dir: Path | None = None, data: Sequence[str] = (), registry: Registry | None = None
+        self,
+        data_dir: Path | None = None,
+        data: Sequence[str] = (),
+        registry: Registry | None = None,
+        *,
+        downloads: bool = True,
     ) -> None:
         self.data = tuple(data)
         """The user's `--data` arguments."""
         self.used: list[DatasetInfo] = []
         self._data_dir = cache.data_dir(data_dir)
         self._registry = registry or Registry()
+        self._downloads = downloads
 
     def load(self, name: str, *, train: int | None = None, test: int | None = None) -> ArrayData:
         """Load a data set by its name. `train` and `test` keep only so many of the first samples."""
         entry = self._registry.get(Dataset, name)
-        data, provider = self._read(entry.spec), Provider.model_validate(entry.plugin.provider)
+        data = self.read(entry.spec)
         if train is not None or test is not None:
             # Copies, so that the rest can be freed.
             data = replace(data, train=data.train[:train], test=data.test[:test]).map(lambda x: x.copy())
-        usage = DatasetInfo(
-            name=name, train=len(data.train), test=len(data.test), hash=data.content_hash(), provider=provider
-        )
+        self._note(name, data, Provider.model_validate(entry.plugin.provider))
+        return data
+
+    def _note(self, name: str, data: ArrayData, provider: Provider | None = None) -> None:
+        counts = {"train": len(data.train), "test": len(data.test)}
+        usage = DatasetInfo(name=name, **counts, hash=data.content_hash(), provider=provider)
         if usage not in self.used:
             self.used.append(usage)
-        return data
 
     def unknowns(self, name: str, *, like: ArrayData, size: int) -> Unknowns:
         """Up to `size` test inputs of a data set in the shape of `like`, and as many training inputs for tuning."""
@@ -91,12 +103,64 @@ class Sources:
             raise UsageError(f"{name} has no test samples to serve as unknowns. Leave it out, or give it some.")
         return Unknowns(name, resize(data.test.x, like.shape), resize(data.train.x, like.shape))
 
-    def _read(self, spec: Dataset) -> ArrayData:
+    def own(
+        self, arguments: Sequence[str], *, image_size: int | None = None, encoder: str | None = None
+    ) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
+        """Read `--data` arguments in one shape: each one's name and data, and the preprocessing that was chosen."""
+        found = [self._find(argument) for argument in arguments]
+        datasets, preprocessing = read_together(found, image_size, encoder)
+        return [self._noted(source, data) for source, data in zip(found, datasets, strict=True)], preprocessing
+
+    def own_as(self, arguments: Sequence[str], preprocessing: Preprocessing) -> list[tuple[str, ArrayData]]:
+        """Read `--data` arguments as an earlier run read its own."""
+        return [self._noted(source, read_as(source, preprocessing)) for source in map(self._find, arguments)]
+
+    def own_unknowns(self, argument: str, preprocessing: Preprocessing, *, size: int) -> Unknowns:
+        """Up to `size` inputs from a `--data` argument, and some for tuning. A folder needs no classes for this."""
+        source = self._find(argument, labelled=False)
+        if source.named and isinstance(whole := source.content, ArrayData):
+            source = replace(source, content=replace(whole, train=whole.train[:size], test=whole.test[:size]))
+        _, data = self._noted(source, read_as(source, preprocessing))
+        if source.named:
+            return Unknowns(source.name, data.test.x, data.train.x)
+        # None of it is ever trained on, so all of it can be examined, but for what is set aside for tuning.
+        everything = concatenate([data.train, data.test])
+        order = np.random.RandomState(0).permutation(len(everything))
+        test, validation = everything[order].split(VALIDATION_SHARE)
+        return Unknowns(source.name, test.x[:size], validation.x[:size])
+
+    def _is_name(self, argument: str) -> bool:
+        return argument in (entry.spec.name for entry in self._registry.entries(Dataset))
+
+    def _find(self, argument: str, *, labelled: bool = True) -> Found:
+        path = Path(argument).expanduser()
+        if self._is_name(argument):
+            if path.exists() and path.resolve() != (self._data_dir / argument).resolve():
+                raise UsageError(
+                    f"{argument} is both a data set's name and a path here. Write ./{argument} for the path, or run "
+                    "from another folder for the data set."
+                )
+            return Found(argument, argument, self.load(argument), named=True)
+        if not argument or not path.exists():
+            near = [entry.spec.name for entry in self._registry.entries(Dataset)]
+            raise UsageError(
+                f"--data {argument} is no file, no folder and no data set's name.{suggest(argument, near)}"
+            )
+        return find_path(path, labelled=labelled)
+
+    def _noted(self, source: Found, data: ArrayData) -> tuple[str, ArrayData]:
+        if not source.named:  # `load` has noted those
+            self._note(source.name, data)
+        return source.name, data
+
+    def read(self, spec: Dataset) -> ArrayData:
+        """A data set in full, without a note for the record."""
         if spec.embedded and spec.fetch is not None:
             return spec.fetch(cache.cache_dir())
-        path = locate(spec.name, self._data_dir) or download(spec, cache.cache_dir() / "data", self._data_dir)
+        path = locate(spec.name, self._data_dir)
+        if path is None and spec.fetch is not None and not self._downloads:
+            raise UsageError(f"The data set {spec.name} is not in {self._data_dir}. Run `cl-bench data fetch` there.")
+        path = path or download(spec, cache.cache_dir() / "data", self._data_dir)
         if not path.is_dir():
             return read_npz(path)
-        if spec.read is None:
-            raise UsageError(f"{path} is a folder. Supply {spec.name} as {path}.npz.")
-        return spec.read(path)
+        return read_together([find_path(path)])[0][0] if spec.read is None else spec.read(path)

@@ -1,8 +1,8 @@
 """A scenario's experiences, as arrays. `Stream.benchmark` turns them into Avalanche streams."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import UsageError
 from ..provenance import digest
 from .arrays import Array, ArrayData, Medium, Samples
+from .preprocessing import Preprocessing
 
 VALIDATION_SHARE = 0.05
 
@@ -27,6 +28,14 @@ class Experience:
         self.labels = self.train.labels
         if len(self.train) < 2:
             raise UsageError(f"The experience {name} is left with one training sample. Give it more data.")
+
+    @classmethod
+    def past(cls, name: str, labels: list[int], validation: Samples) -> "Experience":
+        """One that an earlier run has learned, of which only the validation data is left."""
+        experience = cls.__new__(cls)
+        experience.name, experience.labels, experience.validation = name, labels, validation
+        experience.train = experience.test = validation[:0]
+        return experience
 
 
 @dataclass(frozen=True)
@@ -51,10 +60,19 @@ class Stream:
     """Count the test samples of classes not yet taught as near unknowns."""
     unknowns: Sequence[Unknowns] = ()
     medium: Medium = "image"
+    spare_labels: int = 0
+    """Further outputs for the model, so that `learn` can add classes."""
+    train: Mapping[str, object] = field(default_factory=dict)
+    """`train.` values that suit this data, for those that neither the preset nor the user sets."""
+    preprocessing: Preprocessing | None = None
+    """How a file becomes an input, if more is needed than bringing it to the input shape."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
             raise UsageError("The scenario has no experiences. Give it at least one.")
+        names = [source.name for source in self.unknowns]
+        if len(set(names)) < len(names):
+            raise UsageError(f"Two sources of unknowns are both called {max(names, key=names.count)}. Rename one.")
         inputs = {experience.name: experience.train.x for experience in self.experiences}
         inputs |= {f"{experience.name} (test)": experience.test.x for experience in self.experiences}
         for name, x in (inputs | {source.name: source.test for source in self.unknowns}).items():
@@ -77,10 +95,22 @@ class Stream:
             parts += [source.name.encode(), np.ascontiguousarray(source.test).reshape(-1).view(np.uint8).data]
         return digest(parts)
 
+    def prepared_by(self, preprocessing: Preprocessing) -> "Stream":
+        """Note how the inputs were made. Feature vectors are standardised, by the first experience's training data."""
+        preprocessing = preprocessing.fitted(self.experiences[0].train.x)
+        scale = preprocessing.standardise
+        experiences = [copy.copy(experience) for experience in self.experiences]
+        for e in experiences:
+            e.train, e.validation, e.test = (Samples(scale(part.x), part.y) for part in (e.train, e.validation, e.test))
+        unknowns = [replace(u, test=scale(u.test), validation=scale(u.validation)) for u in self.unknowns]
+        return replace(self, experiences=experiences, unknowns=unknowns, preprocessing=preprocessing)
+
     def without_test_data(self) -> "Stream":
         """The same stream with the validation data in place of the test data."""
         experiences = [copy.copy(experience) for experience in self.experiences]
         for experience in experiences:
+            if not len(experience.validation):
+                raise UsageError(f"The experience {experience.name} has no validation samples to tune on.")
             experience.test = experience.validation
         unknowns = [replace(source, test=source.validation) for source in self.unknowns if len(source.validation)]
         return replace(self, experiences=experiences, unknowns=unknowns)

@@ -12,7 +12,7 @@ from ..files import atomic
 
 FORMAT = 1
 FILE = "checkpoint.pt"
-_KEYS = {"format", "config_hash", "seed", "context", "trainee", "history", "calibration"}
+_KEYS = {"format", "config_hash", "seed", "context", "preprocessing", "trainee", "history", "calibration"}
 
 
 def save(path: Path, content: dict[str, Any]) -> None:

@@ -4,7 +4,8 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import torch
 
@@ -47,9 +48,17 @@ def tuned(threads: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def reset_peak_rss() -> None:
+    """Forget the earlier runs of this process. Only Linux can."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
+
+
 def peak_rss() -> int | None:
     if sys.platform == "win32":
         return None
+    with suppress(OSError, IndexError):
+        return 1024 * int(re.findall(r"VmHWM:\s*([0-9]+)", Path("/proc/self/status").read_text())[0])
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -24,9 +24,19 @@ class History(Model):
     details: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[ArtifactInfo] = Field(default_factory=list)
 
+    def continued(self, experiences: int) -> "History":
+        """The start of a longer stream's history. Nothing was asked about the new experiences back then."""
+        marks = [
+            past.model_copy(
+                update={"rows": {name: row + [None] * (experiences - len(row)) for name, row in past.rows.items()}}
+            )
+            for past in self.marks
+        ]
+        return History(marks=marks, cost=self.cost)
+
 
 def make_record(job: Job, history: History, device: torch.device) -> Record:
-    request, last = job.plan.request, history.marks[-1].rows
+    request, last = job.request, history.marks[-1].rows
     accuracy = reconstruction = None
     if "accuracy" in last:
         accuracy = [marks.rows["accuracy"] for marks in history.marks]
@@ -42,16 +52,17 @@ def make_record(job: Job, history: History, device: torch.device) -> Record:
         format=1,
         config_hash=job.config_hash,
         label=request.label,
+        parent=job.parent,
         examined_on="validation" if request.tuning else "test",
         strategy=job.strategy,
         scenario=job.scenario,
         seed=request.seed,
         preset=request.preset,
-        train=job.plan.train.model_dump(),
+        train=job.train.model_dump(),
         accuracy_matrix=accuracy,
         reconstruction=reconstruction,
         metrics=metrics,
-        open_set={scorer.name: _open_set(scorer, history) for scorer in job.scorers},
+        open_set={scorer.name: _open_set(scorer, history) for scorer in job.scorer_infos},
         cost=history.cost,
         details=history.details,
         diagnostics=diagnostics,

@@ -18,9 +18,10 @@ def duration(seconds: float) -> str:
 
 
 class Meter:
-    """Measures work in training samples. `sizes` has one count for each experience that is still to do."""
+    """`sizes` is the work in each part that is still to do. Without `lines`, it shows itself only on a terminal."""
 
-    def __init__(self, sizes: Sequence[int]) -> None:
+    def __init__(self, sizes: Sequence[int], *, lines: bool = True) -> None:
+        self._lines = lines
         self._total = max(1, sum(sizes))
         self._done = 0.0
         self._label = ""
@@ -41,7 +42,7 @@ class Meter:
     @contextmanager
     def showing(self, label: str) -> Iterator[None]:
         self._label = plain(label)
-        self._bar.update(self._task, description=self._label)
+        self._bar.update(self._task, description=self._label, completed=self._done, left=self.left)
         if self._live:
             self._bar.start()
         try:
@@ -57,5 +58,5 @@ class Meter:
         if now - self._shown >= (0.1 if self._live else LINE_EVERY):
             self._shown = now
             self._bar.update(self._task, completed=self._done, left=self.left)
-            if not self._live:
+            if not self._live and self._lines:
                 say(f"{self._label}: {self._done / self._total:.0%} of the run, {self.left}")

@@ -1,44 +1,59 @@
 """From a plan to its record: read the data, find the run folder, and train whatever is not yet done."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from .. import provenance
+from ..config import Train
 from ..console import say
 from ..data.sources import Sources
 from ..data.streams import Stream
 from ..errors import IncompatibleError, RunError
-from ..plan import Part, Plan
+from ..plan import Part, Plan, Request
+from ..registry import Registry
 from ..results.record import Described, ExperienceInfo, Record, ScenarioInfo, StrategyInfo
-from ..specs import PRIVILEGES
+from ..specs import PRIVILEGES, Scorer, Strategy
 from .folder import claimed, finished
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
-    """A plan with its data, and the parts of its record that are known before it runs."""
+    """A method with its data, and the parts of its record that are known before it runs."""
 
-    plan: Plan
+    request: Request
+    registry: Registry
+    method: Part[Strategy[Any]]
+    scorers: Sequence[Part[Scorer[Any]]]
+    train: Train
+    labelled: bool
     stream: Stream
     strategy: StrategyInfo
     scenario: ScenarioInfo
-    scorers: list[Described]
+    scorer_infos: list[Described]
+    parent: str | None = None
+    """For `learn`: the name of the run that this one goes on from."""
+    start: dict[str, Any] | None = None
+    """That run's checkpoint."""
 
     @property
     def config_hash(self) -> str:
         """Covers all that can change a result, except the seed, the device and the thread count."""
-        request = self.plan.request
-        parts = [part.model_dump() for part in (self.strategy, self.scenario, *self.scorers)]
-        settings = [self.plan.train.model_dump(), request.preset, request.tuning, provenance.hash_harness()]
-        return provenance.digest([json.dumps([parts, settings], sort_keys=True).encode()])[:10]
+        parts = [part.model_dump() for part in (self.strategy, self.scenario, *self.scorer_infos)]
+        settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.parent]
+        return provenance.digest([json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True).encode()])[
+            :10
+        ]
+
+    @property
+    def place(self) -> Path:
+        return Path(self.scenario.name, self.strategy.name, f"seed{self.request.seed}-{self.config_hash}")
 
     @property
     def folder(self) -> Path:
-        request = self.plan.request
-        out = request.out.expanduser()
-        return out / self.scenario.name / self.strategy.name / f"seed{request.seed}-{self.config_hash}"
+        return self.request.out.expanduser() / self.place
 
 
 def describe(part: Part[Any]) -> dict[str, Any]:
@@ -57,24 +72,45 @@ def describe_experiences(stream: Stream) -> list[ExperienceInfo]:
     ]
 
 
-def prepare(plan: Plan) -> Job:
+Built = tuple[Stream, ScenarioInfo]
+
+
+def build_scenario(plan: Plan) -> Built:
     request = plan.request
-    sources = Sources(request.data_dir, request.data, plan.registry)
+    sources = Sources(request.data_dir, request.data, plan.registry, downloads=request.downloads)
     stream = plan.scenario.spec.build(plan.scenario.config, sources)
     if not isinstance(stream, Stream):
         raise RunError(f"build of {plan.scenario.spec.name} must return a cl_bench.data.Stream.")
     stream = stream.without_test_data() if request.tuning else stream
-    _check_stream(plan, stream)
-    privileges = [privilege for privilege in PRIVILEGES if privilege in plan.strategy.spec.needs]
-    scenario = ScenarioInfo(
+    return stream, ScenarioInfo(
         **describe(plan.scenario),
         fingerprint=stream.fingerprint(),
         classes=list(stream.classes),
         experiences=describe_experiences(stream),
         datasets=sources.used,
     )
-    strategy = StrategyInfo(**describe(plan.strategy), privileges=privileges)
-    return Job(plan, stream, strategy, scenario, [Described(**describe(part)) for part in plan.scorers])
+
+
+def prepare(plan: Plan, built: Built | None = None) -> Job:
+    """`built` saves reading the data again, for several plans on one scenario."""
+    request = plan.request
+    stream, scenario = built or build_scenario(plan)
+    if stream.task_labels and request.scorers is None:
+        plan = replace(plan, scorers=())  # the defaults are for a model that is not told the task
+    _check_stream(plan, stream)
+    privileges = [privilege for privilege in PRIVILEGES if privilege in plan.strategy.spec.needs]
+    return Job(
+        request=request,
+        registry=plan.registry,
+        method=plan.strategy,
+        scorers=plan.scorers,
+        train=Train.model_validate({**stream.train, **plan.train.model_dump(exclude_unset=True)}),
+        labelled=plan.scenario.spec.labels,
+        stream=stream,
+        strategy=StrategyInfo(**describe(plan.strategy), privileges=privileges),
+        scenario=scenario,
+        scorer_infos=[Described(**describe(part)) for part in plan.scorers],
+    )
 
 
 def _check_stream(plan: Plan, stream: Stream) -> None:
@@ -87,7 +123,7 @@ def _check_stream(plan: Plan, stream: Stream) -> None:
         raise IncompatibleError(
             f"Scorers need a scenario with labels and without task ids, which {scenario.name} is not. Drop --scorer."
         )
-    if plan.train.augment != "none" and stream.medium == "vector":
+    if plan.train.augment != "none" and len(stream.input_shape) == 1:
         raise IncompatibleError("train.augment needs images, and these are vectors. Set train.augment=none.")
 
 
@@ -105,8 +141,8 @@ def execute(job: Job) -> Record:
 def _train(job: Job) -> Record:
     from . import devices
 
-    device = devices.choose_device(job.plan.request.device)
-    request = job.plan.request
+    device = devices.choose_device(job.request.device)
+    request = job.request
     say(f"{job.strategy.name} on {job.scenario.name}: preset {request.preset}, seed {request.seed}, {device}")
     devices.import_avalanche()
     from .training import Training

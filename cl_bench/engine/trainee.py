@@ -10,10 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..data.tensors import BLANK, Batch, detached_experience
-from ..errors import IncompatibleError, RunError
+from ..errors import IncompatibleError, RunError, UsageError, one_line
 from ..evaluation.exam import Answers
 from ..learner import ABILITIES, AnswersByComponent, Context, Learner
-from ..plan import Plan, check_scorer
+from ..plan import Part, check_scorer
+from ..registry import Registry
+from ..specs import Scorer, Strategy
 from . import state
 from .randomness import derive, isolated
 from .scorers import Guarded
@@ -29,33 +31,39 @@ class Lesson:
 
 
 class Trainee:
-    def __init__(self, plan: Plan, context: Context) -> None:
+    def __init__(
+        self,
+        strategy: Part[Strategy[Any]],
+        scorers: Sequence[Part[Scorer[Any]]],
+        context: Context,
+        seed: int,
+        registry: Registry,
+    ) -> None:
         self.context = context
-        self.name = plan.strategy.spec.name
+        self.name = strategy.spec.name
         self.lessons: list[Lesson] = []
-        self._seed = plan.request.seed
-        with isolated(derive(self._seed, "build"), context.device):
-            learner = plan.strategy.spec.build(plan.strategy.config, context)
+        self._seed = seed
+        with isolated(derive(seed, "build"), context.device):
+            learner = strategy.spec.build(strategy.config, context)
         if not isinstance(learner, Learner):
             raise RunError(f"build of {self.name} must return a cl_bench.Learner, not {type(learner).__name__}.")
-        self._check_abilities(plan, learner.model)
+        able = self._abilities(strategy.spec, learner.model)
         self.plugins = list(learner.plugins)
         self.scorers = []
-        for part in plan.scorers:
-            with isolated(derive(self._seed, part.spec.name), context.device):
-                self.scorers.append(Guarded(part.spec.name, part.spec.build(part.config, context), self._seed))
+        for part in scorers:
+            check_scorer(part.spec, self.name, able, registry)
+            with isolated(derive(seed, part.spec.name), context.device):
+                self.scorers.append(Guarded(part.spec.name, part.spec.build(part.config, context), seed))
         self.template = Template(learner=learner, context=context, extras=self.scorers)
 
-    def _check_abilities(self, plan: Plan, model: nn.Module) -> None:
+    def _abilities(self, spec: Strategy[Any], model: nn.Module) -> set[str]:
         able = {ability for ability, protocol in ABILITIES.items() if isinstance(model, protocol)}
-        able |= {"classify"} if self.context.num_labels is not None else set()
-        claimed = set(plan.strategy.spec.offers or ()) - {"classify"} - able
+        claimed = set(spec.offers or ()) - {"classify"} - able
         if claimed:
             raise RunError(f"{self.name} says that it offers {min(claimed)}, but its model has no method of that name.")
         if self.context.num_labels is None and "reconstruct" not in able:
-            raise IncompatibleError(f"{plan.scenario.spec.name} asks a model to reconstruct, and {self.name} cannot.")
-        for part in plan.scorers:
-            check_scorer(part.spec, self.name, able, plan.registry)
+            raise IncompatibleError(f"A scenario without labels asks a model to reconstruct, and {self.name} cannot.")
+        return able | {"classify"}
 
     @property
     def model(self) -> nn.Module:
@@ -148,7 +156,15 @@ class Trainee:
             "scorers": {guarded.name: saved(guarded.scorer) for guarded in self.scorers},
         }
 
-    def load_state_dict(self, saved: dict[str, Any]) -> None:
+    def restore(self, saved: dict[str, Any], folder: object, remedy: str) -> None:
+        try:
+            self._load(saved)
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise UsageError(
+                f"The checkpoint in {folder} does not fit the model ({one_line(error)}). {remedy}"
+            ) from error
+
+    def _load(self, saved: dict[str, Any]) -> None:
         self.lessons = [Lesson(*lesson) for lesson in saved["lessons"]]
         with isolated(derive(self._seed, "restore"), self.context.device):
             self._regrow(self.lessons)

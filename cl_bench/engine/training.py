@@ -1,16 +1,17 @@
 """The loop over a stream: learn, sit the exam, save."""
 
+import dataclasses
 import time
 import traceback
-import warnings
 from typing import Any
 
 import numpy as np
 import torch
 
 from ..console import say
+from ..data.preprocessing import Preprocessing
 from ..data.tensors import Batch
-from ..errors import RunError, UsageError, one_line
+from ..errors import RunError, UsageError
 from ..evaluation import openset
 from ..evaluation.exam import Answers, Exam
 from ..evaluation.metrics import mean
@@ -25,6 +26,7 @@ from .history import History, make_record
 from .progress import Meter
 from .randomness import derive, isolated
 from .runner import Job
+from .saved import save_validation
 from .template import DivergedError
 from .trainee import Lesson, Trainee
 
@@ -33,17 +35,17 @@ class Training:
     def __init__(self, job: Job, device: torch.device) -> None:
         self.job = job
         self.folder = job.folder
-        self.seed = job.plan.request.seed
+        self.seed = job.request.seed
         stream = job.stream
         self.context = Context(
             input_shape=stream.input_shape,
-            num_labels=len(stream.classes) if job.plan.scenario.spec.labels else None,
-            train=job.plan.train,
+            num_labels=len(stream.classes) + stream.spare_labels if job.labelled else None,
+            train=job.train,
             device=device,
             task_labels=stream.task_labels,
             past_data="past_data" in job.strategy.privileges,
         )
-        self.trainee = Trainee(job.plan, self.context)
+        self.trainee = Trainee(job.method, job.scorers, self.context, self.seed, job.registry)
         self.history = History()
         self._train_stream = stream.benchmark().train_stream
 
@@ -71,23 +73,24 @@ class Training:
         log(self.folder, message)
 
     def _resume(self) -> None:
-        path = self.folder / checkpoint.FILE
-        if not path.exists():
-            return
-        remedy = "Delete it to start this run again."
-        saved = checkpoint.load(path, remedy, self.context.device)
-        if (saved["config_hash"], saved["seed"]) != (self.job.config_hash, self.seed):
-            raise UsageError(f"The checkpoint {path} belongs to another run. {remedy}")
-        if self.trainee.stateless:
-            names = " and ".join(self.trainee.stateless)
-            self._tell(f"Starting again: {names} has no state_dict and load_state_dict, so the run cannot be resumed.")
-            return
-        try:
-            self.trainee.load_state_dict(saved["trainee"])
+        path, remedy = self.folder / checkpoint.FILE, "Delete it to start this run again."
+        stateless = " and ".join(self.trainee.stateless)
+        if stateless and self.job.start is not None:
+            raise UsageError(f"This model cannot learn on: {stateless} has no state_dict, so its state was not saved.")
+        if path.exists():
+            saved = checkpoint.load(path, remedy, self.context.device)
+            if (saved["config_hash"], saved["seed"]) != (self.job.config_hash, self.seed):
+                raise UsageError(f"The checkpoint {path} belongs to another run. {remedy}")
+            if stateless:
+                self._tell(f"Starting again: {stateless} has no state_dict and load_state_dict, so it cannot resume.")
+                return
+            self.trainee.restore(saved["trainee"], self.folder, remedy)
             self.history = History.model_validate_json(saved["history"])
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise UsageError(f"The checkpoint {path} does not fit the model ({one_line(error)}). {remedy}") from error
-        self._tell(f"Resuming after experience {len(self.trainee.lessons)}.")
+            self._tell(f"Resuming after experience {len(self.trainee.lessons)}.")
+        elif self.job.start is not None:
+            self.trainee.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
+            history = History.model_validate_json(self.job.start["history"])
+            self.history = history.continued(len(self.job.stream.experiences))
 
     def _open_to(self, index: int) -> range:
         """The experiences whose training data the learner gets at `index`."""
@@ -142,23 +145,20 @@ class Training:
         history.cost.parameters = sum(parameter.numel() for parameter in trainee.model.parameters())
         history.cost.state_bytes = trainee.state_bytes
         history.cost.stored_samples = trainee.stored_samples
-        have = sum(len(experience.validation) for experience in self.job.stream.experiences)
-        need = openset.samples_needed(openset.FALSE_REJECT_RATE)
-        if exam.scores and have < need:
-            warnings.warn(
-                f"There are {have} validation samples, and a threshold that keeps 95% of known inputs needs {need}. "
-                f"That takes about {20 * need} training samples.",
-                stacklevel=1,
-            )
+        save_validation(self.folder, self.job.stream)
+        if exam.scores:
+            openset.warn_if_too_few(sum(len(experience.validation) for experience in self.job.stream.experiences))
 
     def _save(self, exam: Exam) -> None:
-        cost, context = self.history.cost, self.context
+        cost, context, stream = self.history.cost, self.context, self.job.stream
+        medium = "vector" if len(stream.input_shape) == 1 else stream.medium
         cost.steps = self.trainee.template.clock.train_iterations
         cost.peak_rss_bytes = max(cost.peak_rss_bytes or 0, peak_rss() or 0) or None
         content = {
             "config_hash": self.job.config_hash,
             "seed": self.seed,
             "context": {key: getattr(context, key) for key in ("input_shape", "num_labels", "task_labels")},
+            "preprocessing": dataclasses.asdict(stream.preprocessing or Preprocessing(medium, stream.input_shape)),
             "trainee": self.trainee.state_dict(),
             "history": self.history.model_dump_json(),
             "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
@@ -170,7 +170,9 @@ class Training:
         if "mse" in rows:
             return f"squared error {mean(rows['mse'][: index + 1]):.2f} so far"
         accuracy = mean(rows["accuracy"][: index + 1])
-        return "done" if accuracy is None else f"accuracy {accuracy:.1%} so far"
+        return (
+            f"accuracy {rows['accuracy'][index]:.1%} on it" if accuracy is None else f"accuracy {accuracy:.1%} so far"
+        )
 
 
 def _as_json(value: Any) -> Any:

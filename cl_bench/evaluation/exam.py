@@ -79,7 +79,7 @@ class Exam:
                 sections.append(_Section("test", test.x, test.y, i))
             elif stream.open_world:
                 untaught.append(test.x[~np.isin(test.y, self._taught)])
-            if i <= self._index and scored:
+            if i <= self._index and (scored or not len(test)):
                 sections.append(_Section("validation", validation.x, validation.y, i))
         if scored:
             sections += [_Section("near", np.concatenate(untaught), source=UNTAUGHT)] if untaught else []

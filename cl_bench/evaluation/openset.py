@@ -1,6 +1,7 @@
 """Open-set metrics. A score is higher for more unknown, and an input is rejected if it is above the threshold."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -37,14 +38,21 @@ def oscr(known: Scores, correct: Scores, unknown: Scores) -> float:
     return float((_unknowns_above(known, unknown) * correct).mean())
 
 
-def samples_needed(false_reject_rate: float) -> int:
-    return math.ceil(round(1 / false_reject_rate, 9)) - 1
+def warn_if_too_few(samples: int, false_reject_rate: float = FALSE_REJECT_RATE) -> None:
+    needed = math.ceil(round(1 / false_reject_rate, 9)) - 1
+    if samples < needed:
+        warnings.warn(
+            f"There are {samples} validation samples, and a threshold that rejects at most "
+            f"{100 * false_reject_rate:g}% of known inputs needs {needed}. They are 5% of the training data, so "
+            f"that takes {20 * needed} training samples.",
+            stacklevel=1,
+        )
 
 
 def threshold(validation: Scores, false_reject_rate: float = FALSE_REJECT_RATE) -> float | None:
     """The score that a new known input exceeds with at most that probability, by the split-conformal rank.
 
-    With fewer than `samples_needed` scores no such promise is possible, and it is the highest of them.
+    With too few scores no such promise is possible, and it is the highest of them.
     """
     if not len(validation):
         return None

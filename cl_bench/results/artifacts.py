@@ -1,13 +1,15 @@
 """The arrays that a run leaves beside its record, as `.npz` files."""
 
 import re
+import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import RunError
+from ..errors import RunError, UsageError
 from ..files import atomic
 from ..learner import Artifact
 from .record import ArtifactInfo
@@ -32,4 +34,16 @@ def save_artifact(folder: Path, number: int, artifact: Artifact) -> ArtifactInfo
             "Give (n, channels, height, width) for images, or (series, points) for lines."
         )
     arrays = {"values": stored, "captions": np.array(artifact.captions, dtype=str)}
+    arrays |= {"axes": np.array(artifact.axes, dtype=str), "log_scale": np.array(artifact.log_scale)}
     return save_arrays(folder, number, artifact.name, kind, artifact.title, arrays)
+
+
+def read_artifact(folder: Path, info: ArtifactInfo) -> dict[str, Any]:
+    path = folder / info.file
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"The artifact {info.file} lies outside its run folder.")
+    try:
+        with np.load(path) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UsageError(f"The artifact {info.file} is missing or damaged ({type(error).__name__}).") from error

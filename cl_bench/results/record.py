@@ -133,6 +133,8 @@ class Record(Model):
     config_hash: str
     """Equal for runs that differ only in their seed."""
     label: str | None = None
+    parent: str | None = None
+    """The run that `learn` went on from."""
     examined_on: Literal["test", "validation"]
     strategy: StrategyInfo
     scenario: ScenarioInfo
@@ -151,6 +153,11 @@ class Record(Model):
     environment: Environment
 
     _path: Path = PrivateAttr(default=Path(FILE))
+
+    @property
+    def path(self) -> Path:
+        """The file that the record was read from."""
+        return self._path
 
     @property
     def folder(self) -> Path:
@@ -184,3 +191,9 @@ def read_record(path: Path) -> Record:
         raise UsageError(f"The record {file} is damaged: it is not valid JSON.") from error
     record._path = file
     return record
+
+
+def check_output(path: Path | None) -> None:
+    """Refuse to write a page or table in the place of a record."""
+    if path is not None and path.name == FILE:
+        raise UsageError(f"{FILE} is the name of a run's record. Choose another for --output.")

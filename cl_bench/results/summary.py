@@ -66,6 +66,18 @@ def headline(record: Record) -> list[tuple[str, str]]:
     ]
 
 
+def _show_sequel(record: Record) -> None:
+    held_out = record.diagnostics.get("validation_accuracy_by_experience", ())
+    rows = [
+        (e.name, e.validation, percent(value)) for e, value in zip(record.scenario.experiences, held_out, strict=False)
+    ]
+    show_table(("experience", "samples", "accuracy %"), rows, title="On the validation data that was kept", left=1)
+    console().print(
+        "The old test data is not read again, so these cannot be measured: test accuracy on the earlier experiences, "
+        "final and average incremental accuracy, forgetting, backward transfer, and the detection of unknowns.\n"
+    )
+
+
 def show(record: Record, *, as_json: bool) -> None:
     place = f"Record: {record.folder / FILE}"
     if as_json:
@@ -77,6 +89,8 @@ def show(record: Record, *, as_json: bool) -> None:
         _show_matrix(record, record.accuracy_matrix, "Accuracy (%)", percent)
     if record.reconstruction is not None:
         _show_matrix(record, record.reconstruction["mse"], "Squared error", lambda value: number(value, 2))
+    if record.parent is not None:
+        _show_sequel(record)
     _show_open_set(record.open_set)
     show_table(("", ""), headline(record))
     console().print(plain(place), soft_wrap=True)

@@ -161,12 +161,35 @@ class LIMixPlugin(SupervisedPlugin):
         model = self._model
         if model is None:
             return
+        yield from self._gate_figures(model)
         x, y = model.sample(10 * len(model.routes))
         if x.ndim == 4:
             owners = np.repeat([route.component for route in model.routes], 10)
             captions = [f"c{owner}: {label}" for owner, label in zip(owners, y.tolist(), strict=True)]
             title = "Samples from the head of each experience (component: label)"
             yield cl_bench.Artifact(name="samples", title=title, values=x[:200].cpu().numpy(), captions=captions[:200])
+
+    def _gate_figures(self, model: Mixture) -> Iterator[cl_bench.Artifact]:
+        k = np.full((len(model.components) + 1, len(self.evidence)), np.nan)
+        for t, entry in enumerate(self.evidence):
+            k[: len(entry.get("k", ())), t] = entry.get("k", ())
+        k[-1] = model.config.threshold
+        yield cl_bench.Artifact(
+            name="gate",
+            title="The gate's evidence: how far each new task is from each component",
+            values=k,
+            captions=[*(f"component {i}" for i in range(len(model.components))), "V"],
+            axes=("experience", "mean K"),
+            log_scale=True,
+        )
+        chosen = np.array([route.component for route in model.routes])
+        yield cl_bench.Artifact(
+            name="growth",
+            title="Component growth",
+            values=np.stack([np.maximum.accumulate(chosen) + 1, chosen]),
+            captions=["components", "the one chosen"],
+            axes=("experience", ""),
+        )
 
     def state_dict(self) -> dict[str, Any]:
         return {"evidence": self.evidence, "samples": self._samples}

@@ -3,22 +3,22 @@ import torch
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 
-from cl_bench_baselines.bayesian import Bayesian, Gaussian
+from cl_bench_baselines.bayesian import SPREAD_SCALE, Bayesian, Gaussian
 from cl_bench_baselines.coresets import k_centre
 from support import interrupted, run, same, weights
 
 
 def test_the_kl_and_its_gradient_equal_torch_distributions():
     part = Gaussian(torch.randn(4, 5), std=0.1, prior_std=2.0)
-    for tensor in (part.log_std.data, part.prior_mean, part.prior_log_std):
+    for tensor in (part.spread.data, part.prior_mean, part.prior_log_std):
         tensor += torch.randn(4, 5) / 2
     expected = kl_divergence(
         Normal(part.mean, part.log_std.exp()), Normal(part.prior_mean, part.prior_log_std.exp())
     ).sum()
-    gradients = torch.autograd.grad(0.5 * expected, [part.mean, part.log_std])
-    part.mean.grad, part.log_std.grad = torch.zeros(2, 4, 5)
+    gradients = torch.autograd.grad(0.5 * expected, [part.mean, part.spread])
+    part.mean.grad, part.spread.grad = torch.zeros(2, 4, 5)
     torch.testing.assert_close(part.kl(0.5), expected)
-    torch.testing.assert_close((part.mean.grad, part.log_std.grad), gradients)
+    torch.testing.assert_close((part.mean.grad, part.spread.grad), gradients)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_local_reparameterisation_has_the_moments_of_drawn_weights(layer, shape)
 def test_the_last_posterior_becomes_the_prior():
     state = weights(run("vcl"))
     assert torch.equal(state["network.head.weight.prior_mean"], state["network.head.weight.mean"])
-    assert torch.equal(state["network.head.weight.prior_log_std"], state["network.head.weight.log_std"])
+    assert torch.equal(state["network.head.weight.prior_log_std"], SPREAD_SCALE * state["network.head.weight.spread"])
 
 
 def test_k_centre_takes_the_furthest_point_each_time():
@@ -60,4 +60,4 @@ def test_task_ids_give_each_task_a_bayesian_head_unless_one_is_asked_for(multi_h
     state = weights(
         run("vcl", "split-digits", options={"scenario.task_labels": True, "strategy.multi_head": multi_head})
     )
-    assert sum(".heads." in name and name.endswith("weight.log_std") for name in state) == heads
+    assert sum(".heads." in name and name.endswith("weight.spread") for name in state) == heads

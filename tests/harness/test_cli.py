@@ -25,7 +25,8 @@ def test_json_is_alone_on_stdout_even_if_a_plugin_prints(cli):
     Path("loud.py").write_text(
         "import cl_bench\nprint('hello')\n"
         "def build(config, context):\n    print('building')\n    return cl_bench.Learner(model=context.backbone())\n"
-        "@cl_bench.hookimpl\ndef cl_bench_strategies():\n    yield cl_bench.Strategy(name='loud', summary='', build=build)"
+        "@cl_bench.hookimpl\ndef cl_bench_strategies():\n"
+        "    yield cl_bench.Strategy(name='loud', summary='', build=build)"
     )
     result = cli("run --plugin loud.py --strategy loud --scenario digits-domains --preset smoke --json")
     assert json.loads(result.out) == json.loads(next(Path("runs").rglob("result.json")).read_text())

@@ -1,0 +1,34 @@
+"""`cl-bench leaderboard`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from . import flags
+
+
+def command(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that hold runs, at any depth.")],
+    form: Annotated[
+        str, Option("--format", metavar="NAME", help="table, markdown, csv, json, latex or html.")
+    ] = "table",
+    output: flags.Output = None,
+    scorer: Annotated[
+        str | None,
+        Option("--scorer", metavar="NAME", help="Whose open-set figures to show. Default: each run's first."),
+    ] = None,
+    wandb: flags.Wandb = None,
+    with_runs: Annotated[bool, Option("--with-runs", help="With --wandb, publish each run as well.")] = False,
+) -> None:
+    """Rank finished runs, like with like."""
+    from ..results import formats, leaderboard
+    from ..results.publish import publish
+
+    formats.check(form, output)
+    records = leaderboard.collect(folders)
+    boards = leaderboard.rank(records, scorer)
+    formats.write(boards, form, output)
+    if wandb is not None and not publish(wandb, runs=records if with_runs else (), boards=boards):
+        raise typer.Exit(1)

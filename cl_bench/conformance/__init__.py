@@ -1,0 +1,77 @@
+"""The conformance kit: does a plugin keep to the protocol?"""
+
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from ..catalogue import find
+from ..console import quiet
+from ..engine import devices
+from ..plan import Request
+from ..registry import Registry
+from ..specs import Dataset, Scenario, Scorer, Spec, Strategy
+from .findings import Finding
+
+__all__ = ["Finding", "check", "examine"]
+
+PathLike = str | os.PathLike[str]
+
+
+def examine(
+    plugin: str | Spec,
+    *,
+    options: Mapping[str, object] | None = None,
+    data: Sequence[PathLike] = (),
+    plugins: Sequence[PathLike] = (),
+    data_dir: PathLike | None = None,
+) -> list[Finding]:
+    registry = Registry([Path(file) for file in plugins])
+    specs = [entry.spec for entry in find(registry, plugin)] if isinstance(plugin, str) else [plugin]
+    devices.import_avalanche()
+    from . import bench, learners, streams
+
+    findings: list[Finding] = []
+    with tempfile.TemporaryDirectory() as scratch, quiet(), redirect_stdout(sys.stderr), devices.tuned(1):
+        request = Request(
+            strategy=bench.HOST,
+            scenario=bench.scenario(),
+            preset="smoke",
+            scorers=[],
+            data=[os.fspath(item) for item in data],
+            options=options or {},
+            data_dir=None if data_dir is None else Path(data_dir),
+            out=Path(scratch),
+            device="cpu",
+        )
+        for spec in specs:
+            if isinstance(spec, Strategy | Scorer):
+                findings += learners.examine(spec, request, registry)
+            elif isinstance(spec, Scenario):
+                findings += streams.examine_scenario(spec, request, registry)
+            elif isinstance(spec, Dataset):
+                findings += streams.examine_dataset(spec, request, registry)
+    return findings
+
+
+def check(
+    plugin: str | Strategy[Any] | Scenario[Any] | Scorer[Any] | Dataset,
+    *,
+    options: Mapping[str, object] | None = None,
+    data: Sequence[PathLike] = (),
+    plugins: Sequence[PathLike] = (),
+    data_dir: PathLike | None = None,
+) -> list[Finding]:
+    """Do what `cl-bench plugin check` does, for a test: raise AssertionError if any check fails."""
+    findings = examine(plugin, options=options, data=data, plugins=plugins, data_dir=data_dir)
+    for finding in findings:
+        if finding.status == "warning":
+            warnings.warn(f"{finding.check}: {finding.advice}", stacklevel=2)
+    failures = [f"{finding.check}: {finding.advice}" for finding in findings if finding.status == "FAIL"]
+    if failures:
+        raise AssertionError("\n".join(failures))
+    return findings

@@ -1,0 +1,87 @@
+"""A finished run, opened again: for `predict` and `learn`."""
+
+import warnings
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from .. import options
+from ..config import Train
+from ..data.arrays import Samples
+from ..data.preprocessing import Preprocessing
+from ..data.streams import Stream
+from ..errors import UsageError, one_line
+from ..files import atomic
+from ..learner import Context
+from ..plan import Part
+from ..registry import Registry
+from ..results.record import Described, OpenSet, Record
+from ..specs import Configurable, Scorer, Strategy
+from . import checkpoint
+
+VALIDATION = "validation.npz"
+
+S = TypeVar("S", bound=Configurable[Any])
+
+
+def save_validation(folder: Path, stream: Stream) -> None:
+    """The harness keeps the held-out samples, so that `learn` can set thresholds without the old data."""
+    parts = enumerate(experience.validation for experience in stream.experiences)
+    arrays: dict[str, Any] = {f"{axis}{i}": getattr(part, axis) for i, part in parts for axis in "xy"}
+    with atomic(folder / VALIDATION) as file:
+        np.savez(file, **arrays)
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    record: Record
+    content: dict[str, Any]
+    context: Context
+    strategy: Part[Strategy[Any]]
+    scorers: list[Part[Scorer[Any]]]
+    preprocessing: Preprocessing
+
+    @classmethod
+    def open(
+        cls, record: Record, registry: Registry, device: torch.device, specs: Sequence[Configurable[Any]] = ()
+    ) -> "SavedRun":
+        file, remedy = record.folder / checkpoint.FILE, "Restore it, or train the model again."
+        content = checkpoint.load(file, remedy, device)
+        if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
+            raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")
+        context = Context(**content["context"], train=Train.model_validate(record.train), device=device)
+        if context.num_labels is None or context.task_labels:
+            reason = "needs a task id with each sample" if context.task_labels else "was trained without labels"
+            raise UsageError(f"The model in {record.folder} {reason}, so it cannot classify a sample by itself.")
+
+        def part(kind: type[S], name: str, info: Described | OpenSet) -> Part[S]:
+            given = [spec for spec in specs if isinstance(spec, kind) and spec.name == name]
+            if not given and name not in (entry.spec.name for entry in registry.entries(kind)):
+                package = info.provider.distribution
+                remedy = f"Install {package}." if package else "Give its file with --plugin or, from Python, its spec."
+                raise UsageError(f"This run needs the {kind.kind} {name}, which is not loaded. {remedy}")
+            entry = registry.get(kind, given[0] if given else name)
+            if not given and info.provider.distribution is None and entry.plugin.provider["code"] != info.provider.code:
+                warnings.warn(f"The code of {name} has changed since this run was trained.", stacklevel=1)
+            values = {f"{kind.kind}.{key}": value for key, value in info.config.items()}
+            return Part(entry.spec, options.configure(entry.spec.config, kind.kind, values), entry.plugin)
+
+        strategy = part(Strategy, record.strategy.name, record.strategy)
+        scorers = [part(Scorer, name, info) for name, info in record.open_set.items()]
+        return cls(record, content, context, strategy, scorers, Preprocessing(**content["preprocessing"]))
+
+    def validation(self) -> list[Samples] | None:
+        """Each experience's held-out samples, or None if their file was deleted."""
+        path = self.record.folder / VALIDATION
+        if not path.exists():
+            return None
+        try:
+            with np.load(path) as arrays:
+                return [Samples(arrays[f"x{i}"], arrays[f"y{i}"]) for i in range(len(self.record.scenario.experiences))]
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise UsageError(f"{path} is damaged ({one_line(error)}). Restore it, or delete it.") from error

@@ -1,0 +1,53 @@
+"""Publishing to Weights & Biases from a process of its own, so that wandb can neither prompt, hang nor crash a run."""
+
+import json
+import subprocess
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ..console import say
+from .record import Record
+
+if TYPE_CHECKING:
+    from .leaderboard import Board
+
+SECONDS = 120
+SECONDS_PER_RUN = 60
+
+
+def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Board"] = ()) -> bool:
+    """Publish records that are already on disk, and leaderboards. A failure is a warning, and returns False."""
+    from .formats import flat
+
+    work = {
+        "project": project,
+        "runs": [{"path": str(record.path), "label": record.label} for record in runs],
+        "boards": [{"title": board.title, "measure": board.measure, "table": flat([board])} for board in boards],
+    }
+    say(f"Publishing to the wandb project {project}")
+    try:
+        result = subprocess.run(
+            [sys.executable, "-P", "-m", f"{__package__}.wandb_client"],
+            input=json.dumps(work),
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=SECONDS + SECONDS_PER_RUN * len(runs),
+            start_new_session=True,  # without a terminal, wandb cannot ask for a key
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        cause = "it did not answer in time"
+    else:
+        if result.returncode == 0:
+            say(result.stdout.strip().rpartition("\n")[2])
+            return True
+        cause = result.stderr.strip().rpartition("\n")[2] or f"exit code {result.returncode}"
+    warnings.warn(
+        f"wandb failed ({cause}). The results are safe on disk. Run `wandb login` or set WANDB_MODE=offline, "
+        "and repeat the command: finished runs are only published.",
+        stacklevel=1,
+    )
+    return False
