@@ -71,6 +71,9 @@ class VCLConfig(Optimised):
     multi_head: bool | None = Field(default=None, description="A head for each task. Default: if there are task ids.")
     coreset: Literal["none", "random", "k-centre"] = Field(default="none", description="How kept samples are chosen.")
     coreset_size: int = Field(default=40, ge=1, le=100_000, description="Samples kept from each experience.")
+    coreset_weight: float = Field(
+        default=100.0, gt=0, le=1e9, description="Samples that each kept one counts for. 1 is exact."
+    )
     coreset_steps: int = Field(default=200, ge=1, le=1_000_000, description="Steps on the coreset before each exam.")
 
 
@@ -85,21 +88,19 @@ class RehearsalConfig(Optimised):
 
 
 class SIConfig(Optimised):
-    lr: float = _lr(1e-3)
-    strength: float = Field(default=10.0, ge=0, le=1e12, description="The weight of the penalty.")
+    strength: float = Field(default=100.0, ge=0, le=1e12, description="The weight of the penalty.")
     damping: float = Field(
         default=0.1, gt=0, le=1e3, description="xi: added to the squared distance that a weight moved."
     )
 
 
 class LwFConfig(Optimised):
-    lr: float = _lr(1e-3)
-    alpha: float = Field(default=4.0, ge=0, le=1e6, description="The weight of the distillation loss.")
+    lr: float = _lr(3e-4)
+    alpha: float = Field(default=1.0, ge=0, le=1e6, description="The weight of the distillation loss.")
     temperature: float = Field(default=2.0, gt=0, le=1e3, description="The temperature of the distillation.")
 
 
 class AGEMConfig(Optimised):
-    lr: float = _lr(1e-3)
     reference_size: int = Field(
         default=256, ge=2, le=65_536, description="Stored samples behind each reference gradient."
     )

@@ -18,7 +18,7 @@ from .bayesian import gaussians, layers, make_bayesian
 from .optimised import learner
 from .options import VCLConfig
 
-CORESET_LR = 3e-4
+CORESET_LR = 1e-3
 
 
 class BayesianNet(nn.Module):
@@ -101,7 +101,7 @@ class VCLPlugin(SupervisedPlugin):
         self.coreset.add(x[kept], y[kept], task[kept])
         strategy.adapted_dataset = tensor_dataset(x[~kept], y[~kept], task[~kept])
 
-    def _add_kl(self, model: nn.Module, samples: int) -> Tensor:
+    def _add_kl(self, model: nn.Module, samples: float) -> Tensor:
         weight = self.config.kl_weight / samples
         return weight * torch.stack([part.kl(weight, self.config.stiffness) for part in gaussians(model)]).sum()
 
@@ -120,7 +120,7 @@ class VCLPlugin(SupervisedPlugin):
             x, y, task = self.coreset.sample(strategy.train_mb_size, strategy.device)
             optimizer.zero_grad()
             functional.cross_entropy(model.answer(x, task), y).backward()
-            self._add_kl(model, len(self.coreset))
+            self._add_kl(model, self.config.coreset_weight * len(self.coreset))
             optimizer.step()
 
     def state_dict(self) -> dict[str, Any]:

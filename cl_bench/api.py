@@ -29,6 +29,11 @@ def several(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def data_arguments(data: object) -> list[str]:
+    """As `--data` takes them. A `Path` drops the leading ./ that tells it from a data set's name, so that is put back."""
+    return [item if isinstance(item, str) else f"{'' if Path(item).is_absolute() else './'}{item}" for item in several(data)]
+
+
 def load_registry(plugins: Sequence[Path]) -> Registry:
     registry = Registry(plugins)
     for failure in registry.failures:
@@ -65,7 +70,7 @@ def run(
         seed=seed,
         preset=preset,
         scorers=None if scorers is None else several(scorers),
-        data=[os.fspath(item) for item in several(data)],
+        data=data_arguments(data),
         options=flatten(options or {}),
         plugins=[Path(file) for file in several(plugins)],
         data_dir=None if data_dir is None else Path(data_dir),
@@ -112,7 +117,7 @@ def learn(
     request = Request(
         strategy=saved.strategy.spec,
         scenario=saved.record.scenario.name,
-        data=[os.fspath(item) for item in several(data)],
+        data=data_arguments(data),
         data_dir=None if data_dir is None else Path(data_dir),
         out=Path(out),
         device=str(device),

@@ -1,12 +1,17 @@
 """Small scenarios, strategies and files that the tests share."""
 
 import contextlib
+import functools
+import json
+import time
 import warnings
 from unittest import mock
 
 import numpy as np
+import psutil
 import soundfile
 import torch
+from PIL import Image
 
 import cl_bench
 from cl_bench.config import Train
@@ -144,3 +149,45 @@ def write_spoken_digits(folder, speakers, takes=3):
         for digit in range(10):
             for take in range(takes):
                 write_tone(folder / speaker / f"{digit}_{speaker}_{take}.wav", 200 + 350 * digit + 9 * take + 20 * s)
+
+
+def write_image_folder(folder, names, each=30):
+    """The embedded digits as PNG files. `names` maps a digit to the name of its class."""
+    data = digits().train
+    for label, name in names.items():
+        (folder / name).mkdir(parents=True)
+        for i, pixels in enumerate(data.of_classes([label]).x[:each]):
+            Image.fromarray(pixels[0]).save(folder / name / f"{i:03}.png")
+    return folder
+
+
+def variant(record, *, seed=0, accuracy=None, **changes):
+    """A copy of a record as plain data, with dotted keys changed."""
+    content = record.model_dump(mode="json")
+    changes = {"seed": seed, **({} if accuracy is None else {"metrics.final_accuracy": accuracy}), **changes}
+    for key, value in changes.items():
+        *path, last = key.split(".")
+        functools.reduce(dict.__getitem__, path, content)[last] = value
+    return content
+
+
+def write_records(folder, contents):
+    for i, content in enumerate(contents):
+        (folder / str(i)).mkdir(parents=True)
+        (folder / str(i) / "result.json").write_text(json.dumps(content))
+    return folder
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

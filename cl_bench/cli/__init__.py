@@ -51,6 +51,7 @@ def invoke(arguments: list[str]) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
+            warnings.filterwarnings("default", module="cl_bench")
             code = int(app(arguments, prog_name="cl-bench", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         code = 130

@@ -9,6 +9,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from ..api import PathLike, data_arguments
 from ..catalogue import find
 from ..console import quiet
 from ..engine import devices
@@ -19,7 +20,6 @@ from .findings import Finding
 
 __all__ = ["Finding", "check", "examine"]
 
-PathLike = str | os.PathLike[str]
 
 
 def examine(
@@ -42,7 +42,7 @@ def examine(
             scenario=bench.scenario(),
             preset="smoke",
             scorers=[],
-            data=[os.fspath(item) for item in data],
+            data=data_arguments(data),
             options=options or {},
             data_dir=None if data_dir is None else Path(data_dir),
             out=Path(scratch),

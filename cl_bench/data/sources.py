@@ -17,6 +17,7 @@ from ..results.record import DatasetInfo, Provider
 from ..specs import Dataset
 from . import cache
 from .arrays import ArrayData, concatenate
+from .folders import samples_in
 from .images import resize
 from .npz import SPLIT_KEYS, read_npz, write_npz
 from .own import Found, find_path, read_as, read_together
@@ -135,9 +136,9 @@ class Sources:
     def _find(self, argument: str, *, labelled: bool = True) -> Found:
         path = Path(argument).expanduser()
         if self._is_name(argument):
-            if path.exists() and path.resolve() != (self._data_dir / argument).resolve():
+            if path.is_dir() and path.resolve() != (self._data_dir / argument).resolve() and samples_in(path):
                 raise UsageError(
-                    f"{argument} is both a data set's name and a path here. Write ./{argument} for the path, or run "
+                    f"{argument} is both a data set's name and a folder here. Write ./{argument} for the folder, or run "
                     "from another folder for the data set."
                 )
             return Found(argument, argument, self.load(argument), named=True)

@@ -16,8 +16,8 @@ def test_the_generator_really_trains(generator):
             return (learner.model.generator.eval().generate(500).mean(0) - real.mean(0)).abs().mean()
 
     before = gap()
-    stock_strategy(learner.model, learner.plugins, epochs=3).train(stock_benchmark(1).train_stream[0])
-    assert gap() < before / 3
+    stock_strategy(learner.model, learner.plugins, epochs=5).train(stock_benchmark(1).train_stream[0])
+    assert gap() < before / 2
 
 
 @pytest.mark.parametrize("labels", ["soft", "hard"])

@@ -36,7 +36,6 @@ def data_dir(tmp_path_factory):
     return folder
 
 
-@pytest.mark.filterwarnings("ignore:(evt|openvae):", "ignore:There are .* validation samples")
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("strategy", BUILT_IN)
 def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir, monkeypatch):

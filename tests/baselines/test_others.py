@@ -25,8 +25,9 @@ def test_that_difference_is_the_penalty_and_nothing_else(name, key):
 
 @pytest.mark.parametrize("name", ["replay", "er-ace", "gdumb", "joint"])
 def test_rehearsal_and_the_ceiling_are_far_above_the_floor(name):
-    assert run("finetune", "split-digits", options=OPTIONS).metrics.final_accuracy < 0.3
-    assert run(name, "split-digits", options=OPTIONS).metrics.final_accuracy > 0.6
+    options = OPTIONS | {"train.epochs": 12, "strategy.lr": 3e-3}
+    assert run("finetune", "split-digits", options=options).metrics.final_accuracy < 0.3
+    assert run(name, "split-digits", options=options).metrics.final_accuracy > 0.7
 
 
 def test_er_ace_keeps_new_samples_from_pushing_old_classes_down():

@@ -99,7 +99,12 @@ KINDS = {
         lambda r: r.reconstruction["mse"][0][0] < 8,
     ),
     "no gradients": (toy(without_gradients), "split-digits", {}, lambda r: r.metrics.final_accuracy > 0.8),
-    "two optimizers": (toy(with_two_optimizers), "digits-domains", {}, lambda r: r.accuracy_matrix[0][0] > 0.7),
+    "two optimizers": (
+        toy(with_two_optimizers),
+        "digits-domains",
+        {"train.epochs": 6},
+        lambda r: r.accuracy_matrix[0][0] > 0.7,
+    ),
     "task ids": (
         toy(with_task_ids, needs=("labels", "task_id")),
         "split-digits",

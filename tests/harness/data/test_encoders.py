@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import cl_bench
+from cl_bench.data import Sources
+from support import run, write_image_folder
+
+timm = pytest.importorskip("timm")
+safetensors = pytest.importorskip("safetensors.torch")
+
+
+def features(encoder):
+    return Sources().own(["shapes"], encoder=encoder, image_size=32)[0][0][1]
+
+
+@pytest.fixture
+def model():
+    write_image_folder(Path("shapes"), {0: "ring", 1: "bar"})
+    model = timm.create_model("test_resnet").eval()
+    safetensors.save_file(model.state_dict(), "test_resnet.safetensors")
+    return model
+
+
+def test_features_are_timms_own_from_either_kind_of_file(model):
+    torch.save(model.state_dict(), "test_resnet.pth")
+    pixels = torch.from_numpy(Sources().own(["shapes"], image_size=32)[0][0][1].test.x).expand(-1, 3, -1, -1) / 255
+    mean, std = (torch.tensor(model.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+    expected = model.forward_head(model.forward_features((pixels - mean) / std), pre_logits=True).detach()
+    for file in ("test_resnet.safetensors", "test_resnet.pth"):
+        np.testing.assert_allclose(features(file).test.x, expected, atol=1e-4)
+
+
+def test_predict_uses_the_same_encoder_and_notices_other_weights(model):
+    options = {"scenario.encoder": "test_resnet.safetensors", "scenario.image_size": 32}
+    predictor = cl_bench.load(run("patch-lda", "split", data="shapes", options=options).folder)
+    assert {prediction.label for prediction in predictor.predict("shapes/ring")} == {"ring"}
+    safetensors.save_file(timm.create_model("test_resnet").state_dict(), "test_resnet.safetensors")
+    with pytest.raises(cl_bench.UsageError, match="not those that this run was trained on"):
+        predictor.predict("shapes/ring")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("resnet81", "timm has no model"),
+        ("gone.pt", "does not exist"),
+        ("mine.pt", "Name .* after its timm model"),
+        ("resnet18.pt", "no plain state dict"),
+    ],
+)
+def test_an_encoder_that_cannot_be_had_is_refused(model, name, message):
+    torch.save(model, "resnet18.pt")  # a pickle of the whole model
+    torch.save(model.state_dict(), "mine.pt")
+    with pytest.raises(cl_bench.UsageError, match=message):
+        features(name)

@@ -1,0 +1,68 @@
+"""The code in the docs runs, and their figures are those of the stored records."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_tutorial_goes_from_one_file_to_an_installed_package(cli, monkeypatch):
+    (source, notebook), (trying, packaging) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
+    Path("anchor.py").write_text(source)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for line in trying.splitlines():
+        assert cli(line.removeprefix("cl-bench")).code == 0
+    names = {}
+    exec(notebook, names)
+    assert names["record"].strategy.name == "anchor"
+
+    new, copy, install = (line.split() for line in packaging.splitlines())
+    assert cli(*new[1:]).code == 0
+    shutil.copy(*copy[1:])
+    offline = ["--no-deps", "--no-index", "--no-build-isolation", "--target", "site"]
+    subprocess.run([sys.executable, "-m", *install, *offline], check=True, capture_output=True)
+    assert blocks("plugins.md", "toml")[0] in Path("anchor/pyproject.toml").read_text()
+    monkeypatch.syspath_prepend("site")
+    assert "cl-bench-anchor 0.1.0" in cli("describe anchor").out
+    assert cli("plugin check anchor").code == 0
+
+
+@pytest.mark.parametrize("page", ["limix.md", "openvae.md"])
+def test_the_plain_avalanche_examples_build(page):
+    names = {}
+    exec(blocks(page, "python")[0], names)
+    assert names["strategy"].model is names["model"]
+
+
+def test_the_config_files_are_valid():
+    from cl_bench.configfile import ConfigFile
+    from cl_bench.plan import Request, resolve
+
+    for page, strategy in (("commands.md", "openvae"), ("sweeps.md", "openvae-cone")):
+        Path("example.toml").write_text(blocks(page, "toml")[0])
+        request = ConfigFile.read(Path("example.toml")).apply(Request(strategy=strategy, scenario="open-world-mnist"))
+        assert resolve(request).strategy.config.sampler == "cone"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists()
+        headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_tables_of_results_are_up_to_date():
+    result = subprocess.run([sys.executable, ROOT / "benchmarks/tables.py", "--check"], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
