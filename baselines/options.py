@@ -57,13 +57,13 @@ class DGRConfig(Optimised):
 
 class VCLConfig(Optimised):
     kl_weight: float = Field(default=1.0, ge=0, le=1e6, description="Weight of the KL term. 1 is the exact bound.")
-    stiffness: float = Field(
-        default=1.0,
+    stiffness: float | None = Field(
+        default=None,
         gt=0,
         le=1e6,
-        description="Multiplies the precision that old tasks hold the means with. 1 is exact.",
+        description="Multiplies the precision that holds the means. 1 is exact. Default: 10; multi-head, 300.",
     )
-    prior_std: float = Field(default=1.0, gt=0, le=100, description="Standard deviation of the first prior.")
+    prior_std: float = Field(default=0.05, gt=0, le=100, description="Standard deviation of the first prior.")
     initial_std: float = Field(
         default=0.01, gt=0, le=10, description="Standard deviation that each posterior starts from."
     )
@@ -85,6 +85,10 @@ class PatchLDAConfig(cl_bench.Config):
 
 class RehearsalConfig(Optimised):
     replay_ratio: float = Field(default=1.0, gt=0, le=100, description="Stored samples in a step for each new one.")
+
+
+class ERACEConfig(RehearsalConfig):
+    lr: float = _lr(5e-4)
 
 
 class SIConfig(Optimised):

@@ -16,7 +16,7 @@ MAX_FEATURES = 16_384  # the covariance then takes 2 GiB
 class PatchLDA(nn.Module):
     def __init__(self, shape: tuple[int, ...], labels: int, config: PatchLDAConfig) -> None:
         super().__init__()
-        self.features = PatchFeatures(shape, config.filters, config.grid)
+        self.features = PatchFeatures(shape, config.filters, config.grid, pad=True)
         if self.features.out_features > MAX_FEATURES:
             raise cl_bench.UsageError(
                 f"patch-lda would get {self.features.out_features:,} features, and its limit is {MAX_FEATURES:,}. "

@@ -18,6 +18,8 @@ from .bayesian import gaussians, layers, make_bayesian
 from .optimised import learner
 from .options import VCLConfig
 
+STIFFNESS = 10.0
+MULTI_HEAD_STIFFNESS = 300.0  # a new head needs little from the shared layers, so they can be held harder
 CORESET_LR = 1e-3
 
 
@@ -103,7 +105,8 @@ class VCLPlugin(SupervisedPlugin):
 
     def _add_kl(self, model: nn.Module, samples: float) -> Tensor:
         weight = self.config.kl_weight / samples
-        return weight * torch.stack([part.kl(weight, self.config.stiffness) for part in gaussians(model)]).sum()
+        stiffness = self.config.stiffness or (MULTI_HEAD_STIFFNESS if isinstance(model, MultiTaskModule) else STIFFNESS)
+        return weight * torch.stack([part.kl(weight, stiffness) for part in gaussians(model)]).sum()
 
     def after_backward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.loss = strategy.loss.detach() + self._add_kl(strategy.model, len(strategy.adapted_dataset))

@@ -30,8 +30,10 @@ def several(value: object) -> list[Any]:
 
 
 def data_arguments(data: object) -> list[str]:
-    """As `--data` takes them. A `Path` drops the leading ./ that tells it from a data set's name, so that is put back."""
-    return [item if isinstance(item, str) else f"{'' if Path(item).is_absolute() else './'}{item}" for item in several(data)]
+    """As `--data` takes them. A `Path` drops the ./ that tells it from a data set's name, so that is put back."""
+    return [
+        item if isinstance(item, str) else f"{'' if Path(item).is_absolute() else './'}{item}" for item in several(data)
+    ]
 
 
 def load_registry(plugins: Sequence[Path]) -> Registry:

@@ -21,7 +21,6 @@ from .findings import Finding
 __all__ = ["Finding", "check", "examine"]
 
 
-
 def examine(
     plugin: str | Spec,
     *,

@@ -138,8 +138,8 @@ class Sources:
         if self._is_name(argument):
             if path.is_dir() and path.resolve() != (self._data_dir / argument).resolve() and samples_in(path):
                 raise UsageError(
-                    f"{argument} is both a data set's name and a folder here. Write ./{argument} for the folder, or run "
-                    "from another folder for the data set."
+                    f"{argument} is both a data set's name and a folder here. Write ./{argument} for the folder, "
+                    "or run from another folder for the data set."
                 )
             return Found(argument, argument, self.load(argument), named=True)
         if not argument or not path.exists():

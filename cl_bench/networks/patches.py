@@ -10,11 +10,14 @@ _PIXELS_AT_ONCE = 2**15  # keeps the filter responses in the CPU's cache
 
 
 class PatchFeatures(nn.Module):
-    """Random zero-mean 5 x 5 filters, ReLU, average pooling to a grid, square root. Vectors pass through."""
+    """Random zero-mean 5 x 5 filters, ReLU, average pooling to a grid, square root. Vectors pass through.
+
+    Such filters cannot see how bright a flat area is. With `pad` they can, against a black border.
+    """
 
     filters: Tensor
 
-    def __init__(self, shape: tuple[int, ...], filters: int = 96, grid: int = 5) -> None:
+    def __init__(self, shape: tuple[int, ...], filters: int = 96, grid: int = 5, *, pad: bool = False) -> None:
         super().__init__()
         self.layout = ChannelsLast()
         if len(shape) == 1:
@@ -24,6 +27,7 @@ class PatchFeatures(nn.Module):
         weights = torch.randn(filters, shape[0] * side * side)
         weights = functional.normalize(weights - weights.mean(1, keepdim=True))
         self.register_buffer("filters", weights.view(filters, shape[0], side, side))
+        self.padding = side // 2 if pad else 0
         self.grid = min(grid, min(shape[1:]) - side + 1)
         self.out_features = filters * self.grid**2
 
@@ -31,8 +35,8 @@ class PatchFeatures(nn.Module):
         if x.ndim == 2:
             return x
         at_once = max(1, _PIXELS_AT_ONCE // x[0, 0].numel()) if x.is_cpu else len(x)
-        pooled = [
-            functional.adaptive_avg_pool2d(functional.conv2d(self.layout(part), self.filters).relu_(), self.grid)
-            for part in x.split(at_once)
-        ]
+        responses = (
+            functional.conv2d(self.layout(part), self.filters, padding=self.padding) for part in x.split(at_once)
+        )
+        pooled = [functional.adaptive_avg_pool2d(response.relu_(), self.grid) for response in responses]
         return torch.cat(pooled).flatten(1).sqrt()

@@ -1,0 +1,78 @@
+"""Time what is promised to be quick, on an idle machine, and store the figures in records/speed.json."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from PIL import Image
+from reference import RECORDS
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return round(median(times), 2)
+
+
+def command(*arguments: object) -> Callable[[], object]:
+    line = [sys.executable, "-m", "cl_bench", *map(str, arguments)]
+    return lambda: subprocess.run(line, check=True, capture_output=True)
+
+
+def many_records(folder: Path) -> Path:
+    """Copies of a stored record with three scorers, as 100 strategies with 100 seeds each."""
+    record = json.loads((RECORDS / "openvae-fashion/seed0/result.json").read_text())
+    for i in range(10_000):
+        record["strategy"]["name"], record["seed"] = f"copy-{i // 100}", i % 100
+        (folder / str(i)).mkdir(parents=True)
+        (folder / str(i) / "result.json").write_text(json.dumps(record, indent=1))
+    return folder
+
+
+def reading(folder: Path, count: int) -> Callable[[], object]:
+    from cl_bench.data import Sources
+
+    noise = np.random.default_rng(0)
+    for i in range(count):
+        (folder / str(i % 10)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(noise.integers(0, 256, (32, 32, 3), dtype=np.uint8)).save(folder / str(i % 10) / f"{i}.png")
+    return lambda: Sources().own([str(folder)])
+
+
+def drawing() -> Callable[[], object]:
+    import torch
+
+    from cl_bench_plugins.openvae.sampling import draw_in_cone
+
+    return lambda: draw_in_cone(torch.ones(60), 0.3, 48_000)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        main_job = ("run", "--strategy", "limix", "--scenario", "msfirc", "--out", scratch / "runs")
+        figures = {
+            "`cl-bench list`": seconds(command("list"), 5),
+            "`cl-bench --help`": seconds(command("--help"), 5),
+            "`cl-bench run --strategy limix --scenario msfirc`, two threads": seconds(command(*main_job)),
+            "`cl-bench leaderboard` of 10,000 open-world records": seconds(
+                command("leaderboard", many_records(scratch / "many"))
+            ),
+            "Drawing 48,000 bounded latents of 60 dimensions": seconds(drawing(), 3),
+            "Reading a folder of 2,000 images": seconds(reading(scratch / "few", 2_000), 3),
+            "Reading a folder of 20,000 images": seconds(reading(scratch / "more", 20_000)),
+        }
+    (RECORDS / "speed.json").write_text(json.dumps(figures, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
