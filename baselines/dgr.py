@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import torch
-from avalanche.core import SupervisedPlugin
 from avalanche.models import MultiTaskModule, avalanche_forward
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,8 +11,9 @@ from torch.nn import functional
 import cl_bench
 from cl_bench.networks import Schedule, adam, distillation, frozen_copy
 
-from .generators import VAE, WGAN, Generator
-from .options import DGRConfig
+from .generators import VAE, WGAN, Generator, Material
+from .options import DGRConfig, Replayed
+from .self_replay import SHOWN, SelfReplay
 
 
 class Scholar(nn.Module):
@@ -49,82 +49,74 @@ class TaskScholar(Scholar, MultiTaskModule):
         return self.solve(x, task_labels)
 
 
-class DGRPlugin(SupervisedPlugin):
-    """Trains a `Scholar`. The strategy updates the solver; the generator has optimizers of its own.
+class DGRPlugin(SelfReplay):
+    """Trains a `Scholar`. The strategy updates the solver, with the same weights of old and new as the generator."""
 
-    At the t-th experience the real data has the weight 1 / t and the replay the rest, so each experience counts alike.
-    """
-
-    stored_samples = 0
-
-    def __init__(self, config: DGRConfig, model: Scholar) -> None:
-        super().__init__()
-        self.config = config
-        self.optimizers = model.generator.make_optimizers(config.generator_lr)
+    def __init__(self, config: Replayed, model: Scholar) -> None:
+        super().__init__(config, model.generator)
+        self._labels: str = config.labels
         self._model = model
-        self._previous: Scholar | None = None
-        self._done = 0
-        self._inputs = self._replay_logits = self._targets = torch.empty(0)  # of the current step
+        self._teacher: Scholar | None = None
+        self._material: Material | None = None  # this and the next two are of the current step
+        self._replay_logits = self._targets = torch.empty(0)
 
     def before_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
-        self._previous = frozen_copy(strategy.model) if self._done else None
+        self._teacher = frozen_copy(strategy.model) if self.done else None
         strategy.model.taught[sorted(map(int, strategy.experience.dataset.targets.uniques))] = True
+        super().before_train_dataset_adaptation(strategy, **kwargs)
 
     @torch.no_grad()
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
         """Replay joins the real batch for the forward pass, so that batch norm sees both."""
-        if self._previous is None:
+        material = self._material = self.with_replay(strategy.mb_x, strategy.mb_y)
+        if self._teacher is None:
             return
-        n = max(1, round(min(self._done, self.config.max_replay) * len(strategy.mb_y)))
-        x, task = self._previous.generator.generate(n), self._previous.some_tasks(n)
-        self._targets = self._previous.solve(x, task)
-        strategy.mbatch[0], strategy.mbatch[-1] = torch.cat([strategy.mb_x, x]), torch.cat([strategy.mb_task_id, task])
+        task = self._teacher.some_tasks(len(material.codes))
+        if self._labels == "condition":
+            self._targets = material.previous.label_of(material.codes)
+        else:
+            self._targets = self._teacher.solve(material.x[len(material.y) :], task)
+        strategy.mbatch[0], strategy.mbatch[-1] = material.x, torch.cat([strategy.mb_task_id, task])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         real = len(strategy.mb_y)
-        self._inputs, self._replay_logits = strategy.mb_x, strategy.mb_output[real:]
-        strategy.mb_output = strategy.mb_output[:real]
+        strategy.mb_output, self._replay_logits = strategy.mb_output[:real], strategy.mb_output[real:]
         strategy.mbatch[0], strategy.mbatch[-1] = strategy.mb_x[:real], strategy.mb_task_id[:real]
 
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
-        if self._previous is None:
+        if self._teacher is None:
             return
-        if self.config.labels == "soft":
-            loss = distillation(self._replay_logits, self._targets)
+        logits, targets = self._replay_logits, self._targets
+        if self._labels == "soft":
+            loss = distillation(logits, targets)
         else:
-            loss = functional.cross_entropy(self._replay_logits, self._targets.argmax(1))
-        strategy.loss = (strategy.loss + self._done * loss) / (self._done + 1)
+            loss = functional.cross_entropy(logits, targets.argmax(1) if self._labels == "hard" else targets)
+        strategy.loss = (strategy.loss + self.done * loss) / (self.done + 1)
 
     def after_update(self, strategy: Any, **kwargs: Any) -> None:
-        real, replayed = len(strategy.mb_y), len(self._replay_logits)
-        weights = torch.full((real + replayed,), self._done / max(1, replayed), device=strategy.device)
-        weights[:real] = 1 / real
-        generator = strategy.model.generator
-        loss = generator.update(self._inputs, weights / (self._done + 1), self.optimizers)
-        generator.zero_grad()  # the strategy's optimizer holds these weights too, and must find nothing to do
+        assert self._material is not None
+        loss = self.generator.update(self._material, self.optimizers)
+        self.generator.zero_grad()  # the strategy's optimizer holds these weights too, and must find nothing to do
         strategy.loss = strategy.loss.detach() + loss
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        self._previous = None
-        self._inputs = self._replay_logits = self._targets = torch.empty(0)
-        self._done += 1
+        self._teacher = self._material = None
+        self._replay_logits = self._targets = torch.empty(0)
+        super().after_training_exp(strategy, **kwargs)
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
-        x, y = self._model.sample(60)
+        x, y = self._model.sample(SHOWN)
         if x.ndim == 4:
             captions = [str(label) for label in y.tolist()]
             yield cl_bench.Artifact(name="replay", title="Replay (label)", values=x.cpu().numpy(), captions=captions)
 
-    def state_dict(self) -> dict[str, int]:
-        return {"done": self._done}
 
-    def load_state_dict(self, state: dict[str, int]) -> None:
-        self._done = state["done"]
-
-
-def build(config: DGRConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    design = (context.train.backbone, context.input_shape, config.latent_size)
-    generator = VAE(*design) if config.generator == "vae" else WGAN(*design, config.critic_steps)
+def learner(config: Replayed, context: cl_bench.Context, generator: Generator) -> cl_bench.Learner:
+    """Generative replay around any generator. Without labels there is no solver, and the generator is the model."""
+    if context.num_labels is None:
+        alone = SelfReplay(config, generator.to(context.device))
+        plugins = [alone, Schedule(cycle=config.one_cycle)]
+        return cl_bench.Learner(model=generator, plugins=plugins, optimizer=alone.optimizers[0], step=alone.step)
     model = (TaskScholar if context.task_labels else Scholar)(context.backbone(), generator, context.labels)
     plugin = DGRPlugin(config, model.to(context.device))
     return cl_bench.Learner(
@@ -132,3 +124,8 @@ def build(config: DGRConfig, context: cl_bench.Context) -> cl_bench.Learner:
         plugins=[plugin, Schedule(cycle=config.one_cycle, others=plugin.optimizers)],
         optimizer=adam(model.solver.parameters(), config.lr, weight_decay=config.weight_decay),
     )
+
+
+def build(config: DGRConfig, context: cl_bench.Context) -> cl_bench.Learner:
+    design = (context.train.backbone, context.input_shape, config.latent_size)
+    return learner(config, context, VAE(*design) if config.generator == "vae" else WGAN(*design, config.critic_steps))

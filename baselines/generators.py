@@ -1,6 +1,7 @@
-"""The generators of deep generative replay. Each owns its optimizers, and takes a weight for each sample."""
+"""What the generators of replay have in common, and the two of deep generative replay."""
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,31 +10,78 @@ from torch.nn import functional
 from cl_bench.networks import adam, kl_from_prior, reparameterise, vae_decoder, vae_encoder
 
 GRADIENT_PENALTY = 10.0
+CODE_SIZE = 16
+
+Optimizers = list[torch.optim.Optimizer]
+
+
+class Material(NamedTuple):
+    """The data of one step: the real samples, and after them the replay."""
+
+    x: Tensor
+    weights: Tensor
+    """For each row of `x`. They sum to 1."""
+    y: Tensor
+    """The labels of the real rows."""
+    codes: Tensor
+    """What the replay was decoded from."""
+    previous: Any
+    """The generator that made the replay, or None."""
 
 
 class Generator(nn.Module):
-    def __init__(self, backbone: Any, shape: tuple[int, ...], latent_size: int) -> None:
+    """It owns its optimizers, as a GAN has two."""
+
+    def __init__(self, backbone: Any, shape: tuple[int, ...], latent_size: int, condition_size: int = 0) -> None:
         super().__init__()
         self.latent_size = latent_size
-        self.decoder = vae_decoder(backbone, latent_size, shape)
+        self.decoder = vae_decoder(backbone, latent_size + condition_size, shape)
 
-    def generate(self, n: int) -> Tensor:
-        x: Tensor = self.decoder(torch.randn(n, self.latent_size, device=next(self.parameters()).device))
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def begin(self, labels: list[int]) -> None:
+        """An experience with these labels starts."""
+
+    def end(self) -> None:
+        """It is over."""
+
+    def draw(self, n: int) -> Tensor:
+        """Codes for `decode`, from all that has been learned."""
+        return torch.randn(n, self.latent_size, device=self.device)
+
+    def decode(self, codes: Tensor) -> Tensor:
+        x: Tensor = self.decoder(codes)
         return x.sigmoid() if x.ndim == 4 else x
 
-    def make_optimizers(self, lr: float | None) -> list[torch.optim.Optimizer]:
+    def generate(self, n: int) -> Tensor:
+        return self.decode(self.draw(n))
+
+    def make_optimizers(self, lr: float | None) -> Optimizers:
+        return [adam(self.parameters(), lr or 3e-3)]
+
+    def update(self, material: Material, optimizers: Optimizers) -> Tensor:
+        """Take a step, and return the loss."""
         raise NotImplementedError
 
-    def update(self, x: Tensor, weights: Tensor, optimizers: list[torch.optim.Optimizer]) -> Tensor:
-        """Take a step towards `x`, whose `weights` sum to 1, and return the loss."""
-        raise NotImplementedError
 
-
-def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> Tensor:
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
     return loss.detach()
+
+
+def squared_error(drawn: Tensor, x: Tensor) -> Tensor:
+    return (drawn - x).square().flatten(1).sum(1)
+
+
+@functools.lru_cache(8)
+def category_codes(count: int, device: torch.device) -> Tensor:
+    """A fixed random vector for each category. Unlike a one-hot code, it leaves room for any number more."""
+    rows = [torch.randn(CODE_SIZE, generator=torch.Generator().manual_seed(i)) for i in range(count)]
+    return torch.stack(rows).to(device)
 
 
 class VAE(Generator):
@@ -42,22 +90,22 @@ class VAE(Generator):
         body, features = vae_encoder(backbone, shape)
         self.encoder = nn.Sequential(body, nn.Linear(features, 2 * latent_size))
 
-    def make_optimizers(self, lr: float | None) -> list[torch.optim.Optimizer]:
-        return [adam(self.parameters(), lr or 3e-3)]
-
-    def update(self, x: Tensor, weights: Tensor, optimizers: list[torch.optim.Optimizer]) -> Tensor:
+    def update(self, material: Material, optimizers: Optimizers) -> Tensor:
+        x = material.x
         mean, log_variance = self.encoder(x).chunk(2, 1)
         log_variance = log_variance.clamp(max=10)
         error = functional.binary_cross_entropy_with_logits if x.ndim == 4 else functional.mse_loss
         losses = error(self.decoder(reparameterise(mean, log_variance)), x, reduction="none").flatten(1).sum(1)
-        return _descend(optimizers[0], weights @ (losses + kl_from_prior(mean, log_variance).sum(1)))
+        return descend(optimizers[0], material.weights @ (losses + kl_from_prior(mean, log_variance).sum(1)))
 
 
 class WGAN(Generator):
     """A Wasserstein GAN with a gradient penalty (Gulrajani et al. 2017)."""
 
-    def __init__(self, backbone: Any, shape: tuple[int, ...], latent_size: int, critic_steps: int) -> None:
-        super().__init__(backbone, shape, latent_size)
+    def __init__(
+        self, backbone: Any, shape: tuple[int, ...], latent_size: int, critic_steps: int, condition_size: int = 0
+    ) -> None:
+        super().__init__(backbone, shape, latent_size, condition_size)
         body, features = vae_encoder(backbone, shape)
         for block in body:  # the penalty is for each sample alone, so the critic must not mix them
             for name, layer in block.named_children():
@@ -65,18 +113,24 @@ class WGAN(Generator):
                     setattr(block, name, nn.GroupNorm(1, layer.num_features))
                 elif isinstance(layer, nn.ReLU):
                     setattr(block, name, nn.LeakyReLU(0.2))
-        self.critic = nn.Sequential(body, nn.Linear(features, 1), nn.Flatten(0))
-        self._critic_steps = critic_steps
+        self.critic = nn.Sequential(body, nn.Linear(features, 1 + condition_size))
+        """The score, and then a guess at the condition."""
+        self.critic_steps = critic_steps
 
-    def make_optimizers(self, lr: float | None) -> list[torch.optim.Optimizer]:
+    def make_optimizers(self, lr: float | None) -> Optimizers:
         return [adam(part.parameters(), lr or 1e-3, betas=(0.5, 0.9)) for part in (self.critic, self.decoder)]
 
-    def update(self, x: Tensor, weights: Tensor, optimizers: list[torch.optim.Optimizer]) -> Tensor:
-        for _ in range(self._critic_steps):
+    def penalty(self, x: Tensor, fake: Tensor) -> Tensor:
+        between = x.lerp(fake, torch.rand(len(x), *[1] * (x.ndim - 1), device=x.device)).requires_grad_()
+        (slope,) = torch.autograd.grad(self.critic(between)[:, 0].sum(), between, create_graph=True)
+        penalty: Tensor = GRADIENT_PENALTY * (slope.flatten(1).norm(dim=1) - 1).square().mean()
+        return penalty
+
+    def update(self, material: Material, optimizers: Optimizers) -> Tensor:
+        x = material.x
+        for _ in range(self.critic_steps):
             with torch.no_grad():
                 fake = self.generate(len(x))
-            between = x.lerp(fake, torch.rand(len(x), *[1] * (x.ndim - 1), device=x.device)).requires_grad_()
-            (slope,) = torch.autograd.grad(self.critic(between).sum(), between, create_graph=True)
-            penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
-            _descend(optimizers[0], self.critic(fake).mean() - weights @ self.critic(x) + GRADIENT_PENALTY * penalty)
-        return _descend(optimizers[1], -self.critic(self.generate(len(x))).mean())
+            gap = self.critic(fake).mean() - material.weights @ self.critic(x)[:, 0]
+            descend(optimizers[0], gap + self.penalty(x, fake))
+        return descend(optimizers[1], -self.critic(self.generate(len(x))).mean())

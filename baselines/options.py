@@ -40,19 +40,74 @@ class EWCConfig(Optimised):
     )
 
 
-class DGRConfig(Optimised):
-    generator: Literal["vae", "wgan-gp"] = Field(default="vae", description="The kind of generator.")
+class Replayed(Optimised):
     labels: Literal["soft", "hard"] = Field(default="soft", description="How the previous solver labels the replay.")
-    latent_size: int = Field(default=32, ge=1, le=4096, description="Dimensions of the generator's z.")
     generator_lr: float | None = Field(
-        default=None, gt=0, le=10, description="The generator's peak rate. Default: 0.003 for vae, 0.001 for wgan-gp."
+        default=None, gt=0, le=10, description="The generator's peak rate. Default: 0.003 for a VAE, 0.001 for a GAN."
     )
+    max_replay: float = Field(
+        default=1, gt=0, le=100, description="The most replayed samples in a step for each real one."
+    )
+
+
+class DGRConfig(Replayed):
+    generator: Literal["vae", "wgan-gp"] = Field(default="vae", description="The kind of generator.")
+    latent_size: int = Field(default=32, ge=1, le=4096, description="Dimensions of the generator's z.")
     critic_steps: int = Field(
         default=2, ge=1, le=100, description="Updates of WGAN-GP's critic for each of its generator."
     )
-    max_replay: float = Field(
-        default=2, gt=0, le=100, description="The most replayed samples in a step for each real one."
+
+
+class Autoencoding(cl_bench.Config):
+    latent_size: int | None = Field(
+        default=None, ge=1, le=4096, description="Dimensions of the VAE's z. Default: 32; without labels, 64."
     )
+    kl_weight: float | None = Field(
+        default=None, ge=0, le=1e3, description="Weight of KL against squared error. Default: 0.5; without labels, 0.3."
+    )
+
+    def vae(self, *, labelled: bool) -> tuple[int, float]:
+        size, weight = (32, 0.5) if labelled else (64, 0.3)
+        return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
+
+
+class LGMConfig(Autoencoding, Replayed):
+    categories: int = Field(default=1, ge=1, le=100, description="Values that the discrete latent gains each time.")
+    consistency: float = Field(
+        default=10.0, ge=0, le=1e6, description="Weight of keeping the teacher's discrete posterior on its samples."
+    )
+    information: float = Field(
+        default=0.1, ge=0, le=1e3, description="Further weight on the Gaussian latent's KL, as a share of kl_weight."
+    )
+
+
+class CURLConfig(Autoencoding, Replayed):
+    surprise: float = Field(
+        default=3.0, gt=0, le=1e6, description="A sample is poorly explained above so many times the recent mean loss."
+    )
+    max_components: int = Field(default=25, ge=1, le=1000, description="The most clusters in the latent mixture.")
+    min_share: float = Field(
+        default=0.2, ge=0, le=1, description="Decode only clusters this likely against a sample's best. 0 is exact."
+    )
+
+
+class MeRGANConfig(Replayed):
+    labels: Literal["soft", "hard", "condition"] = Field(  # type: ignore[assignment]
+        default="soft",
+        description="The solver's labels for replay: the previous solver's, or the generator's condition.",
+    )
+    replay: Literal["align", "joint"] = Field(
+        default="align", description="The paper's replay alignment, or its joint retraining with replay."
+    )
+    alignment: float = Field(default=0.3, ge=0, le=1e6, description="Weight of the squared error in align.")
+    latent_size: int = Field(default=32, ge=1, le=4096, description="Dimensions of the generator's z.")
+    critic_steps: int = Field(default=1, ge=1, le=100, description="Updates of the critic for each of the generator.")
+
+
+class BatchEnsembleConfig(Autoencoding, Optimised):
+    lr: float = _lr(6e-3)
+    speed: float = Field(default=10.0, gt=0, le=1e3, description="How many times faster the rank-one factors learn.")
+    width: float = Field(default=1.0, ge=0.1, le=16, description="Multiplies the size of the classifier's layers.")
 
 
 class VCLConfig(Optimised):

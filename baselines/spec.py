@@ -34,6 +34,21 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     yield _strategy(
         "dgr", "Deep generative replay (Shin et al. 2017)", options.DGRConfig, offers=(*_BACKBONE, "sample")
     )
+    either: dict[str, Any] = {"needs": (), "offers": (*_BACKBONE, "sample", "reconstruct")}
+    yield _strategy("lgm", "Lifelong generative modelling (Ramapuram et al. 2020)", options.LGMConfig, **either)
+    yield _strategy(
+        "curl", "Continual unsupervised representation learning (Rao et al. 2019)", options.CURLConfig, **either
+    )
+    yield _strategy(
+        "mergan", "Memory replay GANs (Wu et al. 2018)", options.MeRGANConfig, offers=(*_BACKBONE, "sample")
+    )
+    yield _strategy(
+        "batch-ensemble",
+        "Shared slow weights, and rank-one factors for each experience (Wen et al. 2020)",
+        options.BatchEnsembleConfig,
+        needs=(),
+        offers=(*_BACKBONE, "reconstruct"),
+    )
     yield _strategy("vcl", "Variational continual learning (Nguyen et al. 2018)", options.VCLConfig)
     yield _strategy(
         "patch-lda",

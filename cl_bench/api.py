@@ -58,6 +58,7 @@ def run(
     out: PathLike = "runs",
     device: str = "auto",
     threads: int | None = None,
+    risk: int | None = None,
     wandb: str | None = None,
     quiet: bool = False,
 ) -> Record:
@@ -79,6 +80,7 @@ def run(
         out=Path(out),
         device=str(device),
         threads=threads,
+        risk=risk,
     )
     request = ConfigFile.read(None if config is None else Path(config)).apply(request)
     with console.quiet(quiet):

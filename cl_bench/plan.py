@@ -35,6 +35,8 @@ class Request:
     threads: int | None = None
     label: str | None = None
     """The name of a sweep's entry."""
+    risk: int | None = None
+    """The experience, counted from 1, whose forgetting is analysed."""
     tuning: bool = False
     """Examine on the validation data, and never on the test data."""
     downloads: bool = True
@@ -65,6 +67,7 @@ def resolve(request: Request, registry: Registry | None = None) -> Plan:
     scenario = registry.get(Scenario, request.scenario)
     _check_data(request, scenario.spec, registry)
     _check_pair(strategy.spec, scenario.spec)
+    _check_risk(request, strategy.spec, scenario.spec)
     scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry)
 
     preset: Any = request.preset
@@ -133,6 +136,13 @@ def _check_pair(strategy: Strategy[Any], scenario: Scenario[Any]) -> None:
         raise IncompatibleError(
             f"{scenario.name} asks a model to {examined}, and {strategy.name} cannot. Choose another pair."
         )
+
+
+def _check_risk(request: Request, strategy: Strategy[Any], scenario: Scenario[Any]) -> None:
+    if request.risk is not None and not scenario.labels:
+        raise IncompatibleError(f"--risk analyses a classifier, and {scenario.name} has no labels. Drop --risk.")
+    if request.risk is not None and strategy.offers is not None and "sample" not in strategy.offers:
+        raise IncompatibleError(f"--risk needs a model that can sample, and {strategy.name} cannot. Drop --risk.")
 
 
 def _choose_scorers(

@@ -21,13 +21,13 @@ MSFIRC: tuple[Domain, ...] = ("mnist", "svhn", "fashion", "ifashion", "rmnist", 
 _DATASET = {"fashion": "fashion-mnist", "ifashion": "fashion-mnist", "rmnist": "mnist"}
 
 
+def _order(default: tuple[Domain, ...]) -> tuple[Domain, ...]:
+    description = "The domains in turn, by name or as initials such as MFS."
+    return Field(default=default, min_length=1, max_length=100, description=description)
+
+
 class MsfircConfig(Sized):
-    order: tuple[Domain, ...] = Field(
-        default=MSFIRC,
-        min_length=1,
-        max_length=100,
-        description="The domains in turn, by name or as initials such as MFS.",
-    )
+    order: tuple[Domain, ...] = _order(MSFIRC)
     rotation: float = Field(
         default=180, ge=-360, le=360, description="Degrees by which RMNIST is turned, anticlockwise."
     )
@@ -41,6 +41,10 @@ class MsfircConfig(Sized):
         if isinstance(word, str) and set(word.lower()) <= set(initials):
             return [initials[letter] for letter in word.lower()]
         return [word] if isinstance(word, str) else value
+
+
+class MsfirConfig(MsfircConfig):
+    order: tuple[Domain, ...] = _order(MSFIRC[:-1])
 
 
 class DigitsConfig(Sized):
@@ -113,6 +117,18 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         summary="MNIST, SVHN, Fashion, IFashion, RMNIST and CIFAR-10, with ten shared labels (Ye and Bors 2021)",
         config=MsfircConfig,
         build=build_msfirc,
+        presets={
+            "smoke": sizes(200, 50) | budget("conv", 1, 64),
+            "standard": sizes(12_000, 3_000) | budget("conv", 4, 64),
+            "paper": budget("conv-large", 20, 64),
+        },
+    )
+    yield cl_bench.Scenario(
+        name="msfir",
+        summary="MNIST, SVHN, Fashion, IFashion and RMNIST without labels, examined on reconstruction",
+        config=MsfirConfig,
+        build=build_msfirc,
+        labels=False,
         presets={
             "smoke": sizes(200, 50) | budget("conv", 1, 64),
             "standard": sizes(12_000, 3_000) | budget("conv", 4, 64),

@@ -61,14 +61,27 @@ def digits(**sizes):
 
 
 def _unlabelled(config, sources):
+    """The embedded digits at 16 x 16, large enough for SSIM."""
     data = sources.load("digits", train=300, test=60).map(lambda x: x.repeat(2, 2).repeat(2, 3))
-    inverted = data.map(np.invert)
-    return Stream(
-        [Experience("a", data.train, data.test), Experience("b", inverted.train, inverted.test)], data.classes
-    )
+    domains = {"a": data, "b": data.map(np.invert), "c": data.map(lambda x: x[:, :, ::-1].copy())}
+    return Stream([Experience(name, domains[name].train, domains[name].test) for name in config.order], data.classes)
 
 
-UNLABELLED = cl_bench.Scenario(name="unlabelled", summary="No labels", build=_unlabelled, labels=False)
+class _Order(cl_bench.Config):
+    order: str = "ab"
+
+
+UNLABELLED = cl_bench.Scenario(name="unlabelled", summary="No labels", config=_Order, build=_unlabelled, labels=False)
+
+
+def without_labels(strategy, order="ab", epochs=8, **options):
+    options = {f"strategy.{key}": value for key, value in options.items()}
+    budget = {"scenario.order": order, "train.epochs": epochs, "train.batch_size": 32}
+    return run(strategy, UNLABELLED, options=budget | options)
+
+
+def part(record, prefix):
+    return {name: value for name, value in weights(record).items() if name.startswith(prefix)}
 
 
 def numbers(record):
@@ -104,9 +117,9 @@ def interrupted(after):
 def stock_benchmark(experiences):
     """Avalanche's own class-incremental benchmark on plain torch data sets."""
     data, sets = digits(), []
-    for part in (data.train, data.test):
-        sets.append(torch.utils.data.TensorDataset(torch.from_numpy(part.x) / 255, torch.from_numpy(part.y)))
-        sets[-1].targets = part.y.tolist()
+    for split in (data.train, data.test):
+        sets.append(torch.utils.data.TensorDataset(torch.from_numpy(split.x) / 255, torch.from_numpy(split.y)))
+        sets[-1].targets = split.y.tolist()
     return nc_benchmark(*sets, n_experiences=experiences, task_labels=False, shuffle=False)
 
 

@@ -25,6 +25,9 @@ DataDir = Annotated[
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Where runs go.")]
 Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="CPU threads. Default: torch's choice.")]
+Risk = Annotated[
+    int | None, Option("--risk", metavar="N", help="Analyse why the Nth experience is forgotten, for the report.")
+]
 Wandb = Annotated[str | None, Option("--wandb", metavar="[ENTITY/]PROJECT", help="Publish to Weights & Biases too.")]
 Strategies = Annotated[
     list[str] | None,

@@ -24,6 +24,7 @@ def command(
     out: flags.Out = Path("runs"),
     device: flags.Device = "auto",
     threads: flags.Threads = None,
+    risk: flags.Risk = None,
     wandb: flags.Wandb = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -47,6 +48,7 @@ def command(
             out=out,
             device=device,
             threads=threads,
+            risk=risk,
             wandb=wandb,
         )
     show(record, as_json=as_json)

@@ -24,6 +24,7 @@ def settings(values: dict[str, Any]) -> "Settings":
         data=values["data"] or (),
         options=parse_assignments(values["assignments"] or ()),
         plugins=values["plugins"] or (),
+        risk=values.get("risk"),
         **{key: values[key] for key in ("preset", "data_dir", "out", "device", "threads")},
     )
     rest = {key: values[key] for key in ("config", "seeds", "jobs", "scheduler", "wandb", "as_json")}
@@ -49,6 +50,7 @@ def command(
     out: flags.Out = Path("runs"),
     device: flags.Device = "auto",
     threads: flags.Threads = None,
+    risk: flags.Risk = None,
     wandb: flags.Wandb = None,
     as_json: flags.Json = False,
 ) -> None:

@@ -1,6 +1,5 @@
 """The conformance kit: does a plugin keep to the protocol?"""
 
-import os
 import sys
 import tempfile
 import warnings

@@ -123,13 +123,19 @@ class _Trial:
 
 
 def examine(spec: Strategy[Any] | Scorer[Any], request: Request, registry: Registry) -> Iterator[Finding]:
+    """A strategy that can do both is tried with labels and without."""
     if isinstance(spec, Scorer):
-        request = replace(request, scorers=[spec])
-    else:
-        classifies = "labels" in spec.needs or "classify" in (spec.offers or ())
-        request = replace(
-            request, strategy=spec, scenario=bench.scenario(labels=classifies, task_labels="task_id" in spec.needs)
-        )
+        yield from _examine(replace(request, scorers=[spec]), registry)
+        return
+    classifies = "labels" in spec.needs or "classify" in (spec.offers or ())
+    both = classifies and "labels" not in spec.needs and "reconstruct" in (spec.offers or ())
+    for labels in (True, False) if both else (classifies,):
+        scenario = bench.scenario(labels=labels, task_labels="task_id" in spec.needs)
+        for finding in _examine(replace(request, strategy=spec, scenario=scenario), registry):
+            yield replace(finding, check=f"{finding.check}, without labels") if both and not labels else finding
+
+
+def _examine(request: Request, registry: Registry) -> Iterator[Finding]:
     trial = _Trial(request, registry)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the kit's own few samples

@@ -11,7 +11,7 @@ from .. import provenance
 from ..evaluation import openset
 from ..evaluation.exam import Marks
 from ..evaluation.metrics import mean, stream_metrics
-from ..results.record import ArtifactInfo, Cost, Described, Environment, Metrics, Model, OpenSet, Record
+from ..results.record import ArtifactInfo, Cost, Described, Environment, Metrics, Model, OpenSet, Record, Risk
 from .runner import Job
 
 _LIBRARIES = ("cl-bench", "avalanche-lib", "torch", "torchvision", "numpy", "scipy", "pillow")
@@ -20,6 +20,7 @@ _RECONSTRUCTION = ("mse", "ssim", "psnr")
 
 class History(Model):
     marks: list[Marks] = Field(default_factory=list)
+    risks: list[Risk | None] = Field(default_factory=list)
     cost: Cost = Field(default_factory=Cost)
     details: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[ArtifactInfo] = Field(default_factory=list)
@@ -48,6 +49,9 @@ def make_record(job: Job, history: History, device: torch.device) -> Record:
     for measure in ("oracle_accuracy", "validation_accuracy"):
         if measure in last:
             diagnostics |= {measure: mean(last[measure]), f"{measure}_by_experience": last[measure]}
+    if request.risk is not None:
+        steps = [risk and risk.model_dump() for risk in history.risks]
+        diagnostics["risk"] = {"experience": request.risk, "by_experience": steps}
     return Record(
         format=1,
         config_hash=job.config_hash,

@@ -11,7 +11,7 @@ from ..config import Train
 from ..console import say
 from ..data.sources import Sources
 from ..data.streams import Stream
-from ..errors import IncompatibleError, RunError
+from ..errors import IncompatibleError, RunError, UsageError
 from ..plan import Part, Plan, Request
 from ..registry import Registry
 from ..results.record import Described, ExperienceInfo, Record, ScenarioInfo, StrategyInfo
@@ -42,10 +42,9 @@ class Job:
     def config_hash(self) -> str:
         """Covers all that can change a result, except the seed, the device and the thread count."""
         parts = [part.model_dump() for part in (self.strategy, self.scenario, *self.scorer_infos)]
-        settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.parent]
-        return provenance.digest([json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True).encode()])[
-            :10
-        ]
+        settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk, self.parent]
+        content = json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True)
+        return provenance.digest([content.encode()])[:10]
 
     @property
     def place(self) -> Path:
@@ -123,6 +122,9 @@ def _check_stream(plan: Plan, stream: Stream) -> None:
         raise IncompatibleError(
             f"Scorers need a scenario with labels and without task ids, which {scenario.name} is not. Drop --scorer."
         )
+    risk, count = plan.request.risk, len(stream.experiences)
+    if risk is not None and not 1 <= risk <= count:
+        raise UsageError(f"--risk takes the number of an experience of {scenario.name}, from 1 to {count}, not {risk}.")
     if plan.train.augment != "none" and len(stream.input_shape) == 1:
         raise IncompatibleError("train.augment needs images, and these are vectors. Set train.augment=none.")
 

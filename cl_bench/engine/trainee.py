@@ -59,6 +59,8 @@ class Trainee:
     def _abilities(self, spec: Strategy[Any], model: nn.Module) -> set[str]:
         able = {ability for ability, protocol in ABILITIES.items() if isinstance(model, protocol)}
         claimed = set(spec.offers or ()) - {"classify"} - able
+        if "labels" not in spec.needs:  # it may build one model for a scenario with labels, and another without
+            claimed = claimed - {"reconstruct"} if self.context.num_labels else set()
         if claimed:
             raise RunError(f"{self.name} says that it offers {min(claimed)}, but its model has no method of that name.")
         if self.context.num_labels is None and "reconstruct" not in able:

@@ -20,6 +20,7 @@ from ..learner import Context
 from ..results import record as records
 from ..results.artifacts import save_arrays, save_artifact
 from . import checkpoint
+from .analysis import Follower
 from .devices import peak_rss
 from .folder import log
 from .history import History, make_record
@@ -47,6 +48,8 @@ class Training:
         )
         self.trainee = Trainee(job.method, job.scorers, self.context, self.seed, job.registry)
         self.history = History()
+        risk = job.request.risk
+        self._follower = None if risk is None else Follower(self.trainee, stream, risk - 1, self.seed)
         self._train_stream = stream.benchmark().train_stream
 
     def run(self) -> records.Record:
@@ -107,6 +110,8 @@ class Training:
         def advance() -> None:
             meter.reach(work.start + len(work) * min(1, template.clock.train_exp_iterations / steps))
 
+        if self._follower is not None:
+            self._follower.before_learning(index)
         start = time.perf_counter()
         try:
             self.trainee.learn((x, y, task), Lesson(labels, experience.task_label), advance)
@@ -126,6 +131,8 @@ class Training:
         exam = Exam(self.job.stream, index, labels=labels, scored=scored)
         self.history.marks.append(exam.sit(candidate, derive(self.seed, "pool", index)))
         self.history.cost.eval_seconds += time.perf_counter() - start
+        if self._follower is not None:
+            self.history.risks.append(self._follower.after_exam(self.history.marks[-1]))
         if last:
             self._conclude(exam)
         return exam
@@ -140,6 +147,8 @@ class Training:
             for plugin in (*trainee.plugins, *(guarded.scorer for guarded in trainee.scorers)):
                 for artifact in getattr(plugin, "artifacts", tuple)():
                     history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
+        if exam.reconstructions is not None:
+            history.artifacts.append(save_artifact(self.folder, len(history.artifacts), exam.reconstructions))
         for name, scores in exam.scores.items():
             history.artifacts.append(save_arrays(self.folder, len(history.artifacts), name, "scores", "", scores))
         history.cost.parameters = sum(parameter.numel() for parameter in trainee.model.parameters())

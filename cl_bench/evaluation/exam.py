@@ -11,9 +11,10 @@ from torch import Tensor
 from ..data.arrays import Array
 from ..data.streams import Stream
 from ..data.tensors import as_floats
+from ..learner import Artifact
 from ..results.record import Model, OpenSetExam, Row
 from . import openset
-from .reconstruction import reconstruction_metrics
+from .reconstruction import reconstruction_metrics, side_by_side
 
 UNTAUGHT = "untaught classes"
 
@@ -68,16 +69,18 @@ class Exam:
         self._sections = [section for section in self._compose(scored) if len(section.x)]
         self.scores: dict[str, dict[str, Array]] = {}
         """Once it has been sat: each scorer's scores for `validation`, `known` and each source of unknowns."""
+        self.reconstructions: Artifact | None = None
+        """Once it has been sat, if there are images and no labels: a few inputs, and what was made of them."""
 
     def _compose(self, scored: bool) -> list[_Section]:
         stream = self._stream
         sections, untaught = [], []
         for i, experience in enumerate(stream.experiences):
             test, validation = experience.test, experience.validation
-            askable = not self._labels or set(experience.labels) <= set(self._taught)
+            askable = self._labels and set(experience.labels) <= set(self._taught)
             if i <= self._index or (askable and not stream.task_labels):
                 sections.append(_Section("test", test.x, test.y, i))
-            elif stream.open_world:
+            elif stream.open_world and self._labels:
                 untaught.append(test.x[~np.isin(test.y, self._taught)])
             if i <= self._index and (scored or not len(test)):
                 sections.append(_Section("validation", validation.x, validation.y, i))
@@ -96,6 +99,10 @@ class Exam:
         sheets = [answers[index] for index in order.argsort().split(sizes)]
         marked = list(zip(self._sections, sheets, strict=True))
         open_set = {name: self._mark_scorer(name, marked) for name in answers.scores}
+        if not self._labels and pool.ndim == 4:
+            names = [experience.name for experience in self._stream.experiences]
+            tests = [(names[s.experience], s.x, sheet.output) for s, sheet in marked if s.role == "test"]
+            self.reconstructions = side_by_side(tests)
         return Marks(rows=self._rows(marked), open_set=open_set)
 
     def _correct(self, section: _Section, logits: Tensor) -> Array:

@@ -1,11 +1,17 @@
 """How close reconstructions are to their inputs, for a scenario without labels."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from ..data.arrays import Array
+from ..data.tensors import as_floats
+from ..learner import Artifact
+
 SSIM_WINDOW = 11
+SHOWN = 5
 
 
 def reconstruction_metrics(x: Tensor, drawn: Tensor) -> dict[str, float | None]:
@@ -24,3 +30,15 @@ def reconstruction_metrics(x: Tensor, drawn: Tensor) -> dict[str, float | None]:
         ]
         result["ssim"] = float(torch.cat([torch.as_tensor(part).reshape(-1) for part in parts]).mean())
     return result
+
+
+def side_by_side(tests: Sequence[tuple[str, Array, Tensor]]) -> Artifact:
+    """From each experience's name, test inputs and reconstructions."""
+    images: list[Tensor] = []
+    captions = []
+    for name, x, drawn in tests:
+        for pair in zip(as_floats(torch.from_numpy(x[:SHOWN])), drawn, strict=False):
+            images += pair
+            captions += [name, "as drawn"]
+    title = "Test inputs, each beside its reconstruction"
+    return Artifact(name="reconstructions", title=title, values=torch.stack(images).numpy(), captions=captions)

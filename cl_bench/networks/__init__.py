@@ -4,15 +4,18 @@ from .backbones import classifier, encoder
 from .gaussian import GaussianClassifier
 from .modes import evaluating, frozen_copy
 from .patches import PatchFeatures
+from .routing import FeatureRouter, dispatch
 from .schedule import Schedule, adam
 from .vae import distillation, kl_from_prior, reparameterise, vae_decoder, vae_encoder
 
 __all__ = [
+    "FeatureRouter",
     "GaussianClassifier",
     "PatchFeatures",
     "Schedule",
     "adam",
     "classifier",
+    "dispatch",
     "distillation",
     "encoder",
     "evaluating",

@@ -15,7 +15,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from PIL import Image
 
 from ..console import plain
-from .leaderboard import Board
+from .leaderboard import Board, Row
 from .record import OpenSet, Record
 
 MAX_LEGEND = 15
@@ -86,15 +86,36 @@ def _log_axis(axes: Axes, which: str) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def _matrix(record: Record) -> tuple[Any, str, str]:
+    """What a run is ranked by, in the units that people read, with its title and unit."""
+    if record.accuracy_matrix is None:
+        return np.array((record.reconstruction or {})["mse"], dtype=float), "Squared error", "squared error"
+    return 100 * np.array(record.accuracy_matrix, dtype=float), "Accuracy", "accuracy %"
+
+
+def _so_far(matrix: Any) -> list[float]:
+    return [row[: t + 1].mean() for t, row in enumerate(matrix)]
+
+
 def curve(record: Record) -> Picture:
-    labelled = record.accuracy_matrix is not None
-    matrix = np.array(record.accuracy_matrix or (record.reconstruction or {})["mse"], dtype=float)
-    so_far = [row[: t + 1].mean() for t, row in enumerate(matrix)]
+    matrix, title, unit = _matrix(record)
     matrix[np.triu_indices_from(matrix, 1)] = np.nan
     names = ["mean so far", *(experience.name for experience in record.scenario.experiences)]
-    title, unit, factor = ("Accuracy", "accuracy %", 100) if labelled else ("Squared error", "squared error", 1)
-    series = factor * np.array([so_far, *matrix.T])
-    return lines(f"{title} along the stream", series, names, ("after experience", unit), bold=True)
+    return lines(
+        f"{title} along the stream", [_so_far(matrix), *matrix.T], names, ("after experience", unit), bold=True
+    )
+
+
+def risk(record: Record) -> Picture:
+    analysis = record.diagnostics["risk"]
+    target, source, discrepancy = (
+        100 * np.array([step and step[key] for step in analysis["by_experience"]], dtype=float)
+        for key in ("target_risk", "source_risk", "discrepancy")
+    )
+    title = f"Why {record.scenario.experiences[analysis['experience'] - 1].name} is forgotten"
+    names = ["target risk", "source risk", "discrepancy", "source + discrepancy"]
+    series = [target, source, discrepancy, source + discrepancy]
+    return lines(title, series, names, ("after experience", "error %"), bold=True)
 
 
 def detection(name: str, result: OpenSet) -> Picture:
@@ -157,25 +178,51 @@ def images(values: Any, captions: Sequence[str]) -> list[Picture]:
     return pictures
 
 
-def trade_offs(board: Board) -> list[Picture]:
-    """The ranked measure against memory and against time."""
+def comparisons(board: Board) -> list[Picture]:
+    """The ranked measure against memory, time and the number of components; and each row along the stream."""
+    rows = board.rows
+    costs: list[tuple[str, str, list[float | None]]] = [
+        (title, label, [value.mean * unit if (value := row.values[key]) else None for row in rows])
+        for key, title, label, unit in (
+            ("state_bytes", "memory", "state, MB", 1e-6),
+            ("train_seconds", "time", "training, s", 1),
+        )
+    ]
+    sizes: list[list[Any]] = [[record.details.get("components") for record in row.records.values()] for row in rows]
+    means = [float(np.mean(part)) if all(isinstance(size, int) for size in part) else None for part in sizes]
+    costs += [("the number of components", "components", means)] if len(rows) - means.count(None) > 1 else []
+    return [*filter(None, (_trade_off(board, *cost) for cost in costs)), *_courses(rows[:MAX_LEGEND])]
+
+
+def _trade_off(board: Board, title: str, label: str, costs: Sequence[float | None]) -> Picture | None:
     measure, factor = ("accuracy %", 100) if board.measure == "final_accuracy" else ("squared error", 1)
-    pictures = []
-    for key, title, label, unit in (
-        ("state_bytes", "memory", "state, MB", 1e-6),
-        ("train_seconds", "time", "training, s", 1),
-    ):
-        points = [(row, x, y) for row in board.rows if (x := row.values[key]) and (y := row.values[board.measure])]
-        if not points:
-            continue
-        pictures.append(Picture(f"{measure.rstrip(' %').capitalize()} against {title}"))
-        with _drawing(pictures[-1], label, measure) as axes:
-            handles = []
-            for i, (row, x, y) in enumerate(points):
-                fill = {"markerfacecolor": "none"} if row.standing == "privileged" else {}
-                style: dict[str, Any] = {"marker": "osD^vP"[i % 6], "linestyle": "", "color": f"C{i}", **fill}
-                handles.append(axes.errorbar(x.mean * unit, y.mean * factor, (y.std or 0) * factor, **style)[0])
-            if max(x.mean for _, x, _ in points) > 10 * min(x.mean for _, x, _ in points) > 0:
-                _log_axis(axes, "x")
-            _legend(axes, handles, [row.name for row, _, _ in points])
-    return pictures
+    points = [
+        (row, x, y)
+        for row, x in zip(board.rows, costs, strict=True)
+        if x is not None and (y := row.values[board.measure])
+    ]
+    if not points:
+        return None
+    picture = Picture(f"{measure.rstrip(' %').capitalize()} against {title}")
+    with _drawing(picture, label, measure) as axes:
+        handles, xs = [], [x for _, x, _ in points]
+        for i, (row, x, y) in enumerate(points):
+            fill = {"markerfacecolor": "none"} if row.standing == "privileged" else {}
+            style: dict[str, Any] = {"marker": "osD^vP"[i % 6], "linestyle": "", "color": f"C{i}", **fill}
+            handles.append(axes.errorbar(x, y.mean * factor, (y.std or 0) * factor, **style)[0])
+        if max(xs) > 10 * min(xs) > 0:
+            _log_axis(axes, "x")
+        elif all(x == round(x) for x in xs):
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        _legend(axes, handles, [row.name for row, _, _ in points])
+    return picture
+
+
+def _courses(rows: Sequence[Row]) -> list[Picture]:
+    means = [np.mean([_matrix(record)[0] for record in row.records.values()], 0) for row in rows]
+    _, title, unit = _matrix(rows[0].example)
+    names, labels = [row.name for row in rows], ("after experience", unit)
+    return [
+        lines(f"{title} along the stream", [_so_far(mean) for mean in means], names, labels),
+        lines(f"{title} on the first experience", [mean[:, 0] for mean in means], names, labels),
+    ]

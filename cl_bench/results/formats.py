@@ -192,7 +192,7 @@ def _latex(boards: Sequence[Board]) -> str:
 def _html(boards: Sequence[Board]) -> str:
     from . import figures, pages
 
-    sections = [(table(board), figures.trade_offs(board)) for board in boards]
+    sections = [(table(board), figures.comparisons(board)) for board in boards]
     return pages.render("leaderboard.html", title="Leaderboard", boards=sections)
 
 

@@ -1,10 +1,12 @@
 """Ranking records: like with like, a row for each config and code, and a test of who is really best."""
 
+import gc
 import json
 import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -83,12 +85,26 @@ def _find(path: Path) -> Iterator[Path]:
             yield Path(folder, FILE)
 
 
+@contextmanager
+def _without_gc() -> Iterator[None]:
+    """Records hold no cycles, and searching ten thousand of them for some takes as long as reading them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if enabled:
+            gc.enable()
+
+
+@_without_gc()
 def collect(paths: Sequence[Path]) -> list[Record]:
     """Read the records below `paths`. A damaged one is named and skipped, and tuning runs are passed over."""
     records, tuning = [], 0
     for file in dict.fromkeys(file for path in paths for file in _find(path.expanduser())):
         try:
-            record = read_record(file)
+            record = read_record(file, brief=True)
         except UsageError as error:
             warnings.warn(f"{error} Skipping it.", stacklevel=1)
             continue

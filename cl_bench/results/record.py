@@ -1,10 +1,9 @@
 """`result.json`: all that a finished run found, and all that is needed to repeat it."""
 
-import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
 
 from ..errors import UsageError
 
@@ -102,6 +101,15 @@ class OpenSet(OpenSetExam):
     by_experience: list[OpenSetExam]
 
 
+class Risk(Model):
+    """The forgetting analysis of one experience, after one exam. `samples` is the size of its source."""
+
+    source_risk: float | None = None
+    target_risk: float
+    discrepancy: float | None = None
+    samples: int
+
+
 class Cost(Model):
     train_seconds: float = 0.0
     eval_seconds: float = 0.0
@@ -152,45 +160,68 @@ class Record(Model):
     artifacts: list[ArtifactInfo]
     environment: Environment
 
-    _path: Path = PrivateAttr(default=Path(FILE))
+    _path: Path | None = PrivateAttr(default=None)
 
     @property
     def path(self) -> Path:
         """The file that the record was read from."""
-        return self._path
+        return self._path or Path(FILE)
 
     @property
     def folder(self) -> Path:
         """The run folder that the record was read from."""
-        return self._path.parent
+        return self.path.parent
 
     def to_json(self) -> str:
         return self.model_dump_json(indent=1) + "\n"
 
 
-def read_record(path: Path) -> Record:
-    """Read a record, given its file or its run folder."""
+def _unread(empty: type) -> Any:
+    return Field(default_factory=empty, validation_alias="no such key")
+
+
+class _BriefOpenSet(OpenSet, extra="ignore"):
+    by_source: dict[str, SourceDetection] = _unread(dict)
+    by_experience: list[OpenSetExam] = _unread(list)
+
+
+class _BriefScenario(ScenarioInfo, extra="ignore"):
+    experiences: list[ExperienceInfo] = _unread(list)
+    datasets: list[DatasetInfo] = _unread(list)
+
+
+class _Brief(Record, extra="ignore"):
+    scenario: _BriefScenario
+    open_set: dict[str, _BriefOpenSet]  # type: ignore[assignment]
+    artifacts: list[ArtifactInfo] = _unread(list)
+
+
+def read_record(path: Path, *, brief: bool = False) -> Record:
+    """Read a record, given its file or its run folder. `brief` leaves out the long lists that no ranking needs."""
     file = path / FILE if path.is_dir() else path
     try:
         if file.stat().st_size > MAX_BYTES:
             raise UsageError(f"{file} is larger than {MAX_BYTES // 2**20} MiB, the limit for a record.")
-        content = json.loads(file.read_bytes())
-        version = content.get("format") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT:
-            raise UsageError(f"The record {file} has format {version}, from a later cl-bench. Upgrade to read it.")
-        record = Record.model_validate(content)
+        record = (_Brief if brief else Record).model_validate_json(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError as error:
         raise UsageError(f"There is no finished run at {path}. Give the folder that holds {FILE}.") from error
     except OSError as error:
         raise UsageError(f"Cannot read the record {file}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"The record {file} is damaged: it is not UTF-8 text.") from error
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "the top level"
-        raise UsageError(f"The record {file} is damaged at {place}: {problem['msg']}.") from error
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"The record {file} is damaged: it is not valid JSON.") from error
+        raise UsageError(f"The record {file} {_fault(error)}.") from error
     record._path = file
     return record
+
+
+def _fault(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    if problem["type"] == "json_invalid":
+        return "is damaged: it is not valid JSON"
+    if problem["loc"] == ("format",) and isinstance(problem["input"], int) and problem["input"] > FORMAT:
+        return f"has format {problem['input']}, from a later cl-bench. Upgrade to read it"
+    return f"is damaged at {'.'.join(map(str, problem['loc'])) or 'the top level'}: {problem['msg']}"
 
 
 def check_output(path: Path | None) -> None:

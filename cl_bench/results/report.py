@@ -20,7 +20,7 @@ from .summary import headline, rates
 class Gallery:
     """All the pictures of a run."""
 
-    curve: Picture
+    curves: list[Picture]
     scorers: dict[str, list[Picture]] = field(default_factory=dict)
     plots: list[Picture] = field(default_factory=list)
     samples: dict[str, list[Picture]] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Gallery:
 
 
 def gallery(record: Record) -> Gallery:
-    result = Gallery(figures.curve(record))
+    result = Gallery([figures.curve(record), *([figures.risk(record)] if "risk" in record.diagnostics else [])])
     for name, scored in record.open_set.items():
         has_unknowns = any(exam.by_source for exam in scored.by_experience)
         result.scorers[name] = [figures.detection(name, scored)] if has_unknowns else []

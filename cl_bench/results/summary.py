@@ -78,6 +78,15 @@ def _show_sequel(record: Record) -> None:
     )
 
 
+def _show_risk(record: Record) -> None:
+    analysis, experiences = record.diagnostics["risk"], record.scenario.experiences
+    keys = ("target_risk", "source_risk", "discrepancy")
+    steps = zip(experiences, analysis["by_experience"], strict=True)
+    rows = [(_shorten(experience.name), *(percent(step[key]) for key in keys)) for experience, step in steps if step]
+    title = f"Why {experiences[analysis['experience'] - 1].name} is forgotten (%)"
+    show_table(("after", *(key.replace("_", " ") for key in keys)), rows, title=title, left=1)
+
+
 def show(record: Record, *, as_json: bool) -> None:
     place = f"Record: {record.folder / FILE}"
     if as_json:
@@ -91,6 +100,8 @@ def show(record: Record, *, as_json: bool) -> None:
         _show_matrix(record, record.reconstruction["mse"], "Squared error", lambda value: number(value, 2))
     if record.parent is not None:
         _show_sequel(record)
+    if "risk" in record.diagnostics:
+        _show_risk(record)
     _show_open_set(record.open_set)
     show_table(("", ""), headline(record))
     console().print(plain(place), soft_wrap=True)

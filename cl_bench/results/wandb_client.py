@@ -59,7 +59,7 @@ def _figures(record: Record) -> dict[str, Any]:
         return "figures/" + re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")[:60]
 
     pictures = gallery(record)
-    plots = [pictures.curve, *pictures.plots, *(plot for group in pictures.scorers.values() for plot in group)]
+    plots = [*pictures.curves, *pictures.plots, *(plot for group in pictures.scorers.values() for plot in group)]
     samples = {key(title): [image(one) for one in group[:MAX_SAMPLES]] for title, group in pictures.samples.items()}
     return {key(plot.title): image(plot) for plot in plots} | samples
 

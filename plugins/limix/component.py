@@ -1,4 +1,4 @@
-"""One component of the mixture: a conditional VAE and a classifier."""
+"""One component of the mixture: a conditional VAE and, if there are labels, a classifier."""
 
 from typing import Any, cast
 
@@ -12,14 +12,14 @@ ABSENT = -1e4
 
 
 class Head(nn.Module):
-    """What a component keeps apart for a task: a last layer, and the code that tells the VAE which label to draw."""
+    """What a component keeps apart for a task: a last layer, and the code that tells the VAE what to draw."""
 
     counts: Tensor
     own_loss: Tensor
 
-    def __init__(self, features: int, labels: int) -> None:
+    def __init__(self, features: int | None, labels: int) -> None:
         super().__init__()
-        self.linear = nn.Linear(features, labels)
+        self.linear = nn.Linear(features, labels) if features else nn.Identity()
         self.condition = nn.Embedding(labels, CONDITION_SIZE)
         self.register_buffer("counts", torch.zeros(labels))
         self.register_buffer("own_loss", torch.ones(()))
@@ -31,16 +31,27 @@ class Head(nn.Module):
         return logits.masked_fill(self.counts == 0, ABSENT)
 
 
+class _Blind(nn.Sequential):
+    """Without labels every sample has the label 0, and there is nothing to learn about that."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.new_zeros(len(x), 1)
+
+
 class Component(nn.Module):
-    def __init__(self, backbone: Any, shape: tuple[int, ...], labels: int, latent_size: int) -> None:
+    def __init__(
+        self, backbone: Any, shape: tuple[int, ...], labels: int | None, latent_size: int, kl_weight: float
+    ) -> None:
         super().__init__()
-        self.features, features = encoder(backbone, shape)
+        self.features: nn.Sequential
+        self.features, features = encoder(backbone, shape) if labels else (_Blind(), None)
         self.encoder, encoded = vae_encoder(backbone, shape)
         self.posterior = nn.Linear(encoded + CONDITION_SIZE, 2 * latent_size)
         self.decoder = vae_decoder(backbone, latent_size + CONDITION_SIZE, shape)
         self.heads = nn.ModuleList()
         self.latent_size = latent_size
-        self._head_size = (features, labels)
+        self._kl_weight = kl_weight
+        self._head_size = (features, labels or 1)
 
     def head(self, index: int) -> Head:
         return cast(Head, self.heads[index])
@@ -60,16 +71,24 @@ class Component(nn.Module):
     def classify(self, x: Tensor, head: int) -> Tensor:
         return cast(Tensor, self.heads[head](self.features(x)))
 
+    def encode(self, x: Tensor, condition: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_variance = self.posterior(torch.cat([self.encoder(x), condition], 1)).chunk(2, 1)
+        return mean, log_variance.clamp(max=10)
+
     def decode(self, z: Tensor, condition: Tensor) -> Tensor:
         x: Tensor = self.decoder(torch.cat([z, condition], 1))
         return x.sigmoid() if x.ndim == 4 else x
 
     def autoencode(self, x: Tensor, condition: Tensor) -> tuple[Tensor, Tensor]:
-        """The reconstruction and the ELBO of eq. 12. Outside training, z is the posterior's mean."""
-        mean, log_variance = self.posterior(torch.cat([self.encoder(x), condition], 1)).chunk(2, 1)
-        log_variance = log_variance.clamp(max=10)
+        """The reconstruction, and the ELBO of eq. 9 or 12. Outside training, z is the posterior's mean."""
+        mean, log_variance = self.encode(x, condition)
         drawn = self.decode(reparameterise(mean, log_variance) if self.training else mean, condition)
-        return drawn, -(drawn - x).square().flatten(1).sum(1) - kl_from_prior(mean, log_variance).sum(1)
+        kl = kl_from_prior(mean, log_variance).sum(1)
+        return drawn, -(drawn - x).square().flatten(1).sum(1) - self._kl_weight * kl
+
+    def explain(self, x: Tensor, head: int) -> tuple[Tensor, Tensor]:
+        """`autoencode`, given the label that the component itself predicts."""
+        return self.autoencode(x, self.head(head).condition(self.classify(x, head).argmax(1)))
 
     def elbo(self, x: Tensor, y: Tensor, head: int) -> Tensor:
         return self.autoencode(x, self.head(head).condition(y))[1]

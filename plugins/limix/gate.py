@@ -18,7 +18,11 @@ def probabilities(k: Tensor, threshold: float, samples: int, concentration: floa
     return counts / (samples - 1 + concentration)
 
 
-def choose(k: Tensor, threshold: float, samples: int, concentration: float) -> tuple[int, list[float]]:
+def choose(
+    k: Tensor, threshold: float, samples: int, concentration: float, *, may_expand: bool = True
+) -> tuple[int, list[float]]:
     """Eq. 8: the most probable component over the group, and the mean probabilities."""
     mean = probabilities(k, threshold, samples, concentration).mean(0)
-    return int(mean.argmax()), mean.tolist()
+    # A small V leaves the components no probability to be told apart by, so they are compared among themselves.
+    best = mean.argmax() if may_expand else probabilities(k, torch.inf, samples, 0).mean(0)[:-1].argmax()
+    return int(best), mean.tolist()

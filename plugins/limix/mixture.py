@@ -1,24 +1,33 @@
 """The model: components, the route that each experience took, and the shared trunk."""
 
 from collections.abc import Callable
-from typing import Any, Self, cast
+from typing import NamedTuple, Self, cast
 
 import torch
 from avalanche.models import MultiTaskModule
 from torch import Tensor, nn
 
+from cl_bench.networks import FeatureRouter, dispatch
+
 from .component import Component
-from .router import FeatureRouter, Route, elbos
 from .spec import LIMixConfig
 
 
+class Route(NamedTuple):
+    component: int
+    head: int
+
+
 class Mixture(nn.Module):
-    """While training it answers with the newest experience's head. Otherwise it routes each sample by itself."""
+    """While training it answers with the newest experience's head. Otherwise it routes each sample by itself.
+
+    With `num_labels=None` it is the unsupervised mixture, which only reconstructs and samples.
+    """
 
     def __init__(
         self,
         input_shape: tuple[int, ...],
-        num_labels: int,
+        num_labels: int | None,
         config: LIMixConfig | None = None,
         *,
         backbone: str = "conv",
@@ -26,8 +35,9 @@ class Mixture(nn.Module):
         super().__init__()
         self.config = config or LIMixConfig()
         self.num_labels = num_labels
-        self._design = (backbone, tuple(input_shape), num_labels, self.config.latent_size)
-        self.components = nn.ModuleList([Component(*self._design)])  # an optimizer needs something to start with
+        self.design = (backbone, tuple(input_shape), num_labels, *self.config.vae(labelled=bool(num_labels)))
+        self.components = nn.ModuleList([Component(*self.design)])  # an optimizer needs something to start with
+        self.by_features = self.config.router == "features" if self.config.router else bool(num_labels)
         self.router = FeatureRouter(tuple(input_shape))
         self.routes: list[Route] = []
 
@@ -50,7 +60,7 @@ class Mixture(nn.Module):
 
     def _expand(self) -> None:
         first = self.component(0)
-        new = Component(*self._design).to(first.posterior.weight.device)
+        new = Component(*self.design).to(first.posterior.weight.device)
         if self.config.shared_trunk:
             for (network, i), (source, _) in zip(new.trunk(), first.trunk(), strict=True):
                 network[i] = source[i]
@@ -72,23 +82,21 @@ class Mixture(nn.Module):
 
     def route(self, x: Tensor) -> Tensor:
         """The experience whose head should answer each input."""
-        return cast(Tensor, self.router(x)) if self.config.router == "features" else self._elbos(x).argmax(1)
+        return cast(Tensor, self.router(x)) if self.by_features else self._explain(x)[1].argmax(1)
 
-    def _elbos(self, x: Tensor) -> Tensor:
-        return elbos([self.component(i) for i in range(len(self.components))], self.routes, x)
+    def _explain(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The reconstruction with the best ELBO, and every experience's ELBO: (n, experiences)."""
+        answers = {route: self.component(route.component).explain(x, route.head) for route in set(self.routes)}
+        drawn, elbos = (torch.stack([answers[route][i] for route in self.routes], 1) for i in (0, 1))
+        return drawn[torch.arange(len(x), device=x.device), elbos.argmax(1)], elbos
 
     def _dispatch(self, x: Tensor, experiences: Tensor, ask: Callable[[Component, Tensor, int], Tensor]) -> Tensor:
-        chosen, counts = experiences.unique(return_counts=True)
-        order = experiences.argsort(stable=True)
-        routes = [self.routes[i] for i in chosen.tolist()]
-        parts = zip(routes, x[order].split(counts.tolist()), strict=True)
-        return torch.cat([ask(self.component(route.component), part, route.head) for route, part in parts])[
-            order.argsort()
-        ]
+        routes = self.routes
+        return dispatch(x, experiences, lambda i, part: ask(self.component(routes[i].component), part, routes[i].head))
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.routes:  # nothing has been learned yet
-            return x.new_zeros(len(x), self.num_labels)
+            return x.new_zeros(len(x), self.num_labels or 1)
         if self.training:
             return self.component(self.routes[-1].component).classify(x, self.routes[-1].head)
         return self._dispatch(x, self.route(x), Component.classify)
@@ -103,16 +111,12 @@ class Mixture(nn.Module):
 
     def novelty(self, x: Tensor) -> Tensor:
         """How badly the best route fits, by the router's own measure."""
-        if self.config.router == "features":
-            return self.router.gaussians.distance(self.embed(x))
-        return -self._elbos(x).amax(1)
+        return self.router.gaussians.distance(self.embed(x)) if self.by_features else -self._explain(x)[1].amax(1)
 
     def reconstruct(self, x: Tensor) -> Tensor:
-        def draw(component: Component, part: Tensor, head: int) -> Tensor:
-            labels = component.classify(part, head).argmax(1)
-            return component.autoencode(part, component.head(head).condition(labels))[0]
-
-        return self._dispatch(x, self.route(x), draw)
+        if not self.by_features:
+            return self._explain(x)[0]
+        return self._dispatch(x, self.route(x), lambda component, part, head: component.explain(part, head)[0])
 
     def sample(self, n: int) -> tuple[Tensor, Tensor]:
         parts = [self.component(i).generate(-(-n // len(self.routes)), head) for i, head in self.routes]
@@ -125,10 +129,6 @@ class Mixture(nn.Module):
         """Grow to the saved shape. torch calls this before it loads the children."""
         for index in state[len(self.routes) :]:
             self.assign(index)
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        self.router.owners = self.router.owners.new_zeros(len(state_dict.get(f"{prefix}router.owners", ())))
-        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
 class TaskMixture(Mixture, MultiTaskModule):

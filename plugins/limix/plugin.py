@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import torch
 from avalanche.core import SupervisedPlugin
 from torch import Tensor
@@ -15,6 +14,7 @@ from cl_bench.networks import distillation, evaluating, frozen_copy
 
 from . import gate
 from .component import ABSENT, Component
+from .figures import figures
 from .mixture import Mixture
 
 __all__ = ["LIMixPlugin", "Mixture"]
@@ -37,15 +37,21 @@ class LIMixPlugin(SupervisedPlugin):
         self._hook: Any = None
         self._model: Mixture | None = None
 
+    def _mixture(self, strategy: Any) -> Mixture:
+        if not isinstance(strategy.model, Mixture):
+            raise TypeError(f"LIMixPlugin trains a Mixture, not a {type(strategy.model).__name__}")
+        return strategy.model
+
     # Before Avalanche updates its optimizer, which then finds the new parameters.
     @torch.no_grad()
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
-        model = self._model = strategy.model
-        if not isinstance(model, Mixture):
-            raise TypeError(f"LIMixPlugin trains a Mixture, not a {type(model).__name__}")
+        model = self._model = self._mixture(strategy)
         self._samples += len(strategy.experience.dataset)
         with evaluating(model):
             evidence = self._consult_gate(model, *self._group(strategy)) if model.routes else {"component": 0}
+        forced = model.config.assignments[len(model.routes) :][:1]
+        if forced:
+            evidence |= {"component": forced[0], "forced": True}
         index = evidence["component"]
         reused = index in (route.component for route in model.routes)
         self.evidence.append(evidence | {"reused": reused})
@@ -57,9 +63,9 @@ class LIMixPlugin(SupervisedPlugin):
         self._seen = {"x": inputs[0], "features": features}
 
     def _group(self, strategy: Any) -> tuple[Tensor, Tensor]:
-        size = strategy.model.config.group_size
-        x, y, _ = next(batches(strategy.experience.dataset, size, strategy.device, shuffle=True))
-        return x, y
+        model = self._mixture(strategy)
+        x, y, _ = next(batches(strategy.experience.dataset, model.config.group_size, strategy.device, shuffle=True))
+        return x, y if model.num_labels else torch.zeros_like(y)
 
     def _consult_gate(self, model: Mixture, x: Tensor, y: Tensor) -> dict[str, Any]:
         config = model.config
@@ -77,7 +83,8 @@ class LIMixPlugin(SupervisedPlugin):
             raw, unit = min(by_head, key=lambda pair: float(pair[0].mean() / pair[1]))  # its most similar task
             columns.append((raw, raw / unit))
         raws, k = (torch.stack(values, 1) for values in zip(*columns, strict=True))
-        index, probabilities = gate.choose(k, config.threshold, self._samples, config.concentration)
+        room = config.max_components is None or len(columns) < config.max_components
+        index, probabilities = gate.choose(k, config.threshold, self._samples, config.concentration, may_expand=room)
         return {
             "component": index,
             "k": k.mean(0).tolist(),
@@ -87,22 +94,26 @@ class LIMixPlugin(SupervisedPlugin):
         }
 
     @torch.no_grad()
+    def _draw_replay(self, teacher: Component, size: int) -> tuple[Tensor, Tensor, Tensor]:
+        heads = torch.randint(len(teacher.heads), (size,)).sort().values
+        parts = [teacher.generate(int(n), head) for head, n in enumerate(heads.bincount()) if n]
+        x, y = (torch.cat(column) for column in zip(*parts, strict=True))
+        return x, y, heads.to(y.device)
+
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
         """Replay joins the real batch for the forward pass, so that batch norm sees the old tasks too."""
-        if self._teacher is None:
-            return
-        old = len(self._teacher.heads)
-        heads = torch.randint(old, (len(strategy.mb_x),)).sort().values
-        parts = [self._teacher.generate(int(n), head) for head, n in enumerate(heads.bincount()) if n]
-        x, y = (torch.cat(column) for column in zip(*parts, strict=True))
-        self._replay = (x, y, heads.to(y.device))
-        strategy.mbatch[0] = torch.cat([strategy.mb_x, x])
+        if self._teacher is not None and strategy.model.num_labels:
+            self._replay = self._draw_replay(self._teacher, len(strategy.mb_x))
+            strategy.mbatch[0] = torch.cat([strategy.mb_x, self._replay[0]])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         real = len(strategy.mb_y)
         strategy.mbatch[0], strategy.mb_output = strategy.mb_x[:real], strategy.mb_output[:real]
 
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
+        if not strategy.model.num_labels:  # the criterion has nothing to say
+            strategy.loss = self._unlabelled_loss(strategy.model, strategy.mb_x)
+            return
         route = strategy.model.routes[-1]
         component = strategy.model.component(route.component)
         condition = component.head(route.head).condition(strategy.mb_y)
@@ -112,6 +123,17 @@ class LIMixPlugin(SupervisedPlugin):
             condition = torch.cat([condition, replay_condition])
         # The VAE and the classifier share no weights, so one sum optimises them separately.
         strategy.loss -= component.autoencode(self._seen["x"], condition)[1].mean()
+
+    def _unlabelled_loss(self, model: Mixture, x: Tensor) -> Tensor:
+        """Eq. 9, on the batch and, in a reused component, on as many of its own samples."""
+        route = model.routes[-1]
+        component = model.component(route.component)
+        heads = torch.full((len(x),), route.head, device=x.device)
+        if self._teacher is not None:
+            replay, _, old_heads = self._draw_replay(self._teacher, len(x))
+            x, heads = torch.cat([x, replay]), torch.cat([heads, old_heads])
+        conditions = torch.cat([component.head(i).condition.weight for i in range(len(component.heads))])
+        return -component.autoencode(x, conditions[heads])[1].mean()
 
     def _rehearse(
         self, component: Component, teacher: Component, x: Tensor, y: Tensor, heads: Tensor, current: int
@@ -136,60 +158,30 @@ class LIMixPlugin(SupervisedPlugin):
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self._hook.remove()
         self._teacher, self._replay, self._seen, self._hook = None, None, {}, None
-        model, dataset = strategy.model, strategy.experience.dataset
+        model, dataset = self._mixture(strategy), strategy.experience.dataset
         route = model.routes[-1]
         component = model.component(route.component)
         component.zero_grad()
-        counts = torch.tensor([int(label) for label in dataset.targets]).bincount(minlength=model.num_labels)
-        component.head(route.head).counts += counts.to(strategy.device)
-        groups = model.router.add_experience(len(model.routes) - 1, counts.nonzero()[:, 0].to(strategy.device))
+        counts = component.head(route.head).counts
+        labels = [int(label) if model.num_labels else 0 for label in dataset.targets]
+        counts += torch.tensor(labels, device=counts.device).bincount(minlength=len(counts))
+        if model.by_features:
+            model.router.learn(dataset)
         with evaluating(model):
             x, y = self._group(strategy)
             losses = [-component.elbo(*part, route.head) for part in zip(x.split(BATCH), y.split(BATCH), strict=True)]
             component.head(route.head).own_loss.copy_(torch.cat(losses).mean().clamp(min=1e-6))
-            for x, y, _ in batches(dataset, BATCH, strategy.device) if model.config.router == "features" else ():
-                model.router.gaussians.update(model.embed(x), groups[y])
 
     def before_eval(self, strategy: Any, **kwargs: Any) -> None:
-        self._model = strategy.model
+        self._model = self._mixture(strategy)
 
     def details(self) -> dict[str, Any]:
         assignments = [entry["component"] for entry in self.evidence]
         return {"components": len(set(assignments)), "assignments": assignments, "gate": self.evidence}
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
-        model = self._model
-        if model is None:
-            return
-        yield from self._gate_figures(model)
-        x, y = model.sample(10 * len(model.routes))
-        if x.ndim == 4:
-            owners = np.repeat([route.component for route in model.routes], 10)
-            captions = [f"c{owner}: {label}" for owner, label in zip(owners, y.tolist(), strict=True)]
-            title = "Samples from the head of each experience (component: label)"
-            yield cl_bench.Artifact(name="samples", title=title, values=x[:200].cpu().numpy(), captions=captions[:200])
-
-    def _gate_figures(self, model: Mixture) -> Iterator[cl_bench.Artifact]:
-        k = np.full((len(model.components) + 1, len(self.evidence)), np.nan)
-        for t, entry in enumerate(self.evidence):
-            k[: len(entry.get("k", ())), t] = entry.get("k", ())
-        k[-1] = model.config.threshold
-        yield cl_bench.Artifact(
-            name="gate",
-            title="The gate's evidence: how far each new task is from each component",
-            values=k,
-            captions=[*(f"component {i}" for i in range(len(model.components))), "V"],
-            axes=("experience", "mean K"),
-            log_scale=True,
-        )
-        chosen = np.array([route.component for route in model.routes])
-        yield cl_bench.Artifact(
-            name="growth",
-            title="Component growth",
-            values=np.stack([np.maximum.accumulate(chosen) + 1, chosen]),
-            captions=["components", "the one chosen"],
-            axes=("experience", ""),
-        )
+        if self._model is not None:
+            yield from figures(self._model, self.evidence)
 
     def state_dict(self) -> dict[str, Any]:
         return {"evidence": self.evidence, "samples": self._samples}

@@ -1,9 +1,9 @@
 """LIMix's options and registration."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 import cl_bench
 
@@ -17,18 +17,30 @@ class LIMixConfig(cl_bench.Config):
         default=0.01, ge=0, le=1e9, description="a in eq. 7: the prior weight of a new component."
     )
     group_size: int = Field(default=1000, ge=1, le=100_000, description="Samples of a new task that the gate looks at.")
+    max_components: int | None = Field(
+        default=None, ge=1, description="A cap. Once it is reached, the nearest component is reused."
+    )
+    assignments: tuple[int, ...] = Field(
+        default=(),
+        description="Force the first experiences onto these components, such as 0,1,0. The gate does the rest.",
+    )
     reuse: Literal["distil", "replay"] = Field(
         default="distil",
         description="distil: a last layer for each task, old answers distilled. replay: the paper's single classifier.",
     )
-    router: Literal["features", "elbo"] = Field(
-        default="features",
-        description="What picks the component for a sample: Gaussians on fixed features, or the best ELBO.",
+    router: Literal["features", "elbo"] | None = Field(
+        default=None,
+        description="What picks a sample's component. Default: Gaussians on fixed features; without labels, the ELBO.",
     )
     shared_trunk: bool = Field(
         default=False, description="Share the first half of each network, frozen after the first task."
     )
-    latent_size: int = Field(default=32, ge=1, le=4096, description="Dimensions of z.")
+    latent_size: int | None = Field(
+        default=None, ge=1, le=4096, description="Dimensions of z. Default: 32; without labels, 64."
+    )
+    kl_weight: float | None = Field(
+        default=None, ge=0, le=1e3, description="Weight of KL against squared error. Default: 1; without labels, 0.3."
+    )
     lr: float = Field(default=6e-3, gt=0, le=10, description="Adam's peak learning rate.")
     beta1: float = Field(default=0.9, ge=0, lt=1, description="Adam's first momentum.")
     weight_decay: float = Field(default=0.05, ge=0, le=1, description="Decoupled weight decay.")
@@ -37,12 +49,33 @@ class LIMixConfig(cl_bench.Config):
     )
     one_cycle: bool = Field(default=True, description="Let the rate rise and fall within each experience.")
 
+    @model_validator(mode="after")
+    def _check_assignments(self) -> Self:
+        for i, index in enumerate(self.assignments):
+            if not 0 <= index <= max(self.assignments[:i], default=-1) + 1:
+                raise ValueError("assignments start at 0, and a new component takes the next number, as in 0,1,0,2")
+            if self.max_components is not None and index >= self.max_components:
+                raise ValueError(f"assignments need more than max_components={self.max_components}")
+        return self
+
+    def vae(self, *, labelled: bool) -> tuple[int, float]:
+        """The latent size and the KL's weight. With labels the VAE only gates and replays; without, it is examined."""
+        size, weight = (32, 1.0) if labelled else (64, 0.3)
+        return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
+
+
+class StudentConfig(LIMixConfig):
+    max_replay: float = Field(
+        default=1, gt=0, le=100, description="The most samples from the mixture in a step for each real one."
+    )
+
 
 PAPER = {
     "strategy.reuse": "replay",
     "strategy.router": "elbo",
     "strategy.shared_trunk": True,
     "strategy.latent_size": 100,
+    "strategy.kl_weight": 1.0,
     "strategy.lr": 2e-4,
     "strategy.beta1": 0.5,
     "strategy.weight_decay": 0.0,
@@ -60,7 +93,7 @@ def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
     from .plugin import LIMixPlugin
 
     kind = TaskMixture if context.task_labels else Mixture
-    model = kind(context.input_shape, context.labels, config, backbone=context.train.backbone)
+    model = kind(context.input_shape, context.num_labels, config, backbone=context.train.backbone)
     return cl_bench.Learner(
         model=model,
         plugins=[LIMixPlugin(), Schedule(cycle=config.one_cycle)],
@@ -69,14 +102,36 @@ def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
     )
 
 
+def build_student(config: StudentConfig, context: cl_bench.Context) -> cl_bench.Learner:
+    from cl_bench.networks import Schedule
+
+    from .mixture import Mixture
+    from .student import StudentPlugin
+
+    mixture = Mixture(context.input_shape, None, config, backbone=context.train.backbone)
+    plugin = StudentPlugin(config, mixture.to(context.device))
+    plugins = [plugin, Schedule(cycle=config.one_cycle)]
+    return cl_bench.Learner(model=plugin.student, plugins=plugins, optimizer=plugin.optimizer, step=plugin.step)
+
+
 @cl_bench.hookimpl
-def cl_bench_strategies() -> Iterator[cl_bench.Strategy[LIMixConfig]]:
+def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     yield cl_bench.Strategy(
         name="limix",
         summary="A growing mixture of VAEs and classifiers behind a Dirichlet-process gate (Ye and Bors 2021)",
         config=LIMixConfig,
         build=build,
+        needs=(),
         offers=("classify", "embed", "reconstruct", "sample", "novelty"),
         presets={"paper": PAPER},
         scorers=("novelty", "msp"),
+    )
+    yield cl_bench.Strategy(
+        name="limix-student",
+        summary="One compact VAE, distilled from unsupervised LIMix as the stream goes by (Ye and Bors 2021)",
+        config=StudentConfig,
+        build=build_student,
+        needs=(),
+        offers=("reconstruct",),
+        presets={"paper": PAPER},
     )

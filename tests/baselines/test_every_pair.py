@@ -23,6 +23,7 @@ SMALL = {
     "gdumb": {"strategy.epochs": 1},
     "vcl": {"strategy.test_samples": 2},
 }
+UNSUPERVISED = ("limix", "limix-student", "lgm", "curl", "batch-ensemble")
 BUILT_IN = [
     entry.spec.name for entry in Registry().entries(cl_bench.Strategy) if entry.plugin.distribution == "cl-bench"
 ]
@@ -42,8 +43,13 @@ def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir,
     scenario, options = KINDS[kind]
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
     settings = {"options": options | SMALL.get(strategy, {}) | {"train.epochs": 1}, "data_dir": data_dir}
-    if kind == "no labels":
-        with pytest.raises(cl_bench.UsageError, match="needs labels"):
+    reason = None
+    if kind == "no labels" and strategy not in UNSUPERVISED:
+        reason = "needs labels"
+    if kind != "no labels" and strategy == "limix-student":
+        reason = "asks a model to classify"
+    if reason:
+        with pytest.raises(cl_bench.UsageError, match=reason):
             run(strategy, scenario, **settings)
         assert not Path("runs").exists()
         return

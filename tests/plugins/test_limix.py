@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cl_bench_plugins.limix import LIMixConfig, LIMixPlugin, Mixture, gate
-from support import digits, run, same, stock_benchmark, stock_strategy, weights
+from support import digits, part, run, same, stock_benchmark, stock_strategy, weights
 
 FULL = {"preset": "standard"}
 
@@ -14,10 +14,6 @@ FULL = {"preset": "standard"}
 def learn(order, epochs=5, out="runs", **options):
     options = {f"strategy.{key}": value for key, value in options.items()}
     return run("limix", options={"scenario.order": order, "train.epochs": epochs, **options}, out=out, **FULL)
-
-
-def part(record, prefix):
-    return {name: value for name, value in weights(record).items() if name.startswith(prefix)}
 
 
 def test_gate_probabilities_match_values_worked_by_hand():
@@ -70,6 +66,28 @@ def test_a_reused_component_remembers_through_its_own_replay(reuse):
     record = learn("digits,scrambled", threshold=1e6, reuse=reuse)
     assert record.details["components"] == 1
     assert min(record.accuracy_matrix[-1]) > 0.8
+
+
+def test_at_the_cap_the_nearest_component_is_reused_however_small_v_is():
+    assert gate.choose(torch.tensor([[9.0, 4.0]]), 1e-9, 100, 0.01)[0] == 2
+    assert gate.choose(torch.tensor([[9.0, 4.0]]), 1e-9, 100, 0.01, may_expand=False)[0] == 1
+    record = learn("digits,inverted,inverted", epochs=2, threshold=1e-6, max_components=2)
+    assert record.details["assignments"] == [0, 1, 1]
+
+
+def test_a_task_can_be_forced_onto_a_component_and_the_gate_does_the_rest():
+    record = learn("digits,inverted,scrambled", epochs=3, assignments="0,0")
+    assert record.details["assignments"] == [0, 0, 1]
+    forced = record.details["gate"][1]
+    assert forced["forced"]
+    assert forced["probabilities"][1] > forced["probabilities"][0]
+
+
+@pytest.mark.parametrize(
+    "options", ["assignments=1", "assignments=0,2", "assignments=0,1 --set strategy.max_components=1"]
+)
+def test_assignments_that_cannot_be_met_are_refused(options, refused):
+    assert "assignments" in refused(f"run --strategy limix --scenario digits-domains --set strategy.{options}")
 
 
 def test_the_elbo_router_finds_the_right_component():

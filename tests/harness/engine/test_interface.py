@@ -144,7 +144,7 @@ def test_a_scenario_without_labels_is_marked_on_reconstructions():
 @pytest.mark.parametrize(
     ("strategy", "scenario", "reason"),
     [
-        ("limix", UNLABELLED, "needs labels"),
+        ("ewc", UNLABELLED, "needs labels"),
         (toy(without_gradients, needs=()), UNLABELLED, "reconstruct"),
         (toy(without_labels, needs=(), offers=("reconstruct",)), "split-digits", "classify"),
         (toy(with_task_ids, needs=("labels", "task_id")), "split-digits", "scenario.task_labels=true"),

@@ -67,7 +67,10 @@ def test_the_leaderboard_sorts_by_column_and_plots_the_trade_offs(record, cli):
         ["c", ODD, "b", "d"],
         ["b", ODD, "c", "d"],
         [ODD, "b", "c", "d"],
-        ["Accuracy against memory", "Accuracy against time"],
+        [
+            f"Accuracy {rest}"
+            for rest in ("against memory", "against time", "along the stream", "on the first experience")
+        ],
     ]
 
 

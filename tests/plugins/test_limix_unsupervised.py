@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+
+from cl_bench_plugins.limix import LIMixPlugin, Mixture
+from support import digits, part, same, stock_benchmark, stock_strategy, without_labels
+
+
+def artifact(record, name):
+    return dict(np.load(record.folder / next(info.file for info in record.artifacts if info.name == name)))
+
+
+def test_the_gate_reuses_and_expands_without_labels_and_the_rest_stay_bit_for_bit():
+    before, after = without_labels("limix", "ab"), without_labels("limix", "aba")
+    assert after.details["assignments"] == [0, 1, 0]
+    assert same(part(before, "components.1."), part(after, "components.1."))
+    assert not part(after, "components.0.features")
+    errors = after.reconstruction["mse"]
+    assert errors[2][1] == pytest.approx(errors[1][1], rel=1e-3)
+    assert errors[0][1:] == [None, None]
+    assert after.metrics.mse < 10  # the mean image has 19
+
+
+@pytest.mark.parametrize("router", ["elbo", "features"])
+def test_each_sample_finds_its_component(router):
+    errors = without_labels("limix", router=router).reconstruction["mse"]
+    assert errors[1][0] == pytest.approx(errors[0][0], rel=0.02)
+
+
+def test_a_reused_component_remembers_through_its_own_replay():
+    assert max(without_labels("limix", max_components=1).reconstruction["mse"][-1]) < 15
+
+
+def test_the_student_is_one_component_that_knows_every_domain():
+    student, alone = without_labels("limix-student", "aba"), without_labels("limix", "a")
+    assert student.cost.parameters == alone.cost.parameters
+    assert student.cost.state_bytes > 3 * 4 * alone.cost.parameters  # the mixture is counted too
+    assert student.details["assignments"] == [0, 1, 0]
+    assert max(student.reconstruction["mse"][-1]) < 15  # a model that forgot b would have about 100
+
+    brightness = artifact(student, "interpolation")["values"][:10].mean((1, 2, 3))
+    assert brightness[0] + 20 < brightness[5] < brightness[9] - 10  # from plain digits to inverted ones
+
+
+def test_the_report_shows_inputs_beside_reconstructions(cli):
+    record = without_labels("limix")
+    shown = artifact(record, "reconstructions")
+    assert shown["captions"].tolist() == ["a", "as drawn"] * 5 + ["b", "as drawn"] * 5
+    inputs, drawn = shown["values"][::2].astype(float), shown["values"][1::2]
+    assert np.array_equal(inputs[:5, :, ::2, ::2], digits().test.x[:5])
+    assert 0 < np.abs(inputs - drawn).mean() < 40
+    cli("report", record.folder)
+    assert "each beside its reconstruction" in (record.folder / "report.html").read_text()
+
+
+def test_it_learns_in_a_stock_strategy_and_never_reads_the_labels():
+    model = Mixture((1, 8, 8), None, backbone="mlp")
+    strategy = stock_strategy(model, [LIMixPlugin()], epochs=5)
+    strategy._criterion = lambda output, y: output.sum()
+    strategy.train(stock_benchmark(1).train_stream[0])
+    x = torch.from_numpy(digits().test.x) / 255
+    assert (model.eval().reconstruct(x) - x).square().mean() < x.var(0).mean() / 2
