@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint results
 
 install: $(VENV)/.installed
 
@@ -24,3 +25,8 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+# Hours of work. It can be stopped at any time, and goes on from there.
+results: install
+	$(BIN)/python benchmarks/reference.py | xargs -n 1 -P $(JOBS) $(BIN)/python benchmarks/reference.py
+	$(BIN)/python benchmarks/tables.py

@@ -11,7 +11,7 @@ from torch.nn import functional
 import cl_bench
 from cl_bench.networks import Schedule, adam, distillation, frozen_copy
 
-from .generators import VAE, WGAN, Generator, Material
+from .generators import VAE, WGAN, Generator, Material, PixelVAE
 from .options import DGRConfig, Replayed
 from .self_replay import SHOWN, SelfReplay
 
@@ -28,8 +28,12 @@ class Scholar(nn.Module):
     def solve(self, x: Tensor, task: Tensor) -> Tensor:
         return cast(Tensor, avalanche_forward(self.solver, x, task).masked_fill(~self.taught, -1e4))
 
+    def answer(self, x: Tensor, task: Tensor) -> Tensor:
+        """In training and in the exam. `solve` alone is what labels replay."""
+        return self.solve(x, task)
+
     def forward(self, x: Tensor) -> Tensor:
-        return self.solve(x, x.new_zeros(len(x), dtype=torch.long))
+        return self.answer(x, x.new_zeros(len(x), dtype=torch.long))
 
     def embed(self, x: Tensor) -> Tensor:
         return cast(Tensor, self.solver.embed(x))
@@ -46,7 +50,7 @@ class Scholar(nn.Module):
 
 class TaskScholar(Scholar, MultiTaskModule):
     def forward(self, x: Tensor, task_labels: Tensor) -> Tensor:  # type: ignore[override]
-        return self.solve(x, task_labels)
+        return self.answer(x, task_labels)
 
 
 class DGRPlugin(SelfReplay):
@@ -55,7 +59,7 @@ class DGRPlugin(SelfReplay):
     def __init__(self, config: Replayed, model: Scholar) -> None:
         super().__init__(config, model.generator)
         self._labels: str = config.labels
-        self._model = model
+        self.model = model
         self._teacher: Scholar | None = None
         self._material: Material | None = None  # this and the next two are of the current step
         self._replay_logits = self._targets = torch.empty(0)
@@ -105,7 +109,7 @@ class DGRPlugin(SelfReplay):
         super().after_training_exp(strategy, **kwargs)
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
-        x, y = self._model.sample(SHOWN)
+        x, y = self.model.sample(SHOWN)
         if x.ndim == 4:
             captions = [str(label) for label in y.tolist()]
             yield cl_bench.Artifact(name="replay", title="Replay (label)", values=x.cpu().numpy(), captions=captions)
@@ -118,14 +122,23 @@ def learner(config: Replayed, context: cl_bench.Context, generator: Generator) -
         plugins = [alone, Schedule(cycle=config.one_cycle)]
         return cl_bench.Learner(model=generator, plugins=plugins, optimizer=alone.optimizers[0], step=alone.step)
     model = (TaskScholar if context.task_labels else Scholar)(context.backbone(), generator, context.labels)
-    plugin = DGRPlugin(config, model.to(context.device))
+    return around(config, DGRPlugin(config, model.to(context.device)))
+
+
+def around(config: Replayed, plugin: DGRPlugin) -> cl_bench.Learner:
     return cl_bench.Learner(
-        model=model,
+        model=plugin.model,
         plugins=[plugin, Schedule(cycle=config.one_cycle, others=plugin.optimizers)],
-        optimizer=adam(model.solver.parameters(), config.lr, weight_decay=config.weight_decay),
+        optimizer=adam(plugin.model.solver.parameters(), config.lr, weight_decay=config.weight_decay),
     )
 
 
-def build(config: DGRConfig, context: cl_bench.Context) -> cl_bench.Learner:
+def make_generator(config: DGRConfig, context: cl_bench.Context) -> Generator:
     design = (context.train.backbone, context.input_shape, config.latent_size)
-    return learner(config, context, VAE(*design) if config.generator == "vae" else WGAN(*design, config.critic_steps))
+    if config.generator == "pixelvae":
+        return PixelVAE(*design, **{key.removeprefix("pixel_"): v for key, v in config if key.startswith("pixel_")})
+    return VAE(*design) if config.generator == "vae" else WGAN(*design, config.critic_steps)
+
+
+def build(config: DGRConfig, context: cl_bench.Context) -> cl_bench.Learner:
+    return learner(config, context, make_generator(config, context))

@@ -1,5 +1,7 @@
 """Elastic weight consolidation (Kirkpatrick et al. 2017), and its online form (Schwarz et al. 2018)."""
 
+import functools
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -10,7 +12,7 @@ from torch.func import functional_call, grad, vmap
 from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import batches
+from cl_bench.data import at_once, batches
 from cl_bench.networks import evaluating
 
 from .optimised import learner
@@ -21,19 +23,53 @@ GRADIENT_VALUES = 2**23  # held at once: samples x parameters
 
 def fisher(model: nn.Module, x: Tensor, y: Tensor, task: int = 0, batch_size: int | None = None) -> dict[str, Tensor]:
     """The mean over the samples of each one's squared gradient of log p(y | x)."""
-    weights = {name: parameter.detach() for name, parameter in model.named_parameters()}
     extra = (task,) if isinstance(model, MultiTaskModule) else ()
-
-    def loss(weights: dict[str, Tensor], one_x: Tensor, one_y: Tensor) -> Tensor:
-        return functional.cross_entropy(functional_call(model, weights, (one_x[None], *extra)), one_y[None])
-
-    batch_size = batch_size or max(1, GRADIENT_VALUES // sum(weight.numel() for weight in weights.values()))
+    weights = {name: parameter.detach() for name, parameter in model.named_parameters()}
     total = {name: torch.zeros_like(weight) for name, weight in weights.items()}
+
+    def loss(some: dict[str, Tensor], one_x: Tensor, one_y: Tensor) -> Tensor:
+        return functional.cross_entropy(functional_call(model, weights | some, (one_x[None], *extra)), one_y[None])
+
+    size = batch_size or at_once(x.shape[1:])
     with evaluating(model):
-        for part in zip(x.split(batch_size), y.split(batch_size), strict=True):
-            for name, gradients in vmap(grad(loss), in_dims=(None, 0, 0))(weights, *part).items():
-                total[name] += gradients.square().sum(0)
+        for inputs, labels in zip(x.split(size), y.split(size), strict=True):
+            dense = _dense_sums(model, inputs, labels, extra)
+            for name, value in dense.items():
+                total[name] += value
+            rest = {name: weight for name, weight in weights.items() if name not in dense}
+            few = max(1, GRADIENT_VALUES // max(1, sum(weight.numel() for weight in rest.values())))
+            for part in zip(inputs.split(few), labels.split(few), strict=True) if rest else ():
+                for name, gradients in vmap(grad(loss), in_dims=(None, 0, 0))(rest, *part).items():
+                    total[name] += gradients.square().sum(0)
     return {name: value / len(x) for name, value in total.items()}
+
+
+@torch.enable_grad()
+def _dense_sums(model: nn.Module, x: Tensor, y: Tensor, extra: tuple[int, ...]) -> dict[str, Tensor]:
+    """The sums for each dense layer that is used once, on a vector.
+
+    There a sample's gradient is an outer product, so the sum of their squares is one matrix product.
+    """
+    calls: dict[str, list[tuple[Tensor, Tensor]]] = {}
+
+    def note(name: str, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        calls.setdefault(name, []).append((inputs[0].detach().square(), output))
+        return output.clone()  # the next layer may work in place
+
+    layers = {name: layer for name, layer in model.named_modules() if type(layer) is nn.Linear}
+    with ExitStack() as hooks:
+        for name, layer in layers.items():
+            hooks.enter_context(layer.register_forward_hook(functools.partial(note, name)))
+        loss = functional.cross_entropy(model(x, *extra), y, reduction="sum")
+    once = {name: used[0] for name, used in calls.items() if len(used) == 1 and used[0][1].shape[:-1] == y.shape}
+    once = {name: call for name, call in once.items() if call[1].requires_grad}
+    outputs = [output for _, output in once.values()]
+    slopes = torch.autograd.grad(loss, outputs, materialize_grads=True) if outputs else ()
+    sums = {}
+    for (name, (squares, _)), slope in zip(once.items(), slopes, strict=True):
+        values = {"weight": slope.square().T @ squares, "bias": slope.square().sum(0)}
+        sums |= {f"{name}.{key}".lstrip("."): values[key] for key, _ in layers[name].named_parameters()}
+    return sums
 
 
 class EWCPlugin(SupervisedPlugin):
@@ -69,7 +105,8 @@ class EWCPlugin(SupervisedPlugin):
         x, y, task = next(batches(strategy.experience.dataset, config.fisher_samples, strategy.device, shuffle=True))
         if config.fisher_labels == "sampled":
             with torch.no_grad(), evaluating(model):
-                logits = [avalanche_forward(model, *part) for part in zip(x.split(500), task.split(500), strict=True)]
+                size = at_once(x.shape[1:])
+                logits = [avalanche_forward(model, *part) for part in zip(x.split(size), task.split(size), strict=True)]
             y = torch.cat(logits).softmax(1).multinomial(1)[:, 0]
         new = fisher(model, x, y, int(task[0]))
         for name, parameter in model.named_parameters():

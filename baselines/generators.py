@@ -1,13 +1,20 @@
-"""What the generators of replay have in common, and the two of deep generative replay."""
+"""What the generators of replay have in common, and the three of deep generative replay."""
 
 import functools
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from cl_bench.networks import adam, kl_from_prior, reparameterise, vae_decoder, vae_encoder
+from cl_bench.networks import (
+    PixelDecoder,
+    adam,
+    kl_from_prior,
+    reconstruction_loss,
+    reparameterise,
+    vae_decoder,
+    vae_encoder,
+)
 
 GRADIENT_PENALTY = 10.0
 CODE_SIZE = 16
@@ -31,6 +38,9 @@ class Material(NamedTuple):
 
 class Generator(nn.Module):
     """It owns its optimizers, as a GAN has two."""
+
+    slow = False
+    """True if it draws too slowly to do so at every step."""
 
     def __init__(self, backbone: Any, shape: tuple[int, ...], latent_size: int, condition_size: int = 0) -> None:
         super().__init__()
@@ -85,18 +95,38 @@ def category_codes(count: int, device: torch.device) -> Tensor:
 
 
 class VAE(Generator):
-    def __init__(self, backbone: Any, shape: tuple[int, ...], latent_size: int) -> None:
+    def __init__(
+        self, backbone: str, shape: tuple[int, ...], latent_size: int, kl_weight: float = 1.0, noise: float = 0.0
+    ) -> None:
         super().__init__(backbone, shape, latent_size)
         body, features = vae_encoder(backbone, shape)
         self.encoder = nn.Sequential(body, nn.Linear(features, 2 * latent_size))
+        self._kl_weight, self._noise = kl_weight, noise
+
+    def error(self, z: Tensor, x: Tensor) -> Tensor:
+        return reconstruction_loss(self.decoder(z), x, logits=True)
 
     def update(self, material: Material, optimizers: Optimizers) -> Tensor:
         x = material.x
-        mean, log_variance = self.encoder(x).chunk(2, 1)
+        mean, log_variance = self.encoder(x + self._noise * torch.randn_like(x) if self._noise else x).chunk(2, 1)
         log_variance = log_variance.clamp(max=10)
-        error = functional.binary_cross_entropy_with_logits if x.ndim == 4 else functional.mse_loss
-        losses = error(self.decoder(reparameterise(mean, log_variance)), x, reduction="none").flatten(1).sum(1)
-        return descend(optimizers[0], material.weights @ (losses + kl_from_prior(mean, log_variance).sum(1)))
+        kl = self._kl_weight * kl_from_prior(mean, log_variance).sum(1)
+        return descend(optimizers[0], material.weights @ (self.error(reparameterise(mean, log_variance), x) + kl))
+
+
+class PixelVAE(VAE):
+    slow = True
+    decoder: PixelDecoder  # type: ignore[assignment]
+
+    def __init__(self, backbone: str, shape: tuple[int, ...], latent_size: int, **sizes: int) -> None:
+        super().__init__(backbone, shape, latent_size)
+        self.decoder = PixelDecoder(backbone, latent_size, shape, **sizes)
+
+    def error(self, z: Tensor, x: Tensor) -> Tensor:
+        return self.decoder.loss(z, x)
+
+    def decode(self, codes: Tensor) -> Tensor:
+        return self.decoder.sample(codes)
 
 
 class WGAN(Generator):
@@ -107,7 +137,7 @@ class WGAN(Generator):
     ) -> None:
         super().__init__(backbone, shape, latent_size, condition_size)
         body, features = vae_encoder(backbone, shape)
-        for block in body:  # the penalty is for each sample alone, so the critic must not mix them
+        for block in list(body.modules()):  # the penalty is for each sample alone, so the critic must not mix them
             for name, layer in block.named_children():
                 if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
                     setattr(block, name, nn.GroupNorm(1, layer.num_features))

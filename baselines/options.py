@@ -51,11 +51,23 @@ class Replayed(Optimised):
 
 
 class DGRConfig(Replayed):
-    generator: Literal["vae", "wgan-gp"] = Field(default="vae", description="The kind of generator.")
+    generator: Literal["vae", "wgan-gp", "pixelvae"] = Field(default="vae", description="The kind of generator.")
     latent_size: int = Field(default=32, ge=1, le=4096, description="Dimensions of the generator's z.")
     critic_steps: int = Field(
         default=2, ge=1, le=100, description="Updates of WGAN-GP's critic for each of its generator."
     )
+    pixel_conditions: int = Field(default=3, ge=1, le=1024, description="PixelVAE: channels that are made of z.")
+    pixel_channels: int = Field(default=16, ge=1, le=1024, description="PixelVAE: channels of the masked layers.")
+    pixel_kernel: Literal[3, 5, 7, 9] = Field(default=3, description="PixelVAE: the side of their kernels.")
+    pixel_levels: int = Field(default=16, ge=2, le=256, description="PixelVAE: levels of brightness.")
+
+
+class DualVAEConfig(Replayed):
+    latent_size: int = Field(default=60, ge=1, le=4096, description="Dimensions of the VAE's z.")
+    beta: float = Field(default=0.1, ge=0, le=100, description="Weight of the KL term, as in OpenVAE.")
+    noise: float = Field(default=0.25, ge=0, le=10, description="Deviation of the noise on both networks' inputs.")
+    dropout: float = Field(default=0.0, ge=0, lt=1, description="The rate of dropout after every hidden layer.")
+    passes: int = Field(default=50, ge=1, le=1000, description="With dropout, the passes that every answer averages.")
 
 
 class Autoencoding(cl_bench.Config):
@@ -110,19 +122,26 @@ class BatchEnsembleConfig(Autoencoding, Optimised):
     width: float = Field(default=1.0, ge=0.1, le=16, description="Multiplies the size of the classifier's layers.")
 
 
-class VCLConfig(Optimised):
+class MeanField(cl_bench.Config):
     kl_weight: float = Field(default=1.0, ge=0, le=1e6, description="Weight of the KL term. 1 is the exact bound.")
+    prior_std: float = Field(default=0.05, gt=0, le=100, description="Standard deviation of the first prior.")
+    initial_std: float = Field(
+        default=0.01, gt=0, le=10, description="Standard deviation that each posterior starts from."
+    )
+    test_samples: int = Field(default=4, ge=1, le=1000, description="Draws of the weights that a prediction averages.")
+
+
+class VGRConfig(MeanField, DGRConfig):
+    pass
+
+
+class VCLConfig(MeanField, Optimised):
     stiffness: float | None = Field(
         default=None,
         gt=0,
         le=1e6,
         description="Multiplies the precision that holds the means. 1 is exact. Default: 10; multi-head, 300.",
     )
-    prior_std: float = Field(default=0.05, gt=0, le=100, description="Standard deviation of the first prior.")
-    initial_std: float = Field(
-        default=0.01, gt=0, le=10, description="Standard deviation that each posterior starts from."
-    )
-    test_samples: int = Field(default=4, ge=1, le=1000, description="Draws of the weights that a prediction averages.")
     multi_head: bool | None = Field(default=None, description="A head for each task. Default: if there are task ids.")
     coreset: Literal["none", "random", "k-centre"] = Field(default="none", description="How kept samples are chosen.")
     coreset_size: int = Field(default=40, ge=1, le=100_000, description="Samples kept from each experience.")

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cl_bench.data import batches
-from cl_bench.networks import GaussianClassifier, evaluating
+from cl_bench.networks import GaussianClassifier, evaluating, reconstruction_loss
 
 
 class _Scorer(SupervisedPlugin):
@@ -45,11 +45,7 @@ class Entropy(_Scorer):
 
 class Reconstruction(_Scorer):
     def score(self, model: Any, x: Tensor) -> Tensor:
-        """Bernoulli for pixels, and Gaussian for feature vectors."""
-        drawn = model.reconstruct(x)
-        if x.ndim == 4:
-            return functional.binary_cross_entropy(drawn.clamp(1e-6, 1 - 1e-6), x, reduction="none").sum((1, 2, 3))
-        return functional.mse_loss(drawn, x, reduction="none").sum(1)
+        return reconstruction_loss(model.reconstruct(x), x)
 
 
 class Novelty(_Scorer):
@@ -74,7 +70,7 @@ class Mahalanobis(SupervisedPlugin):
         labels = torch.tensor(sorted(map(int, dataset.targets.uniques)), device=strategy.device)
         first = 0 if self._gaussians is None else len(self._gaussians.counts)
         with evaluating(strategy.model):
-            for x, y, _ in batches(dataset, 500, strategy.device):
+            for x, y, _ in batches(dataset, None, strategy.device):
                 features = strategy.model.embed(x)
                 self._gaussians = self._gaussians or GaussianClassifier(features.shape[1], shrinkage=self._shrinkage)
                 self._gaussians.to(x.device).update(features, first + torch.searchsorted(labels, y))

@@ -28,18 +28,29 @@ class SelfReplay(SupervisedPlugin):
         self.done = 0
         self._max_replay = config.max_replay
         self._previous: Generator | None = None
+        self._pool: tuple[Tensor, Tensor] | None = None  # codes and their samples, from a slow generator
 
     def before_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         self._previous = frozen_copy(self.generator) if self.done else None
+        if self._previous is not None and self._previous.slow:  # about as many as were seen, once
+            codes = self._previous.draw(self.done * len(strategy.experience.dataset))
+            self._pool = (codes, self._previous.decode(codes))
         self.generator.begin(sorted(map(int, strategy.experience.dataset.targets.uniques)))
+
+    def _replay(self, previous: Generator, n: int) -> tuple[Tensor, Tensor]:
+        if self._pool is None:
+            codes = previous.draw(n)
+            return codes, previous.decode(codes)
+        index = torch.randint(len(self._pool[0]), (n,), device=previous.device)
+        return self._pool[0][index], self._pool[1][index]
 
     @torch.no_grad()
     def with_replay(self, x: Tensor, y: Tensor) -> Material:
         real = len(x)
         codes = x.new_zeros(0)
         if self._previous is not None:
-            codes = self._previous.draw(max(1, round(min(self.done, self._max_replay) * real)))
-            x = torch.cat([x, self._previous.decode(codes)])
+            codes, replay = self._replay(self._previous, max(1, round(min(self.done, self._max_replay) * real)))
+            x = torch.cat([x, replay])
         weights = x.new_full((len(x),), self.done / max(1, len(codes)))
         weights[:real] = 1 / real
         return Material(x, weights / (self.done + 1), y, codes, self._previous)
@@ -50,7 +61,7 @@ class SelfReplay(SupervisedPlugin):
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self.generator.end()
-        self._previous = None
+        self._previous = self._pool = None
         self.done += 1
 
     def details(self) -> dict[str, Any]:

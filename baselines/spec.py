@@ -9,6 +9,10 @@ import cl_bench
 from . import options
 
 _BACKBONE = ("classify", "embed")
+_PAPER_PIXELS = {
+    f"strategy.pixel_{key}": value
+    for key, value in {"conditions": 60, "channels": 60, "kernel": 7, "levels": 256}.items()
+}
 
 
 def _strategy(
@@ -31,17 +35,26 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         needs=("labels", "past_data"),
     )
     yield _strategy("ewc", "Elastic weight consolidation (Kirkpatrick et al. 2017)", options.EWCConfig)
+    generative: dict[str, Any] = {"offers": (*_BACKBONE, "sample")}
+    paper: dict[str, Any] = {"presets": {"paper": _PAPER_PIXELS}}
+    yield _strategy("dgr", "Deep generative replay (Shin et al. 2017)", options.DGRConfig, **generative, **paper)
     yield _strategy(
-        "dgr", "Deep generative replay (Shin et al. 2017)", options.DGRConfig, offers=(*_BACKBONE, "sample")
+        "vgr", "Variational generative replay (Farquhar and Gal 2018)", options.VGRConfig, **generative, **paper
+    )
+    yield _strategy(
+        "dual-vae",
+        "A classifier and a separate VAE: the dual model of Mundt et al. (2022)",
+        options.DualVAEConfig,
+        offers=(*_BACKBONE, "sample", "reconstruct"),
+        scorers=("openmax", "reconstruction", "entropy"),
+        presets={"paper": {"strategy.lr": 1e-3, "strategy.generator_lr": 1e-3, "strategy.one_cycle": False}},
     )
     either: dict[str, Any] = {"needs": (), "offers": (*_BACKBONE, "sample", "reconstruct")}
     yield _strategy("lgm", "Lifelong generative modelling (Ramapuram et al. 2020)", options.LGMConfig, **either)
     yield _strategy(
         "curl", "Continual unsupervised representation learning (Rao et al. 2019)", options.CURLConfig, **either
     )
-    yield _strategy(
-        "mergan", "Memory replay GANs (Wu et al. 2018)", options.MeRGANConfig, offers=(*_BACKBONE, "sample")
-    )
+    yield _strategy("mergan", "Memory replay GANs (Wu et al. 2018)", options.MeRGANConfig, **generative)
     yield _strategy(
         "batch-ensemble",
         "Shared slow weights, and rank-one factors for each experience (Wen et al. 2020)",

@@ -16,7 +16,7 @@ from cl_bench.networks import adam, classifier
 from . import coresets
 from .bayesian import gaussians, layers, make_bayesian
 from .optimised import learner
-from .options import VCLConfig
+from .options import MeanField, VCLConfig
 
 STIFFNESS = 10.0
 MULTI_HEAD_STIFFNESS = 300.0  # a new head needs little from the shared layers, so they can be held harder
@@ -26,7 +26,7 @@ CORESET_LR = 1e-3
 class BayesianNet(nn.Module):
     """Outside training, the log of the mean probability over fixed draws of the weights."""
 
-    def __init__(self, network: Any, config: VCLConfig) -> None:
+    def __init__(self, network: Any, config: MeanField) -> None:
         super().__init__()
         self.network = network
         self.config = config

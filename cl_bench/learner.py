@@ -72,6 +72,8 @@ class Artifact:
     axes: tuple[str, str] = ("", "")
     """For lines: what the points, numbered from 1, and the values are. A NaN leaves a gap."""
     log_scale: bool = False
+    scatter: bool = False
+    """True if `values` are points (n, 2). Those with the same caption get the same colour."""
 
 
 @runtime_checkable

@@ -91,3 +91,8 @@ def cl_bench_datasets() -> Iterator[cl_bench.Dataset]:
         read=_fsdd,
         source="https://github.com/Jakobovski/free-spoken-digit-dataset (its folder recordings)",
     )
+    yield cl_bench.Dataset(
+        name="flowers",
+        summary="TensorFlow's flower photos: daisy, dandelion, roses, sunflowers and tulips (CC BY 2.0)",
+        source="https://www.tensorflow.org/datasets/catalog/tf_flowers (the five folders of flower_photos.tgz)",
+    )

@@ -47,6 +47,11 @@ class SplitConfig(TaskLabels, ClassOrder, Sized):
     pass
 
 
+class FlowersConfig(TaskLabels, ClassOrder):
+    experiences: int | None = Field(default=5, ge=1, le=10_000, description="How many the classes are dealt out to.")
+    image_size: int = Field(default=64, ge=4, le=1024, description="The side that the photographs are scaled to.")
+
+
 class OpenWorldConfig(Holdout, ClassOrder, Sized):
     unknowns: tuple[str, ...] = Field(default=(), description="The data sets that serve as far unknowns.")
 
@@ -94,6 +99,10 @@ def _build_split(dataset: str, config: SplitConfig, sources: Sources) -> Stream:
     return split_stream(data, config, task_labels=config.task_labels)
 
 
+def _build_flowers(config: FlowersConfig, sources: Sources) -> Stream:
+    return split_stream(sources.load("flowers", image_size=config.image_size), config, task_labels=config.task_labels)
+
+
 def _build_open_world(dataset: str, config: OpenWorldConfig, sources: Sources) -> Stream:
     if dataset in config.unknowns:
         raise cl_bench.UsageError(f"scenario.unknowns names {dataset}, which is what is taught. Take it out.")
@@ -112,7 +121,7 @@ class _Split(NamedTuple):
 
 _OTHERS = ("kmnist", "cifar10", "cifar100", "svhn")
 _MLP = budget("mlp", 8, 128)
-_PAPER = budget("mlp", 120, 128)
+_PAPER = budget("wrn-14-10", 120, 128)
 _SPLITS = {
     "mnist": _Split("mnist", "MNIST", _MLP, _PAPER, ("fashion-mnist", *_OTHERS)),
     "fashion": _Split("fashion-mnist", "Fashion-MNIST", _MLP, _PAPER, ("mnist", *_OTHERS)),
@@ -153,3 +162,15 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
             },
             scorers=OPEN_WORLD_SCORERS,
         )
+    flips = {"train.augment": "flip"}
+    yield cl_bench.Scenario(
+        name="split-flowers",
+        summary="TensorFlow's flower photos, one of the five classes at a time",
+        config=FlowersConfig,
+        build=_build_flowers,
+        presets={
+            "smoke": budget("conv", 1, 32) | {"scenario.image_size": 16},
+            "standard": budget("conv", 40, 32) | flips,
+            "paper": budget("wrn-26-10", 2000, 32) | flips | {"scenario.image_size": 256},
+        },
+    )

@@ -8,7 +8,7 @@ import typer
 
 from ..console import quiet, say
 from ..errors import RunError, UsageError
-from . import data, describe, leaderboard, learn, listing, plugin, predict, report, run, sweep, tune
+from . import data, describe, leaderboard, learn, listing, plugin, predict, report, reproduce, run, sweep, tune
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.command)
@@ -16,6 +16,7 @@ app.command("sweep")(sweep.command)
 app.command("tune")(tune.command)
 app.command("leaderboard")(leaderboard.command)
 app.command("report")(report.command)
+app.command("reproduce")(reproduce.command)
 app.command("predict")(predict.command)
 app.command("learn")(learn.command)
 app.command("list")(listing.command)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from .preprocessing import Preprocessing
     from .sources import Sources
     from .streams import Experience, Stream, Unknowns, class_incremental
-    from .tensors import batches, tensor_dataset
+    from .tensors import at_once, batches, tensor_dataset
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -26,7 +26,7 @@ else:
             "preprocessing": ["Preprocessing"],
             "sources": ["Sources"],
             "streams": ["Experience", "Stream", "Unknowns", "class_incremental"],
-            "tensors": ["batches", "tensor_dataset"],
+            "tensors": ["at_once", "batches", "tensor_dataset"],
         },
     )
 
@@ -39,6 +39,7 @@ __all__ = [
     "Sources",
     "Stream",
     "Unknowns",
+    "at_once",
     "batches",
     "class_incremental",
     "from_arrays",

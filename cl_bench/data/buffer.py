@@ -60,8 +60,8 @@ class Buffer:
     def sample(self, n: int, device: torch.device) -> tuple[Tensor, ...]:
         """Up to `n` distinct samples, as `(x, y, task, *extras)`."""
         self._kept = {name: rows.to(device) for name, rows in self._kept.items()}
-        index = torch.randperm(len(self))[:n].to(device)
-        x, *rest = (rows[index] for name, rows in self._kept.items() if name != "key")
+        index = torch.randperm(len(self), device=device)[:n]
+        x, *rest = (rows.index_select(0, index) for name, rows in self._kept.items() if name != "key")
         return as_floats(x), *rest
 
     def dataset(self) -> Any:

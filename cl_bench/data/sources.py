@@ -79,10 +79,12 @@ class Sources:
         self._registry = registry or Registry()
         self._downloads = downloads
 
-    def load(self, name: str, *, train: int | None = None, test: int | None = None) -> ArrayData:
+    def load(
+        self, name: str, *, train: int | None = None, test: int | None = None, image_size: int | None = None
+    ) -> ArrayData:
         """Load a data set by its name. `train` and `test` keep only so many of the first samples."""
         entry = self._registry.get(Dataset, name)
-        data = self.read(entry.spec)
+        data = self.read(entry.spec, image_size)
         if train is not None or test is not None:
             # Copies, so that the rest can be freed.
             data = replace(data, train=data.train[:train], test=data.test[:test]).map(lambda x: x.copy())
@@ -136,12 +138,17 @@ class Sources:
     def _find(self, argument: str, *, labelled: bool = True) -> Found:
         path = Path(argument).expanduser()
         if self._is_name(argument):
-            if path.is_dir() and path.resolve() != (self._data_dir / argument).resolve() and samples_in(path):
+            spec = self._registry.get(Dataset, argument).spec
+            own = path.is_dir() and path.resolve() != (self._data_dir / argument).resolve() and samples_in(path)
+            if own and (spec.fetch or locate(argument, self._data_dir)):
                 raise UsageError(
                     f"{argument} is both a data set's name and a folder here. Write ./{argument} for the folder, "
                     "or run from another folder for the data set."
                 )
-            return Found(argument, argument, self.load(argument), named=True)
+            if folder := self._plain_folder(spec):  # decoded later, at the size that is wanted
+                path = folder
+            elif not own:
+                return Found(argument, argument, self.load(argument), named=True)
         if not argument or not path.exists():
             near = [entry.spec.name for entry in self._registry.entries(Dataset)]
             raise UsageError(
@@ -154,14 +161,22 @@ class Sources:
             self._note(source.name, data)
         return source.name, data
 
-    def read(self, spec: Dataset) -> ArrayData:
+    def read(self, spec: Dataset, image_size: int | None = None) -> ArrayData:
         """A data set in full, without a note for the record."""
+        if folder := self._plain_folder(spec):
+            return read_together([find_path(folder)], image_size)[0][0]
+        data = self._read_arrays(spec)
+        return data.map(lambda x: resize(x, (x.shape[1], image_size, image_size))) if image_size else data
+
+    def _plain_folder(self, spec: Dataset) -> Path | None:
+        path = None if spec.embedded or spec.read else locate(spec.name, self._data_dir)
+        return path if path is not None and path.is_dir() else None
+
+    def _read_arrays(self, spec: Dataset) -> ArrayData:
         if spec.embedded and spec.fetch is not None:
             return spec.fetch(cache.cache_dir())
         path = locate(spec.name, self._data_dir)
         if path is None and spec.fetch is not None and not self._downloads:
             raise UsageError(f"The data set {spec.name} is not in {self._data_dir}. Run `cl-bench data fetch` there.")
         path = path or download(spec, cache.cache_dir() / "data", self._data_dir)
-        if not path.is_dir():
-            return read_npz(path)
-        return read_together([find_path(path)])[0][0] if spec.read is None else spec.read(path)
+        return spec.read(path) if spec.read and path.is_dir() else read_npz(path)

@@ -1,5 +1,6 @@
 """Avalanche data sets over tensors, from which a batch is one indexing operation."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,11 @@ BLANK = -100
 """The label that stands for none. Cross-entropy ignores it."""
 
 Batch = tuple[Tensor, Tensor, Tensor]
+
+
+def at_once(shape: Sequence[int]) -> int:
+    """How many inputs of this shape to pass through a network together outside training: fewer, if they are large."""
+    return max(1, min(500, 2**22 // math.prod(shape)))
 
 
 def as_floats(x: Tensor) -> Tensor:
@@ -82,8 +88,9 @@ class BatchLoader:
             yield as_floats(self.x.index_select(0, index)), self.y[index], self.task[index]
 
 
-def batches(dataset: Any, batch_size: int, device: torch.device, *, shuffle: bool = False) -> Iterator[Batch]:
-    """Yield `(x, y, task)` from any Avalanche data set, as whole batches where it allows that."""
+def batches(dataset: Any, batch_size: int | None, device: torch.device, *, shuffle: bool = False) -> Iterator[Batch]:
+    """Yield `(x, y, task)` from any Avalanche data set, as whole batches where it allows that. None means `at_once`."""
+    batch_size = batch_size or at_once(dataset[0][0].shape)
     if isinstance(dataset, TensorData) and dataset.tensors is not None:
         yield from BatchLoader(dataset.tensors, batch_size, device, shuffle)
         return

@@ -8,12 +8,13 @@ from torch.nn import functional
 def augment(x: Tensor, kind: str) -> Tensor:
     """Shift each image of (n, channels, height, width) by up to an eighth of its side, and mirror every other one."""
     n, channels, height, width = x.shape
-    rows, columns = torch.arange(height).expand(n, -1), torch.arange(width).expand(n, -1)
+    device = x.device  # drawn where they are used: a copy from the CPU would make a GPU wait
+    rows, columns = (torch.arange(side, device=device).expand(n, -1) for side in (height, width))
     if "flip" in kind:
-        columns = torch.where(torch.rand(n, 1) < 0.5, columns.flip(1), columns)
+        columns = torch.where(torch.rand(n, 1, device=device) < 0.5, columns.flip(1), columns)
     if "crop" in kind:
         pad = max(1, min(height, width) // 8)
         x = functional.pad(x, (pad,) * 4)
-        rows, columns = (index + torch.randint(2 * pad + 1, (n, 1)) for index in (rows, columns))
-    source = (rows[:, :, None] * x.shape[3] + columns[:, None, :]).view(n, 1, -1).to(x.device)
+        rows, columns = (index + torch.randint(2 * pad + 1, (n, 1), device=device) for index in (rows, columns))
+    source = (rows[:, :, None] * x.shape[3] + columns[:, None, :]).view(n, 1, -1)
     return x.flatten(2).gather(2, source.expand(-1, channels, -1)).view(n, channels, height, width)

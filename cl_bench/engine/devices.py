@@ -4,12 +4,13 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import torch
 
 from ..errors import UsageError
+from . import products
 
 
 def choose_device(name: str) -> torch.device:
@@ -37,12 +38,13 @@ def import_avalanche() -> None:
 
 @contextmanager
 def tuned(threads: int | None) -> Iterator[None]:
-    """Set the thread count, and flush denormals: Adam's decaying moments are many times slower to compute without."""
+    """Set the thread count, speed up products, and flush denormals, which Adam's decaying moments become."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     torch.set_flush_denormal(True)
     try:
-        yield
+        with products.through_onednn() if products.pays() else nullcontext():
+            yield
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)

@@ -10,7 +10,7 @@ from pydantic import Field
 from .. import provenance
 from ..evaluation import openset
 from ..evaluation.exam import Marks
-from ..evaluation.metrics import mean, stream_metrics
+from ..evaluation.metrics import mean, stages, stream_metrics
 from ..results.record import ArtifactInfo, Cost, Described, Environment, Metrics, Model, OpenSet, Record, Risk
 from .runner import Job
 
@@ -66,6 +66,11 @@ def make_record(job: Job, history: History, device: torch.device) -> Record:
         accuracy_matrix=accuracy,
         reconstruction=reconstruction,
         metrics=metrics,
+        by_experience={
+            measure: stages([marks.rows.get(measure, [None] * len(row)) for marks in history.marks])
+            for measure, row in last.items()
+            if measure in ("accuracy", "reconstruction_loss", "mse")
+        },
         open_set={scorer.name: _open_set(scorer, history) for scorer in job.scorer_infos},
         cost=history.cost,
         details=history.details,

@@ -1,12 +1,15 @@
 """Keeping a scorer from changing how the strategy trains."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from avalanche.core import SupervisedPlugin
 from torch import Tensor, nn
 
+from ..data.arrays import Array
 from ..errors import RunError
 from ..networks import evaluating
 from .randomness import derive, isolated
@@ -40,3 +43,8 @@ class Guarded:
         if not scores.isfinite().all():
             raise RunError(f"The scorer {self.name} returned NaN or infinity. Its scores must be finite.")
         return scores
+
+    def probabilities(self, scores: Mapping[str, Array]) -> dict[str, Array]:
+        """The outlier probabilities that the scores stand for, if the scorer can tell."""
+        convert = getattr(self.scorer, "probability_of", None)
+        return {name: np.asarray(convert(torch.from_numpy(part))) for name, part in scores.items()} if convert else {}

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -9,13 +10,11 @@ from avalanche.training.plugins import EvaluationPlugin
 from avalanche.training.templates import SupervisedTemplate
 from torch import Tensor, nn
 
-from ..data.tensors import BatchLoader, TensorData
+from ..data.tensors import BatchLoader, TensorData, at_once
 from ..learner import Context, Learner
 from ..networks import adam
 from .augment import augment
 
-EXAM_BATCH = 500
-EXAM_VALUES = 2**22  # bounds the memory of a batch of large images
 CHECK_EVERY = 50  # reading the loss stalls a GPU, so it is not read at every step
 
 
@@ -34,14 +33,13 @@ class Template(SupervisedTemplate):
             warnings.filterwarnings("ignore", "No loggers specified")
             evaluator = EvaluationPlugin()
         model = learner.model.to(context.device)
-        values = torch.Size(context.input_shape).numel()
         super().__init__(
             model=model,
             optimizer=learner.optimizer or adam([] if learner.step else model.parameters()),
             criterion=learner.criterion or nn.CrossEntropyLoss(),
             train_mb_size=context.train.batch_size,
             train_epochs=context.train.epochs,
-            eval_mb_size=max(1, min(EXAM_BATCH, EXAM_VALUES // values)),
+            eval_mb_size=at_once(context.input_shape),
             device=context.device,
             plugins=[*learner.plugins, *extras],
             evaluator=evaluator,
@@ -49,6 +47,7 @@ class Template(SupervisedTemplate):
         self.plugins.remove(evaluator)  # it has no metrics, and would copy the experience at every callback
         self._step = learner.step
         self._augment = context.train.augment
+        self._mixed = context.train.precision == "bfloat16"
         self._labelled = context.num_labels is not None
         self._loss_sum = torch.zeros((), device=context.device)
         self.on_step: Callable[[], None] = lambda: None
@@ -87,19 +86,35 @@ class Template(SupervisedTemplate):
         return super().criterion() if self.is_training else self._make_empty_loss()
 
     def training_epoch(self, **kwargs: Any) -> None:
-        if self._step is None:
-            super().training_epoch(**kwargs)
-        else:
-            for batch in self.dataloader:
-                self.mbatch = batch
-                if self._stop_training:
-                    break
-                self._unpack_minibatch()
-                self._before_training_iteration(**kwargs)
-                loss = self._step(self.mb_x, self.mb_y, self.mb_task_id)
-                self.loss = self._make_empty_loss() if loss is None else torch.as_tensor(loss)
-                self._after_training_iteration(**kwargs)
+        # The weights change within the block, so their casts must not be cached.
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False):
+            if self._step is None:
+                super().training_epoch(**kwargs)
+            else:
+                self._custom_epoch(self._step, **kwargs)
         self._check_loss()
+
+    def _custom_epoch(self, step: Callable[[Tensor, Tensor, Tensor], Tensor | None], **kwargs: Any) -> None:
+        for batch in self.dataloader:
+            self.mbatch = batch
+            if self._stop_training:
+                break
+            self._unpack_minibatch()
+            self._before_training_iteration(**kwargs)
+            loss = step(self.mb_x, self.mb_y, self.mb_task_id)
+            self.loss = self._make_empty_loss() if loss is None else torch.as_tensor(loss)
+            self._after_training_iteration(**kwargs)
+
+    def backward(self) -> None:
+        with self._exactly():
+            super().backward()
+
+    def _after_backward(self, **kwargs: Any) -> None:
+        with self._exactly():  # where plugins work on gradients
+            super()._after_backward(**kwargs)
+
+    def _exactly(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, enabled=False) if self._mixed else nullcontext()
 
     def _before_training_iteration(self, **kwargs: Any) -> None:
         super()._before_training_iteration(**kwargs)

@@ -15,8 +15,10 @@ from ..errors import RunError, UsageError
 from ..evaluation import openset
 from ..evaluation.exam import Answers, Exam
 from ..evaluation.metrics import mean
+from ..evaluation.reconstruction import reconstruction_losses
 from ..files import write_text
-from ..learner import Context
+from ..learner import Context, Reconstructs
+from ..networks import evaluating
 from ..results import record as records
 from ..results.artifacts import save_arrays, save_artifact
 from . import checkpoint
@@ -130,12 +132,22 @@ class Training:
         labels, scored = self.context.num_labels is not None, bool(self.trainee.scorers)
         exam = Exam(self.job.stream, index, labels=labels, scored=scored)
         self.history.marks.append(exam.sit(candidate, derive(self.seed, "pool", index)))
+        if labels and isinstance(self.trainee.model, Reconstructs):
+            self.history.marks[-1].rows["reconstruction_loss"] = self._reconstruction_losses(index)
         self.history.cost.eval_seconds += time.perf_counter() - start
         if self._follower is not None:
             self.history.risks.append(self._follower.after_exam(self.history.marks[-1]))
         if last:
             self._conclude(exam)
         return exam
+
+    @torch.no_grad()
+    def _reconstruction_losses(self, index: int) -> records.Row:
+        model, device, experiences = self.trainee.model, self.context.device, self.job.stream.experiences
+        assert isinstance(model, Reconstructs)
+        with isolated(derive(self.seed, "loss", index), device), evaluating(self.trainee.model):
+            row = reconstruction_losses(experiences[: index + 1], lambda x: model.reconstruct(x.to(device)).cpu())
+        return row + [None] * (len(experiences) - len(row))
 
     def _conclude(self, exam: Exam) -> None:
         """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
@@ -149,8 +161,12 @@ class Training:
                     history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
         if exam.reconstructions is not None:
             history.artifacts.append(save_artifact(self.folder, len(history.artifacts), exam.reconstructions))
-        for name, scores in exam.scores.items():
-            history.artifacts.append(save_arrays(self.folder, len(history.artifacts), name, "scores", "", scores))
+        for scorer in trainee.scorers:
+            scores = exam.scores[scorer.name]
+            for kind, arrays in (("scores", scores), ("probabilities", scorer.probabilities(scores))):
+                if arrays:
+                    saved = save_arrays(self.folder, len(history.artifacts), scorer.name, kind, "", arrays)
+                    history.artifacts.append(saved)
         history.cost.parameters = sum(parameter.numel() for parameter in trainee.model.parameters())
         history.cost.state_bytes = trainee.state_bytes
         history.cost.stored_samples = trainee.stored_samples

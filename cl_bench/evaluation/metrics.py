@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from ..results.record import Metrics, Row
+from ..results.record import Metrics, Row, Stage
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -11,6 +11,11 @@ def mean(values: Iterable[float | None]) -> float | None:
     values = list(values)
     defined = [value for value in values if value is not None]
     return fmean(defined) if defined and len(defined) == len(values) else None
+
+
+def stages(matrix: Sequence[Row]) -> list[Stage]:
+    """The measures of Mundt et al. (2022), appendix A.6."""
+    return [Stage(base=row[0], new=row[t], all=mean(row[: t + 1])) for t, row in enumerate(matrix)]
 
 
 def stream_metrics(matrix: Sequence[Row]) -> Metrics:

@@ -1,17 +1,21 @@
-"""How close reconstructions are to their inputs, for a scenario without labels."""
+"""How close reconstructions are to their inputs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from ..data.arrays import Array
-from ..data.tensors import as_floats
+from ..data.streams import Experience
+from ..data.tensors import as_floats, at_once
 from ..learner import Artifact
+from ..networks import reconstruction_loss
+from ..results.record import Row
 
 SSIM_WINDOW = 11
 SHOWN = 5
+LOSS_SAMPLES = 500
 
 
 def reconstruction_metrics(x: Tensor, drawn: Tensor) -> dict[str, float | None]:
@@ -30,6 +34,17 @@ def reconstruction_metrics(x: Tensor, drawn: Tensor) -> dict[str, float | None]:
         ]
         result["ssim"] = float(torch.cat([torch.as_tensor(part).reshape(-1) for part in parts]).mean())
     return result
+
+
+def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callable[[Tensor], Tensor]) -> Row:
+    """The mean loss on up to 500 evenly spaced test inputs of each experience, which are shown as one shuffled pool."""
+    parts = [torch.from_numpy(e.test.x[:: max(1, math.ceil(len(e.test) / LOSS_SAMPLES))]) for e in experiences]
+    pool = torch.cat([part for part in parts if len(part)])
+    order = torch.randperm(len(pool))
+    inputs = map(as_floats, pool[order].split(at_once(pool.shape[1:])))
+    losses = torch.cat([reconstruction_loss(reconstruct(x), x) for x in inputs])[order.argsort()]
+    means = [float(part.mean()) for part in losses.split([len(part) for part in parts])]
+    return [value if math.isfinite(value) else None for value in means]
 
 
 def side_by_side(tests: Sequence[tuple[str, Array, Tensor]]) -> Artifact:

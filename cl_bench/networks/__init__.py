@@ -1,17 +1,21 @@
 """Parts that methods share. Public, like `cl_bench`; importing it loads torch and Avalanche."""
 
 from .backbones import classifier, encoder
+from .dropout import MonteCarlo
 from .gaussian import GaussianClassifier
 from .modes import evaluating, frozen_copy
 from .patches import PatchFeatures
+from .pixel import PixelDecoder
 from .routing import FeatureRouter, dispatch
 from .schedule import Schedule, adam
-from .vae import distillation, kl_from_prior, reparameterise, vae_decoder, vae_encoder
+from .vae import distillation, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
 
 __all__ = [
     "FeatureRouter",
     "GaussianClassifier",
+    "MonteCarlo",
     "PatchFeatures",
+    "PixelDecoder",
     "Schedule",
     "adam",
     "classifier",
@@ -21,6 +25,7 @@ __all__ = [
     "evaluating",
     "frozen_copy",
     "kl_from_prior",
+    "reconstruction_loss",
     "reparameterise",
     "vae_decoder",
     "vae_encoder",

@@ -8,8 +8,8 @@ from avalanche.models import MultiTaskModule
 from torch import Tensor, nn
 from torchvision.models.resnet import BasicBlock
 
-from ..config import BackboneName
 from ..errors import IncompatibleError
+from .wide import Wide
 
 MLP_WIDTH = 400
 CONV_WIDTH = {"conv": 24, "conv-large": 128}
@@ -33,7 +33,7 @@ def mlp(shape: tuple[int, ...], width: int = MLP_WIDTH, *, batch_norm: bool = Fa
     return nn.Sequential(nn.Flatten(), first, second)
 
 
-def require_image(name: BackboneName, shape: tuple[int, ...]) -> None:
+def require_image(name: str, shape: tuple[int, ...]) -> None:
     if len(shape) != 3:
         raise IncompatibleError(f"train.backbone={name} needs images, and these are vectors. Set train.backbone=mlp.")
 
@@ -60,11 +60,14 @@ def _resnet18(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
     return nn.Sequential(ChannelsLast(), stem, *stages, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 8 * width
 
 
-def encoder(name: BackboneName, shape: tuple[int, ...], width: float = 1.0) -> tuple[nn.Sequential, int]:
+def encoder(name: str, shape: tuple[int, ...], width: float = 1.0) -> tuple[nn.Sequential, int]:
     """A backbone without its last layer, as a sequence of blocks, and the number of features that it returns."""
     if name == "mlp":
         return mlp(shape, round(MLP_WIDTH * width)), round(MLP_WIDTH * width)
     require_image(name, shape)
+    if name.startswith("wrn"):
+        wide = Wide(name, shape, width)
+        return nn.Sequential(ChannelsLast(), *wide.encoder(), nn.AdaptiveAvgPool2d(1), nn.Flatten()), wide.top[0]
     if name == "resnet18":
         return _resnet18(shape, round(64 * width))
     return _conv(shape, round(CONV_WIDTH[name] * width))
@@ -119,7 +122,7 @@ class MultiHead(MultiTaskModule):
 
 
 def classifier(
-    name: BackboneName, shape: tuple[int, ...], labels: int, *, multi_head: bool = False, width: float = 1.0
+    name: str, shape: tuple[int, ...], labels: int, *, multi_head: bool = False, width: float = 1.0
 ) -> nn.Module:
     """A backbone with its last layer. `width` multiplies the size of every hidden layer."""
     return (MultiHead if multi_head else Classifier)(*encoder(name, shape, width), labels)

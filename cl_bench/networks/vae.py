@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..config import BackboneName
 from .backbones import MLP_WIDTH, ChannelsLast, dense, mlp, require_image
+from .wide import Wide
 
 WIDTH = {"conv": 16, "conv-large": 96, "resnet18": 64}
 
@@ -29,11 +29,14 @@ def _grid(shape: tuple[int, ...]) -> tuple[int, int]:
     return math.ceil(shape[1] / 8), math.ceil(shape[2] / 8)
 
 
-def vae_encoder(name: BackboneName, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
+def vae_encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
     """An encoder that keeps where things are, as a sequence of blocks, and the number of features that it returns."""
     if name == "mlp":
         return mlp(shape, batch_norm=True), MLP_WIDTH
     require_image(name, shape)
+    if name.startswith("wrn"):
+        wide = Wide(name, shape)
+        return nn.Sequential(ChannelsLast(), *wide.encoder(), nn.Flatten()), math.prod(wide.top)
     width, (rows, columns) = WIDTH[name], _grid(shape)
     pad = nn.ZeroPad2d((0, 8 * columns - shape[2], 0, 8 * rows - shape[1]))
     sizes = ((shape[0], width), (width, 2 * width), (2 * width, 4 * width))
@@ -41,12 +44,18 @@ def vae_encoder(name: BackboneName, shape: tuple[int, ...]) -> tuple[nn.Sequenti
     return nn.Sequential(nn.Sequential(pad, ChannelsLast()), *blocks, nn.Flatten()), 4 * width * rows * columns
 
 
-def vae_decoder(name: BackboneName, features: int, shape: tuple[int, ...]) -> nn.Sequential:
+def vae_decoder(name: str, features: int, shape: tuple[int, ...]) -> nn.Sequential:
     """A sequence of blocks from (n, features) to (n, *shape), with no activation at the end."""
     if name == "mlp":
         hidden = (dense(inputs, MLP_WIDTH, batch_norm=True) for inputs in (features, MLP_WIDTH))
         return nn.Sequential(*hidden, nn.Sequential(nn.Linear(MLP_WIDTH, math.prod(shape)), nn.Unflatten(1, shape)))
     require_image(name, shape)
+    if name.startswith("wrn"):
+        wide = Wide(name, shape)
+        first = dense(features, math.prod(wide.top), batch_norm=True).extend(
+            nn.Sequential(nn.Unflatten(1, wide.top), ChannelsLast())
+        )
+        return nn.Sequential(first, *wide.decoder(), _Crop(*shape[1:]))
     width, grid = WIDTH[name], _grid(shape)
     spread = nn.Linear(features, 4 * width * math.prod(grid))
     return nn.Sequential(
@@ -64,6 +73,22 @@ def reparameterise(mean: Tensor, log_variance: Tensor) -> Tensor:
 def kl_from_prior(mean: Tensor, log_variance: Tensor) -> Tensor:
     """KL(N(mean, variance) || N(0, 1)) for each dimension."""
     return (mean.square() + log_variance.exp() - 1 - log_variance) / 2
+
+
+def reconstruction_loss(drawn: Tensor, x: Tensor, *, logits: bool = False) -> Tensor:
+    """Summed over each sample: binary cross-entropy in nats for pixels, and squared error for feature vectors.
+
+    With `logits`, pixels come before their sigmoid. Written out, it is several times faster on a CPU than torch's own.
+    """
+    drawn = drawn.to(x.dtype)
+    if x.ndim != 4:
+        return (drawn - x).square().sum(1)
+    p = drawn.detach().sigmoid() if logits else drawn
+    safe = p.clamp(1e-6, 1 - 1e-6)
+    loss = -(1 - safe).log().lerp(safe.log(), x)
+    if logits:  # adds 0, with the exact gradient, even where the sigmoid saturates
+        loss = loss.addcmul(drawn - drawn.detach(), p - x)
+    return loss.sum((1, 2, 3))
 
 
 def distillation(logits: Tensor, teacher: Tensor, temperature: float = 2.0) -> Tensor:

@@ -26,12 +26,15 @@ def save_artifact(folder: Path, number: int, artifact: Artifact) -> ArtifactInfo
     values = np.asarray(artifact.values, dtype=np.float32)
     if values.ndim == 4:
         kind, stored = "images", np.round(np.nan_to_num(values).clip(0, 1) * 255).astype(np.uint8)
-    elif values.ndim in (1, 2):
+    elif artifact.scatter and values.shape[1:] == (2,) and len(artifact.captions) in (0, len(values)):
+        kind, stored = "points", values
+    elif values.ndim in (1, 2) and not artifact.scatter:
         kind, stored = "lines", np.atleast_2d(values)
     else:
         raise RunError(
             f"The artifact {artifact.name} has the shape {values.shape}. "
-            "Give (n, channels, height, width) for images, or (series, points) for lines."
+            "Give (n, channels, height, width) for images, (series, points) for lines, or (n, 2) and n captions "
+            "for a scatter."
         )
     arrays = {"values": stored, "captions": np.array(artifact.captions, dtype=str)}
     arrays |= {"axes": np.array(artifact.axes, dtype=str), "log_scale": np.array(artifact.log_scale)}

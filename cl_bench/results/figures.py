@@ -1,89 +1,14 @@
-"""The figures of reports and leaderboards, each as a PNG."""
+"""The figures of reports and leaderboards."""
 
-import io
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-from PIL import Image
+from matplotlib.ticker import MaxNLocator
 
-from ..console import plain
+from .drawing import MAX_LEGEND, Picture, drawing, legend, lines, log_axis
 from .leaderboard import Board, Row
 from .record import OpenSet, Record
-
-MAX_LEGEND = 15
-MAX_IMAGES = 400
-_STYLE: Any = {
-    "text.parse_math": False,  # names are text, dollar signs and all
-    "text.usetex": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-    "axes.axisbelow": True,
-    "font.size": 9,
-}
-
-
-@dataclass
-class Picture:
-    title: str
-    png: bytes = field(default=b"", repr=False)
-
-
-@contextmanager
-def _drawing(picture: Picture, x_label: str, y_label: str) -> Iterator[Axes]:
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(5.4, 3.2), layout="constrained")
-        axes = figure.add_subplot(xlabel=plain(x_label), ylabel=plain(y_label))
-        yield axes
-        content = io.BytesIO()
-        figure.savefig(content, format="png", dpi=170)
-        picture.png = content.getvalue()
-
-
-def _legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
-    short = [name if len(name) <= 28 else f"{name[:27]}~" for name in map(plain, names)]
-    if names:
-        axes.legend(handles[:MAX_LEGEND], short[:MAX_LEGEND], frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-
-
-def lines(
-    title: str, series: Any, names: Sequence[str], labels: Sequence[str], *, log: bool = False, bold: bool = False
-) -> Picture:
-    """A line for each row of `series`, over points numbered from 1. With `bold`, the first stands out."""
-    picture, series = Picture(title), np.array(series, dtype=float)
-    shown = [i for i, row in enumerate(series) if np.isfinite(row).any()]
-    with _drawing(picture, *labels) as axes:
-        handles = []
-        for i in shown:
-            style: dict[str, Any] = {"color": "black", "linewidth": 2.2, "zorder": 3} if bold and not i else {}
-            marker = "o" if series.shape[1] <= 40 else ""
-            handles += axes.plot(np.arange(1, series.shape[1] + 1), series[i], marker=marker, markersize=4, **style)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        if log and shown and np.nanmin(series) > 0:
-            _log_axis(axes, "y")
-        elif np.array_equal(series, series.round(), equal_nan=True):
-            axes.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        _legend(axes, handles, [names[i] for i in shown if i < len(names)])
-    return picture
-
-
-def _log_axis(axes: Axes, which: str) -> None:
-    """With plain numbers, as the usual powers of ten are written in the maths that is switched off."""
-    getattr(axes, f"set_{which}scale")("log")
-    axis = getattr(axes, f"{which}axis")
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(NullFormatter())
 
 
 def _matrix(record: Record) -> tuple[Any, str, str]:
@@ -139,14 +64,14 @@ def roc(name: str, scores: Mapping[str, Any]) -> Picture | None:
     )
     if not unknowns:
         return None
-    with _drawing(picture, "known rejected %", "unknown detected %") as axes:
+    with drawing(picture, "known rejected %", "unknown detected %") as axes:
         handles = []
         for unknown in map(np.sort, unknowns.values()):
             thresholds = np.r_[-np.inf, np.unique(np.r_[known, unknown])]
             above = [100 - 100 * np.searchsorted(part, thresholds, "right") / len(part) for part in (known, unknown)]
             handles += axes.plot(*above)
         axes.plot([0, 100], [0, 100], ":", color="grey")
-        _legend(axes, handles, list(unknowns))
+        legend(axes, handles, list(unknowns))
     return picture
 
 
@@ -157,25 +82,37 @@ def histogram(name: str, scores: Mapping[str, Any], threshold: float | None) -> 
     )
     low, high = np.quantile(np.concatenate(list(groups.values())), [0.005, 0.995])
     edges = np.linspace(low, max(high, low + 1e-6 * (1 + abs(low))), 61)
-    with _drawing(picture, "score (the outer bins take in the tails)", "share of inputs %") as axes:
+    with drawing(picture, "score (the outer bins take in the tails)", "share of inputs %") as axes:
         handles: list[Any] = []
         for i, values in enumerate(groups.values()):
             shares = 100 * np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / len(values)
             handles.append(axes.stairs(shares, edges, fill=not i, color=f"C{i - 1}" if i else "0.75", linewidth=1.3))
         if threshold is not None:
             handles.append(axes.axvline(threshold, color="black", linestyle="--"))
-        _legend(axes, handles, [*groups, "threshold"][: len(handles)])
+        legend(axes, handles, [*groups, "threshold"][: len(handles)])
     return picture
 
 
-def images(values: Any, captions: Sequence[str]) -> list[Picture]:
-    """A picture for each of the uint8 images (n, channels, height, width)."""
-    pictures = []
-    for i, pixels in enumerate(values[:MAX_IMAGES]):
-        content = io.BytesIO()
-        Image.fromarray(pixels.transpose(1, 2, 0) if len(pixels) in (3, 4) else pixels[0]).save(content, "PNG")
-        pictures.append(Picture(str(captions[i]) if i < len(captions) else "", content.getvalue()))
-    return pictures
+def outliers(name: str, values: Mapping[str, Any], *, probabilities: bool) -> Picture:
+    """Figure 4 of Mundt et al. (2022): the share of each set that is rejected, as the limit moves."""
+    groups = {"known": values["known"]} | _unknowns(values)
+    limit = "rejection prior" if probabilities else "threshold"
+    ends = (0.001, 0.999) if probabilities else np.quantile(np.concatenate(list(groups.values())), [0.001, 0.999])
+    picture, limits = Picture(f"{name}: outliers against the {limit}"), np.linspace(*ends, 300)
+    with drawing(picture, limit, "share of the set rejected %") as axes:
+        handles = []
+        for i, part in enumerate(map(np.sort, groups.values())):
+            shares = 100 - 100 * np.searchsorted(part, limits, "right") / len(part)
+            handles += axes.plot(limits, shares, "--" if i else "-", color=f"C{i - 1}" if i else "black")
+        legend(axes, handles, list(groups))
+    return picture
+
+
+def stages(record: Record, measure: str) -> Picture:
+    """Base, new and all, as in appendix A.6 of Mundt et al. (2022)."""
+    series = [[getattr(stage, part) for stage in record.by_experience[measure]] for part in ("all", "base", "new")]
+    names, title = ["mean so far", "first experience", "newest"], measure.replace("_", " ")
+    return lines(f"{title.capitalize()} along the stream", series, names, ("after experience", title), bold=True)
 
 
 def comparisons(board: Board) -> list[Picture]:
@@ -204,17 +141,17 @@ def _trade_off(board: Board, title: str, label: str, costs: Sequence[float | Non
     if not points:
         return None
     picture = Picture(f"{measure.rstrip(' %').capitalize()} against {title}")
-    with _drawing(picture, label, measure) as axes:
+    with drawing(picture, label, measure) as axes:
         handles, xs = [], [x for _, x, _ in points]
         for i, (row, x, y) in enumerate(points):
             fill = {"markerfacecolor": "none"} if row.standing == "privileged" else {}
             style: dict[str, Any] = {"marker": "osD^vP"[i % 6], "linestyle": "", "color": f"C{i}", **fill}
             handles.append(axes.errorbar(x, y.mean * factor, (y.std or 0) * factor, **style)[0])
         if max(xs) > 10 * min(xs) > 0:
-            _log_axis(axes, "x")
+            log_axis(axes, "x")
         elif all(x == round(x) for x in xs):
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        _legend(axes, handles, [row.name for row, _, _ in points])
+        legend(axes, handles, [row.name for row, _, _ in points])
     return picture
 
 

@@ -78,6 +78,7 @@ def table(board: Board) -> Table:
     note = f"Mean ± standard deviation over n seeds. * The best, or not told from it ({TEST})."
     note += " ? Too few seeds in common to test." if "untested" in standings else ""
     note += " Privileged runs are not ranked." if "privileged" in standings else ""
+    note += "".join(f" {plain(more)}" for more in board.notes)
     words = ["rank", "strategy", *["scorer"] * scored]
     return Table(
         plain(board.title), [*words, "n", *(COLUMNS[key].title for key in keys)], len(words), rows, standings, note
@@ -99,7 +100,7 @@ def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
     def entry(row: Row) -> dict[str, Any]:
         strategy = row.example.strategy
         return {
-            **{key: getattr(row, key) for key in ("rank", "standing", "p_value", "name", "scorer")},
+            **{key: getattr(row, key) for key in ("rank", "standing", "p_value", "name", "scorer", "reference")},
             "strategy": strategy.name,
             "config": strategy.config,
             "privileges": strategy.privileges,
@@ -115,6 +116,7 @@ def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
             "train": board.example.train,
             "ranked_by": board.measure,
             "test": TEST,
+            "notes": board.notes,
             "rows": [entry(row) for row in board.rows],
         }
         for board in boards
@@ -214,6 +216,9 @@ def check(form: str, output: Path | None) -> None:
 
 
 def write(boards: Sequence[Board], form: str, output: Path | None) -> None:
+    for board in boards if form == "csv" else ():  # which has no place for them
+        for note in board.notes:
+            say(f"{board.title}: {note}")
     if form == "table":
         show(boards)
     elif output is None:

@@ -56,6 +56,8 @@ class Row:
     rank: int | None = None
     standing: Standing = "unranked"
     p_value: float | None = None
+    reference: bool = False
+    """True if it is shipped with cl-bench."""
 
     @property
     def example(self) -> Record:
@@ -68,6 +70,7 @@ class Board:
     rows: list[Row]
     measure: str
     """What it is ranked by."""
+    notes: list[str] = field(default_factory=list)
 
     @property
     def example(self) -> Record:
@@ -138,7 +141,7 @@ def _statistic(values: Sequence[float | None]) -> Statistic | None:
     return Statistic(mean, math.sqrt(squares / (len(known) - 1)) if len(known) > 1 else None)
 
 
-def _setting(record: Record) -> dict[str, Any]:
+def setting(record: Record) -> dict[str, Any]:
     """What must be equal for runs to share a table."""
     scenario = record.scenario
     return {
@@ -187,13 +190,19 @@ def _tell_apart(names: Sequence[str], settings: Sequence[dict[str, Any]]) -> lis
     return result
 
 
-def rank(records: Iterable[Record], scorer: str | None = None) -> list[Board]:
-    tables: dict[str, dict[str, dict[int, Record]]] = {}
-    for record in records:
-        rows = tables.setdefault(_key(record.scenario.name, _setting(record)), {})
-        rows.setdefault(_key(record.strategy.name, _method(record)), {}).setdefault(record.seed, record)
-    boards = [_board(list(rows.values()), scorer) for _, rows in sorted(tables.items())]
-    titles = _tell_apart([board.title for board in boards], [_setting(board.example) for board in boards])
+def rank(records: Iterable[Record], scorer: str | None = None, reference: Iterable[Record] = ()) -> list[Board]:
+    """The `reference` records keep rows of their own."""
+    tables: dict[str, dict[tuple[bool, str], dict[int, Record]]] = {}
+    for shipped, group in ((False, records), (True, reference)):
+        for record in group:
+            rows = tables.setdefault(_key(record.scenario.name, setting(record)), {})
+            seeds = rows.setdefault((shipped, _key(record.strategy.name, _method(record))), {})
+            seeds.setdefault(record.seed, record)
+    boards = [
+        _board([_row(by_seed, scorer, shipped) for (shipped, _), by_seed in rows.items()])
+        for _, rows in sorted(tables.items())
+    ]
+    titles = _tell_apart([board.title for board in boards], [setting(board.example) for board in boards])
     for board, title in zip(boards, titles, strict=True):
         board.title = title
     if scorer is not None and not any(row.scorer for board in boards for row in board.rows):
@@ -201,18 +210,18 @@ def rank(records: Iterable[Record], scorer: str | None = None) -> list[Board]:
     return boards
 
 
-def _row(by_seed: dict[int, Record], scorer: str | None) -> Row:
+def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row:
     records = dict(sorted(by_seed.items()))
     first = next(iter(records.values()))
     label = next((record.label for record in records.values() if record.label), first.strategy.name)
-    row = Row(label, records, next((name for name in first.open_set if scorer in (None, name)), None))
+    chosen = next((name for name in first.open_set if scorer in (None, name)), None)
+    row = Row(f"{label} (reference)" if reference else label, records, chosen, reference=reference)
     for key, measure in MEASURES.items():
         row.values[key] = _statistic([measure(r, r.open_set.get(row.scorer or "")) for r in records.values()])
     return row
 
 
-def _board(groups: list[dict[int, Record]], scorer: str | None) -> Board:
-    rows = [_row(by_seed, scorer) for by_seed in groups]
+def _board(rows: list[Row]) -> Board:
     for row, name in zip(
         rows, _tell_apart([row.name for row in rows], [_method(row.example) for row in rows]), strict=True
     ):

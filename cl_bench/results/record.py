@@ -69,6 +69,14 @@ class Metrics(Model):
     psnr: float | None = None
 
 
+class Stage(Model):
+    """One measure after one experience: on the first, on that one, and the mean over all so far."""
+
+    base: float | None
+    new: float | None
+    all: float | None
+
+
 class Detection(Model):
     """How well known was told from unknown."""
 
@@ -153,6 +161,8 @@ class Record(Model):
     reconstruction: dict[str, list[Row]] | None = None
     """Matrices of mse, ssim and psnr, for a scenario without labels."""
     metrics: Metrics
+    by_experience: dict[str, list[Stage]]
+    """`accuracy`, and `reconstruction_loss` if the model reconstructs; or `mse`, without labels."""
     open_set: dict[str, OpenSet]
     cost: Cost
     details: dict[str, Any]
@@ -192,6 +202,7 @@ class _BriefScenario(ScenarioInfo, extra="ignore"):
 
 class _Brief(Record, extra="ignore"):
     scenario: _BriefScenario
+    by_experience: dict[str, list[Stage]] = _unread(dict)
     open_set: dict[str, _BriefOpenSet]  # type: ignore[assignment]
     artifacts: list[ArtifactInfo] = _unread(list)
 

@@ -8,12 +8,12 @@ from typing import Any
 from ..catalogue import text
 from ..errors import UsageError
 from ..files import write_text
-from . import figures, pages
+from . import drawing, figures, pages
 from .artifacts import read_artifact
-from .figures import Picture
+from .drawing import Picture
 from .formatting import number, percent
 from .record import ArtifactInfo, Record, check_output, read_record
-from .summary import headline, rates
+from .summary import headline, rates, stages
 
 
 @dataclass
@@ -31,17 +31,26 @@ class Gallery:
         if info.kind == "scores":
             histogram = figures.histogram(info.name, arrays, record.open_set[info.name].threshold)
             self.scorers[info.name][:0] = filter(None, [figures.roc(info.name, arrays), histogram])
+            if not any(other.name == info.name and other.kind == "probabilities" for other in record.artifacts):
+                self.scorers[info.name].append(figures.outliers(info.name, arrays, probabilities=False))
+        elif info.kind == "probabilities":
+            self.scorers[info.name].append(figures.outliers(info.name, arrays, probabilities=True))
+        elif info.kind == "points":
+            captions, labels = (arrays[key].tolist() for key in ("captions", "axes"))
+            self.plots.append(drawing.points(title, arrays["values"], captions, labels))
         elif info.kind == "images":
-            self.samples.setdefault(title, []).extend(figures.images(arrays["values"], arrays["captions"]))
+            self.samples.setdefault(title, []).extend(drawing.images(arrays["values"], arrays["captions"]))
         elif info.kind == "lines":
             values, names = arrays["values"], arrays["captions"].tolist()
             self.plots.append(
-                figures.lines(title, values, names, arrays["axes"].tolist(), log=bool(arrays["log_scale"]))
+                drawing.lines(title, values, names, arrays["axes"].tolist(), log=bool(arrays["log_scale"]))
             )
 
 
 def gallery(record: Record) -> Gallery:
     result = Gallery([figures.curve(record), *([figures.risk(record)] if "risk" in record.diagnostics else [])])
+    if "reconstruction_loss" in record.by_experience:
+        result.curves.append(figures.stages(record, "reconstruction_loss"))
     for name, scored in record.open_set.items():
         has_unknowns = any(exam.by_source for exam in scored.by_experience)
         result.scorers[name] = [figures.detection(name, scored)] if has_unknowns else []
@@ -95,6 +104,7 @@ def render(record: Record) -> str:
         record=record,
         headline=headline(record),
         matrix=matrix,
+        stages=stages(record),
         sources=sources,
         percent=percent,
         pictures=pictures,

@@ -66,6 +66,17 @@ def headline(record: Record) -> list[tuple[str, str]]:
     ]
 
 
+def stages(record: Record) -> tuple[list[str], list[list[str]]]:
+    """The header and rows of base, new and all after each experience."""
+    header, rows = ["after"], [[experience.name] for experience in record.scenario.experiences]
+    for measure, steps in record.by_experience.items():
+        header += [f"{part} {measure.removeprefix('reconstruction_')}" for part in ("base", "new", "all")]
+        for row, step in zip(rows, steps, strict=True):
+            values = (step.base, step.new, step.all)
+            row += [percent(value) if measure == "accuracy" else number(value, 1) for value in values]
+    return header, rows
+
+
 def _show_sequel(record: Record) -> None:
     held_out = record.diagnostics.get("validation_accuracy_by_experience", ())
     rows = [

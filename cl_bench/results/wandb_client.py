@@ -12,7 +12,7 @@ from PIL import Image
 
 from ..errors import one_line
 from ..provenance import digest
-from .figures import Picture
+from .drawing import Picture
 from .record import FILE, Record, read_record
 from .report import gallery
 
@@ -45,6 +45,8 @@ def _history(record: Record) -> list[dict[str, Any]]:
             so_far = [value for value in matrix[t][: t + 1] if value is not None]
             step[f"{measure}/mean_so_far"] = sum(so_far) / (t + 1) if len(so_far) == t + 1 else None
             step |= {f"{measure}/experience_{i + 1}": value for i, value in enumerate(matrix[t])}
+        for measure, stages in record.by_experience.items():
+            step |= {f"{measure}/{part}": value for part, value in stages[t]}
         for name, result in record.open_set.items():
             step |= {f"along_the_stream/{key}": v for key, v in _open_set(name, result.by_experience[t]).items()}
         steps.append(_defined(step))

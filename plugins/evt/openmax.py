@@ -10,7 +10,6 @@ from cl_bench.data import batches
 from cl_bench.networks import evaluating
 
 from . import weibull
-from .plugin import BATCH
 from .spec import OpenMaxConfig
 
 
@@ -40,7 +39,7 @@ class OpenMaxScorer(SupervisedPlugin):
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         with evaluating(strategy.model):
-            parts = [(strategy.model(x), y) for x, y, _ in batches(strategy.experience.dataset, BATCH, strategy.device)]
+            parts = [(strategy.model(x), y) for x, y, _ in batches(strategy.experience.dataset, None, strategy.device)]
         logits, y = (torch.cat(column) for column in zip(*parts, strict=True))
         taught = sorted({*self._fits, *y.unique().tolist()})
         logits = logits[:, taught].double()

@@ -6,11 +6,10 @@ from typing import Any
 import torch
 from avalanche.core import SupervisedPlugin
 from torch import Tensor
-from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import batches
-from cl_bench.networks import evaluating
+from cl_bench.data import at_once, batches
+from cl_bench.networks import evaluating, reconstruction_loss
 
 from . import weibull
 from .spec import EVTConfig
@@ -41,7 +40,7 @@ class EVTScorer(SupervisedPlugin):
         old = {label for label, _, _ in self._fits}
         taught = sorted(old | {int(label) for label in dataset.targets.uniques})
         with evaluating(model):
-            real = self._fit(model, ((x, y) for x, y, _ in batches(dataset, BATCH, strategy.device)), taught)
+            real = self._fit(model, ((x, y) for x, y, _ in batches(dataset, None, strategy.device)), taught)
             if self._past_data:
                 self._fits = []
             elif old and self.config.old_classes == "replay":
@@ -55,7 +54,8 @@ class EVTScorer(SupervisedPlugin):
             x, y = model.sample(BATCH)
             wanted = torch.isin(y, y.new_tensor(sorted(labels)))
             if wanted.any():
-                yield x[wanted], y[wanted]
+                size = at_once(x.shape[1:])
+                yield from zip(x[wanted].split(size), y[wanted].split(size), strict=True)
 
     def _fit(
         self, model: Any, data: Iterable[tuple[Tensor, Tensor]], taught: list[int]
@@ -82,10 +82,8 @@ class EVTScorer(SupervisedPlugin):
         if not (self.config.reconstruction and isinstance(model, cl_bench.Reconstructs)):
             return x.new_zeros(len(x), 0)
         drawn = model.reconstruct(x)
-        errors = [(drawn - x).square()]
-        if x.ndim == 4:
-            errors.append(functional.binary_cross_entropy(drawn.clamp(1e-6, 1 - 1e-6), x.clamp(0, 1), reduction="none"))
-        return torch.stack([error.flatten(1).sum(1) for error in errors], 1)
+        errors = [(drawn - x).square().flatten(1).sum(1)]
+        return torch.stack([*errors, reconstruction_loss(drawn, x.clamp(0, 1))] if x.ndim == 4 else errors, 1)
 
     @torch.no_grad()
     def score(self, model: Any, x: Tensor) -> Tensor:
@@ -99,7 +97,10 @@ class EVTScorer(SupervisedPlugin):
 
     def probability(self, model: Any, x: Tensor) -> Tensor:
         """The outlier probability, for people to read."""
-        return weibull.outlier_probability(self.score(model, x))
+        return self.probability_of(self.score(model, x))
+
+    def probability_of(self, scores: Tensor) -> Tensor:
+        return weibull.outlier_probability(scores)
 
     def state_dict(self) -> dict[str, Any]:
         return {"fits": list(self._fits)}

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 from ..lazy import from_plugin_module
-from .spec import OpenVAEConfig
+from .spec import OpenIntroVAEConfig, OpenPixelVAEConfig, OpenVAEConfig
 
-__all__ = ["OpenVAE", "OpenVAEConfig", "OpenVAEPlugin"]
+__all__ = ["OpenIntroVAEConfig", "OpenPixelVAEConfig", "OpenVAE", "OpenVAEConfig", "OpenVAEPlugin"]
 
 if TYPE_CHECKING:
     from .plugin import OpenVAE, OpenVAEPlugin

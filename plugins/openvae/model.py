@@ -1,66 +1,78 @@
 """The joint model of eq. 1: one encoder, and on its z a decoder and a linear classifier."""
 
+import math
 from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
+from torchvision.transforms.v2.functional import gaussian_blur
 
-from cl_bench.networks import reparameterise, vae_decoder, vae_encoder
+from cl_bench.networks import MonteCarlo, PixelDecoder, reparameterise, vae_encoder
 
 from ..evt import weibull
 from . import sampling
+from .decoder import PlainDecoder
 from .sampling import Region
-from .spec import OpenVAEConfig
+from .spec import OpenPixelVAEConfig, OpenVAEConfig
 
 
 class OpenVAE(nn.Module):
+    """The kind of `config` chooses the variant: plain, with a pixel decoder, or introspective."""
+
     def __init__(
         self,
         input_shape: tuple[int, ...],
         num_labels: int,
         config: OpenVAEConfig | None = None,
         *,
-        backbone: Any = "mlp",
+        backbone: str = "mlp",
     ) -> None:
         super().__init__()
-        self.config = config or OpenVAEConfig()
-        latent = self.config.latent_size
-        self.encoder, features = vae_encoder(backbone, tuple(input_shape))
-        self.posterior = nn.Linear(features, 2 * latent)
-        self.decoder = vae_decoder(backbone, latent, tuple(input_shape))
-        self.classifier = nn.Linear(latent, num_labels, bias=False)
+        self.config = config = config or OpenVAEConfig()
+        self.shape = tuple(input_shape)
+        self.encoder, features = vae_encoder(backbone, self.shape)
+        self.posterior = nn.Linear(features, 2 * config.latent_size)
+        self.decoder: PlainDecoder | PixelDecoder
+        if isinstance(config, OpenPixelVAEConfig):
+            self.decoder = PixelDecoder(backbone, config.latent_size, self.shape, **config.pixel_options)
+        else:
+            self.decoder = PlainDecoder(backbone, config.latent_size, self.shape)
+        self.classifier = nn.Linear(config.latent_size, num_labels, bias=False)
         self.regions: list[Region] = []
         self.last: tuple[Tensor, Tensor, Tensor] | None = None
         """The mean, log-variance and z of the latest training pass, for the plugin's part of the loss."""
+        self._noise, self._blur = config.perturbation(self.shape)
+        self._passes = MonteCarlo(self, config.dropout, config.passes)
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_variance = self.posterior(self.encoder(x)).chunk(2, 1)
         return mean, log_variance.clamp(max=10)
 
-    def decode(self, z: Tensor) -> Tensor:
-        x: Tensor = self.decoder(z)
-        return x.sigmoid() if x.ndim == 4 else x
-
-    def reconstruction_loss(self, z: Tensor, x: Tensor) -> Tensor:
-        loss = functional.binary_cross_entropy_with_logits if x.ndim == 4 else functional.mse_loss
-        return loss(self.decoder(z), x)
+    def perturb(self, x: Tensor) -> Tensor:
+        if self._blur:
+            side = 2 * min(math.ceil(2 * self._blur), min(x.shape[2:]) - 1) + 1
+            blurred = gaussian_blur(gaussian_blur(x, [side, 1], [self._blur] * 2), [1, side], [self._blur] * 2)
+            x = x.lerp(blurred.to(x.dtype), torch.rand(len(x), 1, 1, 1, device=x.device))
+        return torch.randn_like(x).mul_(self._noise).add_(x) if self._noise else x
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training:
-            mean, log_variance = self.encode(torch.randn_like(x).mul_(self.config.noise).add_(x))
-            self.last = (mean, log_variance, reparameterise(mean, log_variance))
-            return cast(Tensor, self.classifier(self.last[2]))
-        z = self.embed(x)
+        if not self.training:
+            return self._passes.logits(self._classify, x)
+        mean, log_variance = self.encode(self.perturb(x))
+        self.last = (mean, log_variance, reparameterise(mean, log_variance))
+        return cast(Tensor, self.classifier(self.last[2]))
+
+    def _classify(self, x: Tensor) -> Tensor:
+        z = self.encode(x)[0]
         if self.config.denoise:  # old classes were last seen as the decoder draws them, so look at that drawing too
-            z = z.lerp(self.embed(self.decode(z)), self.config.denoise)
+            z = z.lerp(self.encode(self.decoder.expected(z, x))[0], self.config.denoise)
         return cast(Tensor, self.classifier(z))
 
     def embed(self, x: Tensor) -> Tensor:
-        return self.encode(x)[0]
+        return self._passes.mean(lambda x: self.encode(x)[0], x)
 
     def reconstruct(self, x: Tensor) -> Tensor:
-        return self.decode(self.embed(x))
+        return self._passes.mean(lambda x: self.decoder.expected(self.encode(x)[0], x), x)
 
     def label_of(self, z: Tensor, labels: list[int] | None = None) -> Tensor:
         """The classifier's choice among `labels`, by default those that have a region."""
@@ -80,7 +92,7 @@ class OpenVAE(nn.Module):
 
     def sample(self, n: int) -> tuple[Tensor, Tensor]:
         z, y = self.draw(-(-n // len(self.regions)))
-        return self.decode(z), y
+        return self.decoder.sample(z), y
 
     def outlier_probability(self, z: Tensor) -> Tensor:
         """Eq. 6 for latents."""

@@ -1,6 +1,6 @@
 """When OpenVAE replays, what it adds to the loss, and when it fits its bounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -9,18 +9,22 @@ from torch import Tensor
 from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import batches
-from cl_bench.networks import evaluating, kl_from_prior
+from cl_bench.data import at_once, batches
+from cl_bench.networks import evaluating, kl_from_prior, reparameterise
 
 from ..evt import weibull
+from . import figures
+from .introspection import introspection
 from .model import OpenVAE
 from .sampling import Region, fit_region
+from .spec import OpenIntroVAEConfig
 
 __all__ = ["OpenVAE", "OpenVAEPlugin"]
 
-BATCH = 500
 MIN_REPLAY = 500  # for each class, however small it was
-SHOWN = 10
+MARGIN = 1.25  # times the KL of the real data
+PLOTTED = 2000
+PLOTS = 6
 
 
 class _Replay(NamedTuple):
@@ -42,6 +46,7 @@ class OpenVAEPlugin(SupervisedPlugin):
         self._log_prior = torch.zeros(())
         self._origins: Tensor | None = None  # the z behind this step's replay
         self._model: OpenVAE | None = None
+        self._posteriors: list[tuple[Tensor, Tensor]] = []  # z and labels after the latest experiences, if z is a plane
 
     @torch.no_grad()
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
@@ -57,7 +62,8 @@ class OpenVAEPlugin(SupervisedPlugin):
             share[old] += self._ratio / len(old)
             with evaluating(model):
                 z, y = model.draw(max(MIN_REPLAY, self._seen // len(model.regions)))
-                self._replay = _Replay(z, torch.cat([model.decode(part).half() for part in z.split(BATCH)]), y)
+                drawn = [model.decoder.sample(part).half() for part in z.split(at_once(model.shape))]
+                self._replay = _Replay(z, torch.cat(drawn), y)
         # Added to the logits in training, this hides untaught labels and makes up for replay that was capped.
         self._log_prior = share.log().clamp(min=-1e4)
 
@@ -77,14 +83,25 @@ class OpenVAEPlugin(SupervisedPlugin):
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
         model, config = strategy.model, strategy.model.config
         (mean, log_variance, z), model.last = model.last, None
-        loss = config.kl_weight * kl_from_prior(mean, log_variance).mean()
+        kl = kl_from_prior(mean, log_variance).mean()
+        loss = config.kl_weight * kl
+        if isinstance(config, OpenIntroVAEConfig):
+            # In eval mode, batch norm neither tells fakes from real data nor learns their statistics.
+            with evaluating(model):
+                some = torch.randperm(len(z), device=z.device)[: strategy.train_mb_size]
+                fake = model.decoder.expected(z.detach()[some])
+                margin = MARGIN * kl.detach() if config.margin is None else config.margin
+                weights = (config.kl_weight * config.encoder_weight, config.kl_weight * config.decoder_weight)
+                loss = loss + introspection(lambda x: model.encode(model.perturb(x)), fake, margin, *weights)
         if self._origins is not None and config.alignment:
             # Both halves learn the old pairs (z, x) as they were, so replay is never a copy of a copy.
             real = len(z) - len(self._origins)
             loss = loss + config.alignment * functional.mse_loss(mean[real:], self._origins)
             z = torch.cat([z[:real], self._origins])
         # The strategy has added the classification loss with the weight 1, so the rest is scaled instead.
-        strategy.loss += (loss + model.reconstruction_loss(z, strategy.mb_x)) / config.class_weight
+        strategy.loss += (
+            loss + model.decoder.loss(z, strategy.mb_x).sum() / strategy.mb_x.numel()
+        ) / config.class_weight
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
@@ -101,38 +118,39 @@ class OpenVAEPlugin(SupervisedPlugin):
         with evaluating(model):
             if replay is not None and not model.config.alignment:  # the old classes have moved
                 for i, x in enumerate(replay.x.chunk(len(model.regions))):
-                    posterior = _join([model.encode(part.float()) for part in x.split(BATCH)])
+                    posterior = _join([model.encode(part.float()) for part in x.split(at_once(model.shape))])
                     model.regions[i] = fit(model.regions[i].label, x.new_ones(len(x), dtype=torch.bool), *posterior)
-            y, *posterior = _join([(y, *model.encode(x)) for x, y, _ in batches(dataset, BATCH, strategy.device)])
+            y, *posterior = _join([(y, *model.encode(x)) for x, y, _ in batches(dataset, None, strategy.device)])
             model.regions += [fit(label, y == label, *posterior) for label in new]
+            if model.config.latent_size == 2:
+                self._posteriors = [*self._posteriors[1 - PLOTS :], _points(model, y, posterior, replay)]
         self._seen += len(dataset)
 
     def before_eval(self, strategy: Any, **kwargs: Any) -> None:
         self._model = strategy.model
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
-        model = self._model
-        if model is None:
-            return
-        replayed = model.draw(SHOWN)[0][: 20 * SHOWN]
-        shown = {"replay": ("Replay", replayed), "prior": ("Unfiltered draws", torch.randn_like(replayed[: 3 * SHOWN]))}
-        for name, (title, z) in shown.items():
-            x = model.decode(z)
-            pairs = zip(model.label_of(z).tolist(), model.outlier_probability(z).tolist(), strict=True)
-            if x.ndim == 4:
-                yield cl_bench.Artifact(
-                    name=name,
-                    title=f"{title} (label: outlier probability)",
-                    values=x.cpu().numpy(),
-                    captions=[f"{label}: {probability:.1%}" for label, probability in pairs],
-                )
+        if self._model is not None:
+            yield from figures.samples(self._model)
+            yield from figures.posteriors(self._posteriors)
 
-    def state_dict(self) -> dict[str, int]:
-        return {"seen": self._seen}
+    def state_dict(self) -> dict[str, Any]:
+        return {"seen": self._seen, "posteriors": self._posteriors}
 
-    def load_state_dict(self, state: dict[str, int]) -> None:
-        self._seen = state["seen"]
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._seen, self._posteriors = state["seen"], list(state["posteriors"])
 
 
-def _join(rows: list[tuple[Tensor, ...]]) -> list[Tensor]:
+def _points(model: OpenVAE, y: Tensor, posterior: list[Tensor], replay: _Replay | None) -> tuple[Tensor, Tensor]:
+    """Draws from the posterior, with their labels: of the real data for new classes, and of the replay for old ones."""
+    parts = [(reparameterise(*posterior), y)]
+    if replay is not None:
+        encoded = _join([model.encode(part.float()) for part in replay.x.split(at_once(model.shape))])
+        parts.append((reparameterise(*encoded), replay.y))
+    z, y = _join(parts)
+    step = -(-len(y) // PLOTTED)
+    return z[::step].clone(), y[::step].clone()
+
+
+def _join(rows: Sequence[tuple[Tensor, ...]]) -> list[Tensor]:
     return [torch.cat(column) for column in zip(*rows, strict=True)]

@@ -37,7 +37,17 @@ class OpenVAEConfig(cl_bench.Config):
     denoise: float = Field(
         default=0.5, ge=0, le=1, description="The share of the answer that is read from the input's reconstruction."
     )
-    noise: float = Field(default=0.25, ge=0, le=10, description="Standard deviation of the noise on training inputs.")
+    noise: float | None = Field(
+        default=None, ge=0, le=10, description="Deviation of the noise on training inputs. Default: 0.25 if no blur."
+    )
+    blur: float | None = Field(
+        default=None,
+        ge=0,
+        le=100,
+        description="The most blur on training inputs, in pixels. Default: for colour from 64 x 64 up, side / 32.",
+    )
+    dropout: float = Field(default=0.0, ge=0, lt=1, description="The rate of dropout after every hidden layer.")
+    passes: int = Field(default=50, ge=1, le=1000, description="With dropout, the passes that every answer averages.")
     max_replay: float = Field(
         default=4, gt=0, le=100, description="The most replayed samples in a step for each real one."
     )
@@ -48,6 +58,36 @@ class OpenVAEConfig(cl_bench.Config):
     @property
     def kl_weight(self) -> float:
         return DEFAULT_BETA[self.sampler] if self.beta is None else self.beta
+
+    def perturbation(self, shape: tuple[int, ...]) -> tuple[float, float]:
+        """The noise and the blur. As in the paper, photographs are blurred, and the rest gets noise."""
+        if self.blur and len(shape) != 3:
+            raise cl_bench.UsageError("strategy.blur needs images, and these are vectors. Leave it out.")
+        photographs = len(shape) == 3 and shape[0] == 3 and min(shape[1:]) >= 64
+        blur = (min(shape[1:]) / 32 if photographs else 0.0) if self.blur is None else self.blur
+        return (0.0 if blur else 0.25) if self.noise is None else self.noise, blur
+
+
+class OpenPixelVAEConfig(OpenVAEConfig):
+    denoise: float = Field(
+        default=0.0, ge=0, le=1, description="The share of the answer that is read from the input's reconstruction."
+    )
+    pixel_conditions: int = Field(default=3, ge=1, le=1024, description="Channels that the decoder makes of z.")
+    pixel_channels: int = Field(default=16, ge=1, le=1024, description="Channels of the three masked layers.")
+    pixel_kernel: Literal[3, 5, 7, 9] = Field(default=3, description="The side of their kernels.")
+    pixel_levels: int = Field(default=16, ge=2, le=256, description="Levels of brightness that a value can take.")
+
+    @property
+    def pixel_options(self) -> dict[str, int]:
+        return {name.removeprefix("pixel_"): value for name, value in self if name.startswith("pixel_")}
+
+
+class OpenIntroVAEConfig(OpenVAEConfig):
+    margin: float | None = Field(
+        default=None, ge=0, le=1e3, description="m in eq. A6, in nats a dimension. Default: 1.25 times the real KL."
+    )
+    encoder_weight: float = Field(default=1.0, ge=0, le=1e3, description="Of the term in eq. A6, as a share of beta.")
+    decoder_weight: float = Field(default=1.0, ge=0, le=1e3, description="Of the term in eq. A7, as a share of beta.")
 
 
 class SupervisedVAEConfig(OpenVAEConfig):
@@ -63,6 +103,12 @@ PAPER = {
     "strategy.denoise": 0.0,
     "strategy.lr": 1e-3,
     "strategy.one_cycle": False,
+}
+PAPER_PIXELS = {
+    "strategy.pixel_conditions": 60,
+    "strategy.pixel_channels": 60,
+    "strategy.pixel_kernel": 7,
+    "strategy.pixel_levels": 256,
 }
 
 
@@ -87,6 +133,20 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         name="openvae",
         summary="One VAE with a linear classifier, replaying only what its Weibull bounds accept (Mundt et al. 2022)",
         config=OpenVAEConfig,
+        presets={"paper": PAPER | {"strategy.sampler": "cone"}},
+        **shared,
+    )
+    yield cl_bench.Strategy(
+        name="openpixelvae",
+        summary="OpenVAE with an autoregressive decoder (Gulrajani et al. 2017)",
+        config=OpenPixelVAEConfig,
+        presets={"paper": PAPER | PAPER_PIXELS | {"strategy.sampler": "cone"}},
+        **shared,
+    )
+    yield cl_bench.Strategy(
+        name="openintrovae",
+        summary="OpenVAE with introspective training (Huang et al. 2018)",
+        config=OpenIntroVAEConfig,
         presets={"paper": PAPER | {"strategy.sampler": "cone"}},
         **shared,
     )
