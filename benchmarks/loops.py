@@ -41,6 +41,7 @@ class Job:
     def ours(self, strategy: str, seed: int, *, without: Sequence[str] = (), precision: str = "float32") -> Outcome:
         """`without` leaves the "optimizer" (not fused, with denormal floats) or the "products" as torch has them."""
         options = self.options | {"strategy.lr": LR, "strategy.one_cycle": False, "train.precision": precision}
+        options |= {"strategy.fisher_samples": 60_000} if strategy == "ewc" else {}  # all of them, as Avalanche's
         with ExitStack() as stack:
             out = stack.enter_context(tempfile.TemporaryDirectory())
             if "optimizer" in without:

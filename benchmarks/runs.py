@@ -29,6 +29,7 @@ PAPER_EVT = {"scorer.evt.reconstruction": "false", "scorer.evt.old_classes": "re
 TASKS = {"scenario.task_labels": "true"}
 ONCE = {"scenario.experiences": "1"}
 DROPOUT = {"strategy.dropout": "0.2"}
+SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
 
 _RUNS = [
@@ -51,10 +52,12 @@ _RUNS = [
     # Mundt et al. (2022)
     Run(MNIST, "openvae", "cone", {"strategy.sampler": "cone", **PAPER_EVT}, ("evt",)),
     Run("split-mnist", "supervised-vae"),
-    *(Run(scenario, strategy) for scenario in ("split-flowers", "split-fsdd") for strategy in VARIANTS),
+    *(Run("split-fsdd", strategy) for strategy in VARIANTS),
+    *(Run("split-flowers", strategy, options=SMALL) for strategy in VARIANTS),
     *(Run("split-mnist", strategy) for strategy in VARIANTS[1:]),
     *(Run("split-mnist", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS[1:]),
-    *(Run(s, strategy, "unfiltered", UNFILTERED) for s in ("split-flowers", "split-fsdd") for strategy in VARIANTS),
+    *(Run("split-fsdd", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS),
+    *(Run("split-flowers", strategy, "unfiltered", SMALL | UNFILTERED) for strategy in VARIANTS),
     Run(MNIST, "openvae", "once", ONCE),
     *(Run(FASHION, strategy, "once", ONCE) for strategy in ("openvae", "dual-vae")),
     *(Run(FASHION, strategy, "dropout", ONCE | DROPOUT) for strategy in ("openvae", "dual-vae")),

@@ -1,4 +1,4 @@
-"""Time what is promised to be quick, on an idle machine, and store the figures in records/speed.json."""
+"""Time what is promised to be quick, and how a run's costs grow: `python benchmarks/speed.py`."""
 
 import json
 import subprocess
@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import timings
 from PIL import Image
 from reference import RECORDS
 
@@ -23,14 +24,14 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return round(median(times), 2)
 
 
-def command(*arguments: object) -> Callable[[], object]:
+def command(*arguments: object) -> Callable[[], subprocess.CompletedProcess[bytes]]:
     line = [sys.executable, "-m", "cl_bench", *map(str, arguments)]
     return lambda: subprocess.run(line, check=True, capture_output=True)
 
 
 def many_records(folder: Path) -> Path:
     """Copies of a stored record with three scorers, as 100 strategies with 100 seeds each."""
-    record = json.loads((RECORDS / "openvae-fashion/seed0/result.json").read_text())
+    record = json.loads((RECORDS / "open-world-fashion/openvae/seed0/result.json").read_text())
     for i in range(10_000):
         record["strategy"]["name"], record["seed"] = f"copy-{i // 100}", i % 100
         (folder / str(i)).mkdir(parents=True)
@@ -56,22 +57,39 @@ def drawing() -> Callable[[], object]:
     return lambda: draw_in_cone(torch.ones(60), 0.3, 48_000)
 
 
+def costs(out: Path, scenario: str, *options: str) -> dict[str, float]:
+    """Of a whole `finetune` command on one thread."""
+    flags = [part for option in options for part in ("--set", option)]
+    start = time.perf_counter()
+    run = ("run", "--strategy", "finetune", "--scenario", scenario, "--threads", 1, "--out", out, "--json")
+    printed = command(*run, *flags)().stdout
+    whole, cost = time.perf_counter() - start, json.loads(printed)["cost"]
+    figures = {key: cost[key] for key in ("train_seconds", "eval_seconds", "peak_rss_bytes")}
+    return figures | {"whole_seconds": whole, "record_bytes": len(printed)}
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        main_job = ("run", "--strategy", "limix", "--scenario", "msfirc", "--out", scratch / "runs")
-        figures = {
+        quick = {
             "`cl-bench list`": seconds(command("list"), 5),
             "`cl-bench --help`": seconds(command("--help"), 5),
-            "`cl-bench run --strategy limix --scenario msfirc`, two threads": seconds(command(*main_job)),
             "`cl-bench leaderboard` of 10,000 open-world records": seconds(
-                command("leaderboard", many_records(scratch / "many"))
+                command("leaderboard", many_records(scratch / "many")), 3
             ),
             "Drawing 48,000 bounded latents of 60 dimensions": seconds(drawing(), 3),
             "Reading a folder of 2,000 images": seconds(reading(scratch / "few", 2_000), 3),
-            "Reading a folder of 20,000 images": seconds(reading(scratch / "more", 20_000)),
+            "Reading a folder of 20,000 images": seconds(reading(scratch / "more", 20_000), 3),
         }
-    (RECORDS / "speed.json").write_text(json.dumps(figures, indent=1) + "\n")
+        small = ("scenario.train_size=2000", "scenario.test_size=500")
+        growth = {
+            **{f"{n:,} samples": costs(scratch, "split-fashion", f"scenario.train_size={n}") for n in (6_000, 60_000)},
+            **{
+                f"{n} experiences": costs(scratch, "permuted-mnist", *small, f"scenario.experiences={n}")
+                for n in (5, 50)
+            },
+        }
+    timings.store("speed", {"quick": quick, "growth": growth})
 
 
 if __name__ == "__main__":

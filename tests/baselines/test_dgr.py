@@ -1,9 +1,12 @@
+import copy
+
+import numpy as np
 import pytest
 import torch
 
-from cl_bench_baselines import dgr
-from cl_bench_baselines.options import DGRConfig
-from support import Stateless, context, digits, run, stock_benchmark, stock_strategy
+from cl_bench_baselines import dgr, vgr
+from cl_bench_baselines.options import DGRConfig, VGRConfig
+from support import Stateless, context, digits, part, run, same, stock_benchmark, stock_strategy
 
 
 @pytest.mark.parametrize("generator", ["vae", "wgan-gp"])
@@ -42,3 +45,37 @@ def test_dgr_remembers_classes_without_storing_a_sample():
     record = run("dgr", "split-digits", preset="standard", options={"train.epochs": 10})
     assert record.metrics.final_accuracy > 0.6
     assert record.cost.stored_samples == 0
+
+
+def test_the_pixel_generator_replays_its_own_levels():
+    options = {"strategy.generator": "pixelvae", "strategy.pixel_levels": 4, "scenario.experiences": 2}
+    record = run("dgr", "split-digits", options=options)
+    replay = np.load(record.folder / record.artifacts[0].file)["values"]
+    assert np.unique(replay).tolist() == [0, 85, 170, 255]
+
+
+def test_vgr_puts_a_generator_away_for_each_experience_and_keeps_its_prior():
+    stream = stock_benchmark(2).train_stream
+    learner = vgr.build(VGRConfig(), context())
+    strategy, shelf = stock_strategy(learner.model, learner.plugins, epochs=12), learner.model.generator
+
+    def fixed():
+        priors = {name: value for name, value in learner.model.solver.state_dict().items() if "prior" in name}
+        assert priors
+        return copy.deepcopy(priors | shelf.kept[0].state_dict())
+
+    strategy.train(stream[0])
+    before = fixed()
+    strategy.train(stream[1])
+    assert len(shelf.kept) == 2
+    assert same(before, fixed())
+    old = digits().test.of_classes(range(5))
+    assert (learner.model.eval()(torch.from_numpy(old.x) / 255).argmax(1).numpy() == old.y).mean() > 0.5
+
+
+def test_the_dual_models_classifier_and_vae_share_nothing():
+    low, high = (
+        run("dual-vae", "split-digits", options={"scenario.experiences": 1, "strategy.beta": beta}) for beta in (0.1, 1)
+    )
+    assert same(part(low, "solver."), part(high, "solver."))
+    assert not same(part(low, "generator."), part(high, "generator."))

@@ -71,7 +71,7 @@ def test_bounded_replay_remembers_more_than_unfiltered_replay():
 
 
 def test_the_paper_preset_is_the_papers_recipe():
-    record = run("openvae", "split-digits", preset="paper", options={"train.epochs": 10})
+    record = run("openvae", "split-digits", preset="paper", options={"train.epochs": 10, "train.backbone": "mlp"})
     config = record.strategy.config
     assert (config["sampler"], config["beta"], config["class_weight"], config["alignment"]) == ("cone", 0.1, 1, 0)
     assert record.accuracy_matrix[1][0] > 0.5

@@ -9,7 +9,7 @@ from cl_bench import networks
 from cl_bench.networks.schedule import one_cycle
 
 
-@pytest.mark.parametrize("name", ["mlp", "conv", "conv-large", "resnet18"])
+@pytest.mark.parametrize("name", ["mlp", "conv", "conv-large", "resnet18", "wrn-14-1", "wrn-26-0.5"])
 @pytest.mark.parametrize("shape", [(1, 8, 8), (3, 13, 30)])
 def test_every_backbone_and_vae_fits_any_image(name, shape):
     x = torch.rand(2, *shape)
@@ -51,3 +51,20 @@ def test_the_rate_peaks_after_a_tenth_and_is_never_zero():
     rates = [one_cycle(step, 200) for step in range(200)]
     assert np.argmax(rates) == 20
     assert (rates[0], rates[-1]) == pytest.approx((0.025, 0.0025 / 0.9))
+
+
+def test_wrn_14_has_the_layers_of_the_papers_table_a3():
+    with torch.device("meta"):
+        encoder, features = networks.vae_encoder("wrn-14-10", (3, 32, 32))
+    kernels = [m for m in encoder.modules() if isinstance(m, torch.nn.Conv2d) and m.kernel_size == (3, 3)]
+    assert [kernel.out_channels for kernel in kernels] == [48, *[160] * 4, *[320] * 4, *[640] * 4]
+    assert features == 640 * 8 * 8
+
+
+def test_the_reconstruction_loss_and_its_gradient_agree_with_torch():
+    x, logits = torch.rand(3, 2, 4, 4), (3 * torch.randn(3, 2, 4, 4)).requires_grad_()
+    expected = torch.nn.functional.binary_cross_entropy_with_logits(logits, x, reduction="none").sum((1, 2, 3))
+    ours = networks.reconstruction_loss(logits, x, logits=True)
+    torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-3)
+    torch.testing.assert_close(networks.reconstruction_loss(logits.sigmoid(), x), expected, rtol=1e-4, atol=1e-3)
+    torch.testing.assert_close(*(torch.autograd.grad(loss.sum(), logits) for loss in (ours, expected)))

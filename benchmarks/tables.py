@@ -1,0 +1,98 @@
+"""Write docs/results.md, and the README's table and picture, from the stored records. `--check` only compares."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+import headline
+import jinja2
+import timings
+from runs import RUNS
+
+from cl_bench.files import write_text
+from cl_bench.results import reference
+
+HERE = Path(__file__).parent
+ROOT = HERE.parent
+ACCURACY = "metrics.final_accuracy"
+
+
+class Row:
+    """The seeds of one reference run. A figure is named by its dotted path in a record."""
+
+    def __init__(self, name: str) -> None:
+        self.label = RUNS[name].label
+        files = sorted((reference.FOLDER / name).glob("seed*/result.json"))
+        self.records = [json.loads(file.read_text(encoding="utf-8")) for file in files]
+        self.n = len(self.records)
+        if len({record["config_hash"] for record in self.records}) > 1:
+            sys.exit(f"The seeds of {name} differ in code or options. Make them all again.")
+
+    @property
+    def scorer(self) -> str:
+        return next(iter(self.records[0]["open_set"])) if self.n else ""
+
+    def values(self, path: str) -> list[Any]:
+        values = self.records
+        for key in path.split("."):
+            values = [value[int(key)] if isinstance(value, list) else value[key] for value in values]
+        return values
+
+    def mean(self, path: str = ACCURACY) -> float:
+        return fmean(self.values(path)) if self.n else float("nan")
+
+    def number(self, path: str, digits: int = 0, factor: float = 1, *, spread: bool = False) -> str:
+        if not self.n:
+            return "not run" if spread else "-"
+        parts = [self.mean(path), *([stdev(self.values(path))] if spread and self.n > 1 else [])]
+        return " ± ".join(f"{factor * part:z,.{digits}f}" for part in parts)
+
+    def percent(self, path: str) -> str:
+        return self.number(path, 1, 100)
+
+    @property
+    def accuracy(self) -> str:
+        return self.number(ACCURACY, 1, 100, spread=True)
+
+
+def goal(value: float, limit: float, *, most: bool = False) -> str:
+    """A limit that the project set itself, and whether `value` keeps it."""
+    met = value <= limit if most else value >= limit
+    verdict = "not measured" if value != value else "met" if met else "**missed**"
+    return f"{'≤' if most else '≥'} {limit:g}, {verdict}"
+
+
+def pages() -> dict[Path, str]:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE / "pages"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    rows = {name: Row(name) for name in RUNS}
+    environment.globals |= {"rows": rows, "goal": goal, "load": timings.load}
+    readme, table = ROOT / "README.md", environment.get_template("headline.md.j2").render()
+    marked = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
+    return {
+        ROOT / "docs" / "results.md": environment.get_template("results.md.j2").render(),
+        readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8")),
+    }
+
+
+def main(check: bool) -> None:
+    picture, series = ROOT / "docs" / "headline.png", headline.series(Row)
+    stale = {path: text for path, text in pages().items() if not path.exists() or path.read_text("utf-8") != text}
+    names = [path.name for path in stale] + [picture.name] * (not headline.is_current(picture, series))
+    if check and names:
+        sys.exit(f"Out of date: {', '.join(names)}. Run `python benchmarks/tables.py`.")
+    for path, text in stale.items():
+        write_text(path, text)
+    if picture.name in names:
+        headline.draw(picture, series)
+
+
+if __name__ == "__main__":
+    main("--check" in sys.argv[1:])

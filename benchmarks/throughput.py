@@ -1,0 +1,67 @@
+"""Time cl-bench, stock Avalanche and a bare loop, in turn on one thread: `python benchmarks/throughput.py`."""
+
+import functools
+import sys
+from collections.abc import Callable, Mapping
+from statistics import fmean, median
+
+import timings
+import torch
+from loops import Job, Outcome
+
+EPOCHS, ROUNDS = 2, 3
+CLOSE_ROUNDS = 9  # for the two that are a few percent apart
+AGREEMENT = {"learned": 0.02, "final": 0.05}
+
+Ways = Mapping[str, Callable[[int], Outcome]]
+
+
+def race(ways: Ways, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
+    """Run the ways in turn, with a new seed each round. Stop if they did not do the same work."""
+    outcomes: dict[str, list[Outcome]] = {name: [] for name in ways}
+    for seed in range(rounds):
+        for name, way in ways.items():
+            outcomes[name].append(way(seed))
+            print(name, outcomes[name][-1], file=sys.stderr)
+    figures = {
+        name: {"seconds": median(one.seconds for one in each), "steps": each[0].steps, "rounds": rounds}
+        | {key: fmean(getattr(one, key) for one in each) for key in AGREEMENT}
+        for name, each in outcomes.items()
+    }
+    for key, allowed in (AGREEMENT | {"steps": 0}).items():
+        values = [figure[key] for figure in figures.values()]
+        if max(values) - min(values) > allowed:
+            sys.exit(f"They differ in {key}: {dict(zip(figures, values, strict=True))}")
+    return figures
+
+
+def faster_steps(job: Job) -> Ways:
+    return {
+        "float32": functools.partial(job.ours, "finetune"),
+        "bfloat16": functools.partial(job.ours, "finetune", precision="bfloat16"),
+        "bare": job.bare,
+        "compiled": functools.partial(job.bare, compiled=True),
+    }
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    job = Job(EPOCHS)
+    Job(1, train_size=2000).ours("ewc", 0)  # what a process does only once is not timed
+    races = {
+        name: {"ours": functools.partial(job.ours, name), "stock": functools.partial(job.stock, name)}
+        for name in ("finetune", "ewc", "replay")
+    }
+    races["finetune"] |= {
+        "loader": functools.partial(job.ours, "finetune", without=("optimizer", "products")),
+        "loader and optimizer": functools.partial(job.ours, "finetune", without=("products",)),
+    }
+    figures = {name: race(ways) for name, ways in races.items()}
+    figures["bare"] = race({"ours": functools.partial(job.ours, "finetune"), "bare": job.bare}, CLOSE_ROUNDS)
+    figures["mlp"] = race(faster_steps(job))
+    figures["conv"] = race(faster_steps(Job(EPOCHS, "conv", train_size=10_000)))
+    timings.store("throughput", figures | {"epochs": EPOCHS})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""What makes a step faster must not change what it computes."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cl_bench.engine import products
+from support import Stateless, run, weights, with_plugins
+
+SIDES = st.sampled_from([0, 1, 15, 130, 200])
+
+
+@pytest.mark.skipif(not products.pays(), reason="oneDNN is used only on AMD processors with AVX-512")
+@given(SIDES, SIDES, SIDES, st.booleans(), st.booleans(), st.sampled_from([0, 1, 2]))
+def test_products_through_onednn_agree_with_double_precision(n, k, m, flip_a, flip_b, bias_axes):
+    a = torch.randn(k, n).T if flip_a else torch.randn(n, k)
+    b = torch.randn(m, k).T if flip_b else torch.randn(k, 2 * m)[:, ::2] if bias_axes == 2 else torch.randn(k, m)
+    bias, slope = torch.randn([n, m][2 - bias_axes :]), torch.randn(n, m)
+
+    def results(dtype):
+        inputs = [part.detach().to(dtype).requires_grad_() for part in (bias, a, b)]
+        output = torch.addmm(*inputs) + inputs[1] @ inputs[2]
+        return [part.float() for part in (output, *torch.autograd.grad(output, inputs, slope.to(dtype)))]
+
+    with products.through_onednn():
+        ours = results(torch.float32)
+    torch.testing.assert_close(ours, results(torch.float64), rtol=1e-4, atol=1e-3)
+
+
+def test_bfloat16_is_for_training_alone_and_is_in_the_record():
+    seen = set()
+
+    class Watches(Stateless):
+        def after_forward(self, strategy, **kwargs):
+            seen.add(("train", strategy.mb_output.dtype))
+
+        def after_eval_forward(self, strategy, **kwargs):
+            seen.add(("exam", strategy.mb_output.dtype))
+
+    mixed = run(with_plugins(Watches()), options={"train.precision": "bfloat16"})
+    assert seen == {("train", torch.bfloat16), ("exam", torch.float32)}
+    assert mixed.train["precision"] == "bfloat16"
+    assert {value.dtype for value in weights(mixed).values()} == {torch.float32}
+    assert mixed.metrics.final_accuracy == pytest.approx(run(with_plugins()).metrics.final_accuracy, abs=0.03)
