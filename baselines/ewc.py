@@ -65,7 +65,7 @@ def _dense_sums(model: nn.Module, x: Tensor, y: Tensor, extra: tuple[int, ...]) 
     once = {name: call for name, call in once.items() if call[1].requires_grad}
     outputs = [output for _, output in once.values()]
     slopes = torch.autograd.grad(loss, outputs, materialize_grads=True) if outputs else ()
-    sums = {}
+    sums: dict[str, Tensor] = {}
     for (name, (squares, _)), slope in zip(once.items(), slopes, strict=True):
         values = {"weight": slope.square().T @ squares, "bias": slope.square().sum(0)}
         sums |= {f"{name}.{key}".lstrip("."): values[key] for key, _ in layers[name].named_parameters()}

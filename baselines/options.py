@@ -124,6 +124,9 @@ class BatchEnsembleConfig(Autoencoding, Optimised):
 
 class MeanField(cl_bench.Config):
     kl_weight: float = Field(default=1.0, ge=0, le=1e6, description="Weight of the KL term. 1 is the exact bound.")
+    min_samples: int = Field(
+        default=10_000, ge=0, le=10**9, description="A smaller experience weighs as so many against KL. 0 is exact."
+    )
     prior_std: float = Field(default=0.05, gt=0, le=100, description="Standard deviation of the first prior.")
     initial_std: float = Field(
         default=0.01, gt=0, le=10, description="Standard deviation that each posterior starts from."
@@ -132,7 +135,7 @@ class MeanField(cl_bench.Config):
 
 
 class VGRConfig(MeanField, DGRConfig):
-    pass
+    kl_weight: float = Field(default=0.1, ge=0, le=1e6, description="Weight of the KL term. 1 is the exact bound.")
 
 
 class VCLConfig(MeanField, Optimised):

@@ -109,7 +109,8 @@ class VCLPlugin(SupervisedPlugin):
         return weight * torch.stack([part.kl(weight, stiffness) for part in gaussians(model)]).sum()
 
     def after_backward(self, strategy: Any, **kwargs: Any) -> None:
-        strategy.loss = strategy.loss.detach() + self._add_kl(strategy.model, len(strategy.adapted_dataset))
+        samples = max(len(strategy.adapted_dataset), self.config.min_samples)
+        strategy.loss = strategy.loss.detach() + self._add_kl(strategy.model, samples)
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         model = strategy.model

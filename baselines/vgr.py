@@ -67,10 +67,11 @@ class VGRPlugin(DGRPlugin):
 
     def __init__(self, config: VGRConfig, model: Scholar) -> None:
         super().__init__(config, model)
-        self._kl_weight = config.kl_weight
+        self._config = config
 
     def after_backward(self, strategy: Any, **kwargs: Any) -> None:
-        weight = self._kl_weight / (len(strategy.adapted_dataset) * (self.done + 1))
+        samples = max(len(strategy.adapted_dataset), self._config.min_samples) * (self.done + 1)
+        weight = self._config.kl_weight / samples
         kl = torch.stack([part.kl(weight) for part in gaussians(strategy.model)]).sum()
         strategy.loss = strategy.loss.detach() + weight * kl
 

@@ -1,8 +1,10 @@
 """Write docs/results.md, and the README's table and picture, from the stored records. `--check` only compares."""
 
 import json
+import math
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 import headline
 import jinja2
 import timings
-from runs import RUNS
+from runs import MAIN, RUNS
 
 from cl_bench.files import write_text
 from cl_bench.results import reference
@@ -33,13 +35,18 @@ class Row:
 
     @property
     def scorer(self) -> str:
-        return next(iter(self.records[0]["open_set"])) if self.n else ""
+        return next(iter(self.records[0]["open_set"]), "") if self.n else ""
 
     def values(self, path: str) -> list[Any]:
         values = self.records
         for key in path.split("."):
             values = [value[int(key)] if isinstance(value, list) else value[key] for value in values]
         return values
+
+    def each(self, path: str) -> str:
+        """A count for each seed, or only once if they agree."""
+        values = self.values(path)
+        return ", ".join(map(str, values[:1] if len(set(values)) == 1 else values)) or "-"
 
     def mean(self, path: str = ACCURACY) -> float:
         return fmean(self.values(path)) if self.n else float("nan")
@@ -57,12 +64,29 @@ class Row:
     def accuracy(self) -> str:
         return self.number(ACCURACY, 1, 100, spread=True)
 
+    @property
+    def brief(self) -> str:
+        """The accuracy for a table that has no column of seeds."""
+        return self.accuracy + (f" ({self.n} seed{'s' * (self.n > 1)})" if 0 < self.n < 3 else "")
+
+    @property
+    def minutes(self) -> str:
+        if not self.n:
+            return "-"
+        unnamed = any("processor" not in record["environment"] for record in self.records)
+        return f"{(self.mean('cost.train_seconds') + self.mean('cost.eval_seconds')) / 60:.1f}" + " ‡" * unnamed
+
 
 def goal(value: float, limit: float, *, most: bool = False) -> str:
     """A limit that the project set itself, and whether `value` keeps it."""
     met = value <= limit if most else value >= limit
-    verdict = "not measured" if value != value else "met" if met else "**missed**"
+    verdict = "not measured" if math.isnan(value) else "met" if met else "**missed**"
     return f"{'≤' if most else '≥'} {limit:g}, {verdict}"
+
+
+def ranked(rows: Iterable[Row]) -> list[Row]:
+    """By accuracy, with the ceiling last, and after it what was not run."""
+    return sorted(rows, key=lambda row: (not row.n, row.label == "joint", -row.mean() if row.n else 0))
 
 
 def pages() -> dict[Path, str]:
@@ -73,7 +97,8 @@ def pages() -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     rows = {name: Row(name) for name in RUNS}
-    environment.globals |= {"rows": rows, "goal": goal, "load": timings.load}
+    environment.globals |= {"rows": rows, "goal": goal, "load": timings.load, "MAIN": MAIN}
+    environment.globals["board"] = lambda scenario, labels: ranked(rows[f"{scenario}/{label}"] for label in labels)
     readme, table = ROOT / "README.md", environment.get_template("headline.md.j2").render()
     marked = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
     return {

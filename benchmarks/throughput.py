@@ -9,6 +9,8 @@ import timings
 import torch
 from loops import Job, Outcome
 
+from cl_bench.engine import devices, products
+
 EPOCHS, ROUNDS = 2, 3
 CLOSE_ROUNDS = 9  # for the two that are a few percent apart
 AGREEMENT = {"learned": 0.02, "final": 0.05}
@@ -36,12 +38,9 @@ def race(ways: Ways, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
 
 
 def faster_steps(job: Job) -> Ways:
-    return {
-        "float32": functools.partial(job.ours, "finetune"),
-        "bfloat16": functools.partial(job.ours, "finetune", precision="bfloat16"),
-        "bare": job.bare,
-        "compiled": functools.partial(job.bare, compiled=True),
-    }
+    ways = {"bare": job.bare, "compiled": functools.partial(job.bare, compiled=True)}
+    precisions = ("float32", "bfloat16") if devices.has_bfloat16(torch.device("cpu")) else ()
+    return ways | {name: functools.partial(job.ours, "finetune", precision=name) for name in precisions}
 
 
 def main() -> None:
@@ -52,10 +51,9 @@ def main() -> None:
         name: {"ours": functools.partial(job.ours, name), "stock": functools.partial(job.stock, name)}
         for name in ("finetune", "ewc", "replay")
     }
-    races["finetune"] |= {
-        "loader": functools.partial(job.ours, "finetune", without=("optimizer", "products")),
-        "loader and optimizer": functools.partial(job.ours, "finetune", without=("products",)),
-    }
+    races["finetune"]["loader"] = functools.partial(job.ours, "finetune", without=("optimizer", "products"))
+    if products.pays():
+        races["finetune"]["loader and optimizer"] = functools.partial(job.ours, "finetune", without=("products",))
     figures = {name: race(ways) for name, ways in races.items()}
     figures["bare"] = race({"ours": functools.partial(job.ours, "finetune"), "bare": job.bare}, CLOSE_ROUNDS)
     figures["mlp"] = race(faster_steps(job))

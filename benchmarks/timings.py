@@ -2,21 +2,18 @@
 
 import json
 import os
-import platform
-import re
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from cl_bench.engine.devices import processor
 from cl_bench.files import write_text
 
 FOLDER = Path(__file__).parent / "measured"
 
 
 def store(name: str, figures: dict[str, Any]) -> None:
-    info = Path("/proc/cpuinfo")
-    models = re.findall(r"model name\s*: (.*)", info.read_text()) if info.exists() else []
-    machine = {"processor": models[0] if models else platform.processor(), "cores": os.cpu_count()}
+    machine = {"processor": processor(), "cores": os.cpu_count()}
     machine |= {library: metadata.version(library) for library in ("torch", "avalanche-lib")}
     write_text(FOLDER / f"{name}.json", json.dumps({"machine": machine, **figures}, indent=1) + "\n")
 

@@ -54,19 +54,24 @@ def is_library(file: Path) -> bool:
     return bool(parents & {*_INSTALLED, _HARNESS}) or any(parent.name == "site-packages" for parent in parents)
 
 
+@functools.lru_cache(1024)
+def _imports(source: bytes) -> list[str]:
+    """The top-level modules that `source` imports by their absolute names."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except SyntaxError:
+        return []  # hashed all the same; importing it reports the error
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module and not node.level]
+    return sorted({name.partition(".")[0] for name in names})
+
+
 def _with_local_imports(files: list[Path]) -> list[Path]:
     found = list(files)
     seen: set[str] = set()
     for file in found:
-        try:
-            tree = ast.parse(file.read_bytes())
-        except SyntaxError:
-            continue  # hashed all the same; importing it reports the error
-        for node in ast.walk(tree):
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            if isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names = [node.module]
-            for name in sorted({name.partition(".")[0] for name in names} - seen):
+        for name in _imports(file.read_bytes()):
+            if name not in seen:
                 seen.add(name)
                 found += [other for other in _own_files(name) if other not in found]
     return found

@@ -74,8 +74,8 @@ class Registry:
     def get(self, kind: type[S], wanted: str | S) -> Entry[S]:
         """Look a name up. A spec stands for itself."""
         if isinstance(wanted, kind):
-            build = getattr(wanted, "build", None)
-            return Entry(wanted, Plugin("python", hash_code=lambda: provenance.hash_callable(build)))
+            code = [getattr(wanted, key, None) for key in ("build", "labels")]  # the rest reaches the record itself
+            return Entry(wanted, Plugin("python", hash_code=lambda: provenance.hash_callable(code)))
         entries = self.entries(kind)
         matches = [entry for entry in entries if entry.spec.name == wanted]
         if len(matches) > 1:

@@ -72,7 +72,8 @@ def compare(record: Record, again: Record, tolerance: float) -> Iterator[Compari
     for name, result in record.open_set.items():
         for kind, old, new in (("far", result, again.open_set[name]), ("near", result.near, again.open_set[name].near)):
             if old.auroc is not None:
-                yield Comparison(f"{name}: {kind} AUROC", old.auroc, new.auroc, OPEN_SET * tolerance)
+                allowed = max(OPEN_SET * tolerance, (1 - old.auroc) / 2)  # a scorer that fails does so erratically
+                yield Comparison(f"{name}: {kind} AUROC", old.auroc, new.auroc, allowed)
 
 
 def _differences(record: Record, again: Record) -> list[str]:
@@ -83,6 +84,7 @@ def _differences(record: Record, again: Record) -> list[str]:
         "data": record.scenario.fingerprint != again.scenario.fingerprint,
         "code": code[0] != code[1],
         "device": old.device != new.device,
+        "processor": old.processor != new.processor,
         "threads": old.threads != new.threads,
     }
     changed |= {name: new.versions.get(name) != version for name, version in old.versions.items()}
@@ -94,8 +96,8 @@ def run_again(record: Record, request: Request) -> Record:
         raise UsageError(f"This run went on from {record.parent}. Reproduce that one, then repeat the `learn` command.")
     registry = load_registry(request.plugins)
     if registry.get(Scenario, request.scenario).spec.takes_data and not request.data:
-        names = reference.listed(data.name for data in record.scenario.datasets)
-        raise UsageError(f"A record does not say where its own data is. Give {names} with --data.")
+        wanted = reference.listed(data.name for data in record.scenario.datasets)
+        raise UsageError(f"A record does not say where its own data is. Give {wanted} with --data.")
     threads = min(record.environment.threads, os.cpu_count() or 1) if request.threads is None else request.threads
     job = runner.prepare(resolve(replace(request, out=request.out / FOLDER, threads=threads), registry))
     if job.folder.resolve() == record.folder.resolve():  # a run never vouches for itself

@@ -174,6 +174,17 @@ def write_image_folder(folder, names, each=30):
     return folder
 
 
+def write_flowers(folder):
+    """Five classes of noisy colours, in several sizes."""
+    noise = np.random.default_rng(0)
+    for i, name in enumerate(("daisy", "dandelion", "roses", "sunflowers", "tulips")):
+        (folder / name).mkdir(parents=True)
+        colour = 200 * np.uint8([i & 1, i >> 1 & 1, i >> 2])
+        for n in range(20):
+            pixels = colour + noise.integers(0, 55, (20, 24 + n, 3), dtype=np.uint8)
+            Image.fromarray(pixels).save(folder / name / f"{n}.png")
+
+
 def variant(record, *, seed=0, accuracy=None, **changes):
     """A copy of a record as plain data, with dotted keys changed."""
     content = record.model_dump(mode="json")

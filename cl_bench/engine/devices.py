@@ -1,5 +1,6 @@
 """The device, the threads and the memory of this process."""
 
+import platform
 import re
 import sys
 import warnings
@@ -27,6 +28,20 @@ def choose_device(name: str) -> torch.device:
         others = f", or cuda:0 to cuda:{count - 1}" if count else ""
         raise UsageError(f"The device {name} is not there: torch sees {count} GPUs. Use --device cpu{others}.")
     return torch.device("cuda", index)
+
+
+def processor() -> str:
+    """Its name, and the vector instructions that torch uses on it, which decide its speed and its rounding."""
+    name = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):
+        name = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    return f"{name}, {torch.backends.cpu.get_cpu_capability()}"
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.backends.mkldnn.is_available() and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
 def import_avalanche() -> None:

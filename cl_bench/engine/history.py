@@ -12,6 +12,7 @@ from ..evaluation import openset
 from ..evaluation.exam import Marks
 from ..evaluation.metrics import mean, stages, stream_metrics
 from ..results.record import ArtifactInfo, Cost, Described, Environment, Metrics, Model, OpenSet, Record, Risk
+from .devices import processor
 from .runner import Job
 
 _LIBRARIES = ("cl-bench", "avalanche-lib", "torch", "torchvision", "numpy", "scipy", "pillow")
@@ -80,6 +81,7 @@ def make_record(job: Job, history: History, device: torch.device) -> Record:
             versions={"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
             harness=provenance.hash_harness(),
             device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            processor=processor(),
             threads=torch.get_num_threads(),
         ),
     )

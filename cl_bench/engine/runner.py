@@ -1,6 +1,7 @@
 """From a plan to its record: read the data, find the run folder, and train whatever is not yet done."""
 
 import json
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -146,6 +147,8 @@ def _train(job: Job) -> Record:
     device = devices.choose_device(job.request.device)
     request = job.request
     say(f"{job.strategy.name} on {job.scenario.name}: preset {request.preset}, seed {request.seed}, {device}")
+    if job.train.precision == "bfloat16" and not devices.has_bfloat16(device):
+        warnings.warn("This device has no bfloat16, so train.precision=float32 would be much faster.", stacklevel=1)
     devices.import_avalanche()
     from .training import Training
 

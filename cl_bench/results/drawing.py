@@ -89,7 +89,8 @@ def points(title: str, values: Any, captions: Sequence[str], labels: Sequence[st
     picture, groups = Picture(title), np.array(captions or [""] * len(values))
     names = list(dict.fromkeys(groups.tolist()))
     with drawing(picture, *labels) as axes:
-        handles = [axes.scatter(*values[groups == name].T, s=7, alpha=0.7, linewidths=0) for name in names]
+        points = (values[groups == name].T for name in names)
+        handles = [axes.scatter(x, y, s=7, alpha=0.7, linewidths=0) for x, y in points]
         legend(axes, handles, names if captions else [])
     return picture
 

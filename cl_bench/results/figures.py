@@ -97,8 +97,9 @@ def outliers(name: str, values: Mapping[str, Any], *, probabilities: bool) -> Pi
     """Figure 4 of Mundt et al. (2022): the share of each set that is rejected, as the limit moves."""
     groups = {"known": values["known"]} | _unknowns(values)
     limit = "rejection prior" if probabilities else "threshold"
-    ends = (0.001, 0.999) if probabilities else np.quantile(np.concatenate(list(groups.values())), [0.001, 0.999])
-    picture, limits = Picture(f"{name}: outliers against the {limit}"), np.linspace(*ends, 300)
+    ends = (0.001, 0.999)
+    low, high = ends if probabilities else np.quantile(np.concatenate(list(groups.values())), ends).tolist()
+    picture, limits = Picture(f"{name}: outliers against the {limit}"), np.linspace(low, high, 300)
     with drawing(picture, limit, "share of the set rejected %") as axes:
         handles = []
         for i, part in enumerate(map(np.sort, groups.values())):

@@ -139,6 +139,7 @@ class Environment(Model):
     versions: dict[str, str]
     harness: str
     device: str
+    processor: str | None = None
     threads: int
 
 

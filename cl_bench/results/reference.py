@@ -49,7 +49,8 @@ def why_apart(record: Record, reference: Sequence[Record]) -> str:
     if not candidates:
         return f"No reference: there is none for {name}, only for {listed(r.scenario.name for r in reference)}."
     nearest = min(candidates, key=lambda other: (other.preset != record.preset, len(_options(record, other))))
-    options, data = _options(record, nearest), other_data(nearest, record)
+    whole = read_record(record.path)  # a table's records are read in brief, without their data sets
+    options, data = _options(record, nearest), other_data(nearest, whole)
     if nearest.scenario.version != record.scenario.version:
         return f"No reference: it has version {nearest.scenario.version} of {name}, and this {record.scenario.version}."
     if options:

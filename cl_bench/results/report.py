@@ -78,10 +78,8 @@ def _settings(record: Record) -> list[tuple[str, str]]:
         rows.append(
             (f"{name} from", f"{provider.distribution or 'a file'} {provider.version or ''}, code {provider.code}")
         )
-    environment = record.environment
-    rows.append(
-        ("environment", options({"device": environment.device, "threads": environment.threads} | environment.versions))
-    )
+    machine = record.environment.model_dump(include={"device", "processor", "threads"}, exclude_none=True)
+    rows.append(("environment", options(machine | record.environment.versions)))
     return [(name, value) for name, value in rows if value]
 
 

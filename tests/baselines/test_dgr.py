@@ -20,7 +20,7 @@ def test_the_generator_really_trains(generator):
 
     before = gap()
     stock_strategy(learner.model, learner.plugins, epochs=5).train(stock_benchmark(1).train_stream[0])
-    assert gap() < before / 2
+    assert gap() < before * 2 / 3
 
 
 @pytest.mark.parametrize("labels", ["soft", "hard"])

@@ -21,6 +21,7 @@ SMALL = {
     "patch-lda": {"strategy.filters": 8},
     "ewc": {"strategy.fisher_samples": 8},
     "gdumb": {"strategy.epochs": 1},
+    "openpixelvae": {"strategy.pixel_channels": 3, "strategy.pixel_levels": 2},
     "vcl": {"strategy.test_samples": 2},
 }
 UNSUPERVISED = ("limix", "limix-student", "lgm", "curl", "batch-ensemble")

@@ -40,6 +40,10 @@ def test_the_last_posterior_becomes_the_prior():
     assert torch.equal(state["network.head.weight.prior_log_std"], SPREAD_SCALE * state["network.head.weight.spread"])
 
 
+def test_it_learns_from_a_few_hundred_samples():
+    assert run("vcl", options={"scenario.order": "digits", "train.epochs": 10}).metrics.final_accuracy > 0.8
+
+
 def test_k_centre_takes_the_furthest_point_each_time():
     assert k_centre(torch.tensor([[0.0], [1.0], [10.0], [6.0], [9.0], [0.0]]), 6).tolist() == [0, 2, 3, 1, 4, 5]
 

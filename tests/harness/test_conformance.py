@@ -13,7 +13,7 @@ import cl_bench
 from cl_bench.conformance import examine
 from cl_bench.data import Experience, Stream, batches
 from cl_bench.registry import KINDS, Registry
-from support import CPU, Stateless, toy, write_named_datasets, write_spoken_digits
+from support import CPU, Stateless, toy, write_flowers, write_named_datasets, write_spoken_digits
 
 BUILT_IN = [
     entry.spec.name
@@ -30,6 +30,7 @@ def data_dir(tmp_path_factory):
     write_named_datasets(folder, train=100)
     write_spoken_digits(folder / "fsdd", ["george", "yweweler"], takes=2)
     write_spoken_digits(folder / "audiomnist", ["01", "05"], takes=2)
+    write_flowers(folder / "flowers")
     return folder
 
 

@@ -1,11 +1,12 @@
 """Changed plugin code never gets the old code's finished record."""
 
+import dataclasses
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import run
+from support import UNLABELLED, run
 
 SOURCE = """
 import cl_bench
@@ -51,6 +52,11 @@ def test_the_same_code_is_the_same_run_and_any_edit_another(start):
     first = start(SOURCE)
     assert start(SOURCE).folder == first.folder
     assert len({first.folder, *(start(SOURCE.replace(*edit)).folder for edit in EDITS)}) == 4
+
+
+def test_a_scenario_from_a_notebook_is_another_run_without_its_labels():
+    scenarios = (UNLABELLED, dataclasses.replace(UNLABELLED, labels=True))
+    assert len({run("lgm", scenario, options={"train.epochs": 1}).folder for scenario in scenarios}) == 2
 
 
 def test_a_module_that_the_file_imports_counts_as_its_code(monkeypatch):

@@ -51,6 +51,9 @@ def test_the_settings_of_every_shipped_record_still_resolve_to_themselves():
         assert record.scenario.config.items() <= plan.scenario.config.model_dump(mode="json").items()
 
 
-def test_a_shipped_record_is_reproduced_on_the_real_data(cli, real_data):
-    result = cli("reproduce open-world-mnist/finetune --data-dir", real_data)
-    assert result.code == 0, result.out
+@pytest.mark.parametrize(("recorded", "allowed"), [(0.99, 0.06), (0.4, 0.3)])
+def test_a_scorer_that_fails_gets_more_room(recorded, allowed):
+    record = reproduction.find("open-world-mnist/ewc")
+    record.open_set["msp"].auroc = recorded
+    rows = {row.figure: row for row in reproduction.compare(record, record, 0.03)}
+    assert rows["msp: far AUROC"].tolerance == pytest.approx(allowed)

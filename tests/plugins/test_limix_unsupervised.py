@@ -6,6 +6,11 @@ from cl_bench_plugins.limix import LIMixPlugin, Mixture
 from support import digits, part, same, stock_benchmark, stock_strategy, without_labels
 
 
+def forgetful_error():
+    """Of a model that draws the plain digit for an inverted one, or the reverse."""
+    return 4 * np.square(1 - 2 * (digits().test.x / 255)).sum((1, 2, 3)).mean()
+
+
 def artifact(record, name):
     return dict(np.load(record.folder / next(info.file for info in record.artifacts if info.name == name)))
 
@@ -28,7 +33,7 @@ def test_each_sample_finds_its_component(router):
 
 
 def test_a_reused_component_remembers_through_its_own_replay():
-    assert max(without_labels("limix", max_components=1).reconstruction["mse"][-1]) < 15
+    assert max(without_labels("limix", max_components=1).reconstruction["mse"][-1]) < forgetful_error() / 3
 
 
 def test_the_student_is_one_component_that_knows_every_domain():
@@ -36,7 +41,7 @@ def test_the_student_is_one_component_that_knows_every_domain():
     assert student.cost.parameters == alone.cost.parameters
     assert student.cost.state_bytes > 3 * 4 * alone.cost.parameters  # the mixture is counted too
     assert student.details["assignments"] == [0, 1, 0]
-    assert max(student.reconstruction["mse"][-1]) < 15  # a model that forgot b would have about 100
+    assert max(student.reconstruction["mse"][-1]) < forgetful_error() / 3
 
     brightness = artifact(student, "interpolation")["values"][:10].mean((1, 2, 3))
     assert brightness[0] + 20 < brightness[5] < brightness[9] - 10  # from plain digits to inverted ones

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from cl_bench.networks import kl_from_prior
 from cl_bench_plugins.openvae.introspection import introspection
-from support import run, same, weights
+from support import run, same, weights, write_flowers
 
 SHORT = {"scenario.experiences": 2, "train.epochs": 1}
 
@@ -32,7 +31,7 @@ def test_the_margin_changes_training():
 
 @pytest.mark.parametrize("strategy", ["openpixelvae", "openintrovae"])
 def test_a_variant_remembers_and_its_twin_differs_only_in_replay(strategy):
-    options = {"scenario.experiences": 2, "train.epochs": 5, "strategy.beta": 0.04}
+    options = {"scenario.experiences": 2, "train.epochs": 12, "strategy.beta": 0.04}
     bounded, twin = (
         run(strategy, "split-digits", options=options | {"strategy.sampler": name}) for name in ("posterior", "prior")
     )
@@ -53,14 +52,7 @@ def test_every_scorer_averages_the_passes_of_dropout_and_training_does_not(strat
 
 
 def test_flowers_come_one_class_at_a_time(tmp_path):
-    noise = np.random.default_rng(0)
-    for i, name in enumerate(("daisy", "dandelion", "roses", "sunflowers", "tulips")):
-        (tmp_path / "data/flowers" / name).mkdir(parents=True)
-        for n in range(20):
-            pixels = noise.integers(0, 55, (20, 24 + n, 3), dtype=np.uint8) + 200 * np.uint8(
-                [i & 1, i >> 1 & 1, i >> 2]
-            )
-            Image.fromarray(pixels).save(tmp_path / "data/flowers" / name / f"{n}.png")
+    write_flowers(tmp_path / "data/flowers")
     record = run("openvae", "split-flowers", options={"train.epochs": 15})
     assert [experience.labels for experience in record.scenario.experiences] == [[0], [1], [2], [3], [4]]
     assert record.accuracy_matrix[0][0] == 1

@@ -109,7 +109,7 @@ def test_every_scenario_sets_every_preset():
         assert set(entry.spec.presets) == {"smoke", "standard", "paper"}
         for preset in entry.spec.presets:
             data = ["digits"] if entry.spec.takes_data else []
-            assert resolve(Request(strategy="openvae", scenario=entry.spec.name, preset=preset, data=data)).train
+            assert resolve(Request(strategy="limix", scenario=entry.spec.name, preset=preset, data=data)).train
 
 
 @pytest.mark.parametrize("name", ["mnist", "fashion", "cifar10"])

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cl_bench.engine import products
+from cl_bench.engine import devices, products
 from support import Stateless, run, weights, with_plugins
 
 SIDES = st.sampled_from([0, 1, 15, 130, 200])
@@ -28,6 +28,13 @@ def test_products_through_onednn_agree_with_double_precision(n, k, m, flip_a, fl
     torch.testing.assert_close(ours, results(torch.float64), rtol=1e-4, atol=1e-3)
 
 
+def test_a_device_without_bfloat16_gets_a_warning(monkeypatch):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    with pytest.warns(UserWarning, match="float32 would be much faster"):
+        run("finetune", options={"train.precision": "bfloat16", "train.epochs": 1})
+
+
+@pytest.mark.filterwarnings("ignore:This device has no bfloat16")
 def test_bfloat16_is_for_training_alone_and_is_in_the_record():
     seen = set()
 

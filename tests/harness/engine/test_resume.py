@@ -17,7 +17,7 @@ RUN = "run --strategy finetune --scenario digits-domains --preset smoke"
 # One interpreter pays for the imports. Each child that it forks runs the real command and is killed, one step later
 # than the one before: at every rename and every tenth optimizer step. Every file that a run writes is renamed once.
 KILLER = """
-import itertools, os, signal, sys, torch, avalanche
+import itertools, os, signal, sys, torch, sklearn.datasets, cl_bench.engine.training, cl_bench_plugins.limix.plugin
 from cl_bench.cli import invoke
 
 def doom(moment):
