@@ -149,7 +149,7 @@ class VCLConfig(MeanField, Optimised):
     coreset: Literal["none", "random", "k-centre"] = Field(default="none", description="How kept samples are chosen.")
     coreset_size: int = Field(default=40, ge=1, le=100_000, description="Samples kept from each experience.")
     coreset_weight: float = Field(
-        default=100.0, gt=0, le=1e9, description="Samples that each kept one counts for. 1 is exact."
+        default=1e4, gt=0, le=1e9, description="Samples that each kept one counts for. 1 is exact."
     )
     coreset_steps: int = Field(default=200, ge=1, le=1_000_000, description="Steps on the coreset before each exam.")
 
@@ -157,7 +157,12 @@ class VCLConfig(MeanField, Optimised):
 class PatchLDAConfig(cl_bench.Config):
     filters: int = Field(default=96, ge=1, le=512, description="Random 5 x 5 filters.")
     grid: int = Field(default=5, ge=1, le=8, description="Side of the grid that their responses are pooled to.")
-    shrinkage: float = Field(default=0.001, gt=0, le=100, description="Times the mean variance, added to the diagonal.")
+    shrinkage: float | None = Field(
+        default=None,
+        gt=0,
+        le=100,
+        description="Times the mean variance, added to the diagonal. Default: 0.001, or more with few samples.",
+    )
 
 
 class RehearsalConfig(Optimised):

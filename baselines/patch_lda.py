@@ -11,6 +11,13 @@ from cl_bench.networks import GaussianClassifier, PatchFeatures
 from .options import PatchLDAConfig
 
 MAX_FEATURES = 16_384  # the covariance then takes 2 GiB
+MIN_SHRINKAGE = 0.001
+
+
+def default_shrinkage(features: int, samples: float, *, patches: bool) -> float:
+    """A covariance is poorly known from few samples. Patch features keep much in their weak directions, so get less."""
+    ratio = features / max(samples, features / 4)
+    return max(MIN_SHRINKAGE, ratio**2 / 50 if patches else ratio)
 
 
 class PatchLDA(nn.Module):
@@ -22,16 +29,22 @@ class PatchLDA(nn.Module):
                 f"patch-lda would get {self.features.out_features:,} features, and its limit is {MAX_FEATURES:,}. "
                 "Lower strategy.filters or strategy.grid, or use shorter vectors."
             )
-        self.gaussians = GaussianClassifier(self.features.out_features, labels, config.shrinkage)
+        self.gaussians = GaussianClassifier(self.features.out_features, labels)
+        self._shrinkage, self._patches = config.shrinkage, len(shape) == 3
+
+    def _fitted(self) -> GaussianClassifier:
+        features, samples = self.features.out_features, float(self.gaussians.counts.sum())
+        self.gaussians.shrinkage = self._shrinkage or default_shrinkage(features, samples, patches=self._patches)
+        return self.gaussians
 
     def embed(self, x: Tensor) -> Tensor:
         return cast(Tensor, self.features(x))
 
     def forward(self, x: Tensor) -> Tensor:
-        return cast(Tensor, self.gaussians(self.embed(x)))
+        return cast(Tensor, self._fitted()(self.embed(x)))
 
     def novelty(self, x: Tensor) -> Tensor:
-        return self.gaussians.distance(self.embed(x))
+        return self._fitted().distance(self.embed(x))
 
     def step(self, x: Tensor, y: Tensor, task: Tensor) -> None:
         self.gaussians.update(self.embed(x), y)

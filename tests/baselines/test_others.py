@@ -1,10 +1,12 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 
 from cl_bench_baselines import er_ace, patch_lda, scorers
 from cl_bench_baselines.options import PatchLDAConfig
+from cl_bench_baselines.patch_lda import default_shrinkage
 from support import Stateless, context, digits, run, same, stock_benchmark, stock_strategy, weights
 
 OPTIONS = {"train.epochs": 5, "train.memory": 100, "strategy.lr": 1e-3}
@@ -65,3 +67,17 @@ def test_softmax_scorers_match_hand_values_and_ignore_untaught_labels():
     msp.taught = entropy.taught = [0, 1]
     assert msp.score(lambda x: x, logits).tolist() == pytest.approx([math.log(0.25), -60, -80])
     assert float(entropy.score(lambda x: x, logits)[0]) == pytest.approx(-0.75 * math.log(0.75) - 0.25 * math.log(0.25))
+
+
+def test_patch_lda_shrinks_more_where_samples_are_few():
+    assert default_shrinkage(2400, 12_000, patches=True) == 0.001
+    assert default_shrinkage(2400, 1200, patches=True) == pytest.approx(0.08)
+    assert default_shrinkage(512, 1024, patches=False) == 0.5
+
+    noise, y = np.random.default_rng(0), np.arange(500) % 2
+    x = noise.normal(size=(500, 100)) + 0.35 * y[:, None]
+    np.savez("few.npz", x_train=x[:110], y_train=y[:110], x_test=x[110:], y_test=y[110:])
+    default, least = (
+        run("patch-lda", "split", data="few.npz", options={"strategy.shrinkage": s}) for s in (None, 1e-3)
+    )
+    assert default.metrics.final_accuracy > least.metrics.final_accuracy + 0.1
