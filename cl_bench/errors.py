@@ -1,5 +1,7 @@
 """The two ways in which a command can fail."""
 
+import re
+
 
 class UsageError(Exception):
     """Something the user can fix. The message says how, in a line or two. The command line exits with 2."""
@@ -15,5 +17,5 @@ class RunError(Exception):
 
 def one_line(error: BaseException) -> str:
     """Describe somebody else's exception briefly enough to quote it in a message."""
-    lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0][:200]}" if lines else type(error).__name__
+    first = re.sub(r":\s*\n\s*", ": ", str(error).strip()).partition("\n")[0]  # a colon leads on to the cause
+    return f"{type(error).__name__}: {first[:250]}" if first else type(error).__name__

@@ -1,9 +1,9 @@
 """`result.json`: all that a finished run found, and all that is needed to repeat it."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
 
 from ..errors import UsageError
 
@@ -165,6 +165,8 @@ class Record(Model):
     by_experience: dict[str, list[Stage]]
     """`accuracy`, and `reconstruction_loss` if the model reconstructs; or `mse`, without labels."""
     open_set: dict[str, OpenSet]
+    scorers: list[str] = Field(default_factory=list)
+    """The keys of `open_set` in their order, which a tool that rewrites JSON may not keep. The first is the default."""
     cost: Cost
     details: dict[str, Any]
     diagnostics: dict[str, Any]
@@ -172,6 +174,12 @@ class Record(Model):
     environment: Environment
 
     _path: Path | None = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _order_scorers(self) -> Self:
+        self.open_set = {name: self.open_set[name] for name in (*self.scorers, *self.open_set) if name in self.open_set}
+        self.scorers = list(self.open_set)
+        return self
 
     @property
     def path(self) -> Path:

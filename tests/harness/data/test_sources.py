@@ -67,7 +67,9 @@ def test_a_run_downloads_into_the_cache_and_only_reads_the_data_folder(mirror, c
 @pytest.mark.parametrize("harm", [Path.unlink, lambda file: file.write_bytes(b"not the file")])
 def test_a_failed_download_says_how_to_supply_the_data(mirror, refused, harm):
     harm(mirror / "t10k-labels-idx1-ubyte.gz")
-    assert "put mnist.npz" in refused("run --strategy finetune --scenario split-mnist")
+    message = refused("run --strategy finetune --scenario split-mnist")
+    assert "put mnist.npz" in message
+    assert "404" in message or "corrupted" in message
     assert not list(Path().rglob("*.npz"))
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from cl_bench.results.leaderboard import paired_p_value
+from cl_bench.results.record import read_record
 from support import variant, write_records
 
 ODD = "=A1|<b>x</b> & 50% $_^ ~#{\\input} *[red] é\x1b[2J"
@@ -153,3 +154,9 @@ def test_leaderboards_and_reports_need_neither_torch_nor_wandb(record):
         "assert not {'torch', 'avalanche', 'wandb'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+
+
+def test_a_record_with_sorted_keys_keeps_its_first_scorer(record):
+    content = variant(record, scorers=sorted(record.open_set, reverse=True))
+    Path("result.json").write_text(json.dumps(content, sort_keys=True))
+    assert list(read_record(Path("result.json")).open_set) == content["scorers"] != sorted(content["scorers"])
