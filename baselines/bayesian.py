@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# Adam moves every parameter by about its rate a step. A log deviation has much further to go as a mean, and
+# Adam moves every parameter by about its rate a step. A log deviation has much further to go than a mean, and
 # would not get there within a short budget, so it is stored divided by this.
 SPREAD_SCALE = 10.0
 

@@ -20,6 +20,7 @@ GRADIENT_PENALTY = 10.0
 CODE_SIZE = 16
 
 Optimizers = list[torch.optim.Optimizer]
+Norm = nn.BatchNorm1d | nn.BatchNorm2d
 
 
 class Material(NamedTuple):
@@ -129,6 +130,15 @@ class PixelVAE(VAE):
         return self.decoder.sample(codes)
 
 
+class _Bias(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(torch.linspace(-0.2, 0.2, channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.bias.view(-1, *[1] * (x.ndim - 2))
+
+
 class WGAN(Generator):
     """A Wasserstein GAN with a gradient penalty (Gulrajani et al. 2017)."""
 
@@ -137,9 +147,12 @@ class WGAN(Generator):
     ) -> None:
         super().__init__(backbone, shape, latent_size, condition_size)
         body, features = vae_encoder(backbone, shape)
+        first = next(layer for layer in body.modules() if isinstance(layer, Norm))
         for block in list(body.modules()):  # the penalty is for each sample alone, so the critic must not mix them
             for name, layer in block.named_children():
-                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                if layer is first:  # a norm here would hide how bright the whole image is
+                    setattr(block, name, _Bias(layer.num_features))
+                elif isinstance(layer, Norm):
                     setattr(block, name, nn.GroupNorm(1, layer.num_features))
                 elif isinstance(layer, nn.ReLU):
                     setattr(block, name, nn.LeakyReLU(0.2))

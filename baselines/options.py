@@ -123,7 +123,6 @@ class BatchEnsembleConfig(Autoencoding, Optimised):
 
 
 class MeanField(cl_bench.Config):
-    kl_weight: float = Field(default=1.0, ge=0, le=1e6, description="Weight of the KL term. 1 is the exact bound.")
     min_samples: int = Field(
         default=10_000, ge=0, le=10**9, description="A smaller experience weighs as so many against KL. 0 is exact."
     )
@@ -139,11 +138,14 @@ class VGRConfig(MeanField, DGRConfig):
 
 
 class VCLConfig(MeanField, Optimised):
+    kl_weight: float | None = Field(
+        default=None, ge=0, le=1e6, description="Weight of the KL term. 1 is exact. Default: 0.2; multi-head, 1."
+    )
     stiffness: float | None = Field(
         default=None,
         gt=0,
         le=1e6,
-        description="Multiplies the precision that holds the means. 1 is exact. Default: 10; multi-head, 300.",
+        description="Multiplies the precision that holds the means. 1 is exact. Default: 20; multi-head, 300.",
     )
     multi_head: bool | None = Field(default=None, description="A head for each task. Default: if there are task ids.")
     coreset: Literal["none", "random", "k-centre"] = Field(default="none", description="How kept samples are chosen.")

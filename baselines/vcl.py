@@ -18,8 +18,8 @@ from .bayesian import gaussians, layers, make_bayesian
 from .optimised import learner
 from .options import MeanField, VCLConfig
 
-STIFFNESS = 10.0
-MULTI_HEAD_STIFFNESS = 300.0  # a new head needs little from the shared layers, so they can be held harder
+# The KL's weight and the stiffness. A new head needs little from the shared layers, so they can be held harder.
+SINGLE_HEAD, MULTI_HEAD = (0.2, 20.0), (1.0, 300.0)
 CORESET_LR = 1e-3
 
 
@@ -104,8 +104,9 @@ class VCLPlugin(SupervisedPlugin):
         strategy.adapted_dataset = tensor_dataset(x[~kept], y[~kept], task[~kept])
 
     def _add_kl(self, model: nn.Module, samples: float) -> Tensor:
-        weight = self.config.kl_weight / samples
-        stiffness = self.config.stiffness or (MULTI_HEAD_STIFFNESS if isinstance(model, MultiTaskModule) else STIFFNESS)
+        weight, stiffness = MULTI_HEAD if isinstance(model, MultiTaskModule) else SINGLE_HEAD
+        weight = (weight if self.config.kl_weight is None else self.config.kl_weight) / samples
+        stiffness = self.config.stiffness or stiffness
         return weight * torch.stack([part.kl(weight, stiffness) for part in gaussians(model)]).sum()
 
     def after_backward(self, strategy: Any, **kwargs: Any) -> None:

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from cl_bench_baselines import dgr, vgr
+from cl_bench_baselines.generators import WGAN
 from cl_bench_baselines.options import DGRConfig, VGRConfig
 from support import Stateless, context, digits, part, run, same, stock_benchmark, stock_strategy
 
@@ -79,3 +80,9 @@ def test_the_dual_models_classifier_and_vae_share_nothing():
     )
     assert same(part(low, "solver."), part(high, "solver."))
     assert not same(part(low, "generator."), part(high, "generator."))
+
+
+@pytest.mark.parametrize("backbone", ["mlp", "conv"])
+def test_the_critic_sees_how_bright_an_image_is(backbone):
+    critic, x = WGAN(backbone, (1, 8, 8), 4, 1).critic, torch.rand(20, 1, 8, 8)
+    assert (critic(x) - critic(x / 2)).abs().mean() > 0.02
