@@ -35,7 +35,13 @@ class Row:
 
     @property
     def scorer(self) -> str:
-        return next(iter(self.records[0]["open_set"]), "") if self.n else ""
+        """The same one for every strategy that has it, so that none is shown by its worst."""
+        names = self.records[0]["open_set"] if self.n else {}
+        return "evt" if "evt" in names else next(iter(names), "")
+
+    def auroc(self, scorer: str, part: str = "auroc") -> str:
+        ran = self.n and scorer in self.records[0]["open_set"]
+        return self.number(f"open_set.{scorer}.{part}", 3) if ran else "-"
 
     def values(self, path: str) -> list[Any]:
         values = self.records
