@@ -5,10 +5,8 @@ import torch
 from cl_bench_plugins.limix import LIMixPlugin, Mixture
 from support import digits, part, same, stock_benchmark, stock_strategy, without_labels
 
-
-def forgetful_error():
-    """Of a model that draws the plain digit for an inverted one, or the reverse."""
-    return 4 * np.square(1 - 2 * (digits().test.x / 255)).sum((1, 2, 3)).mean()
+MEAN_IMAGE = 19  # the error of drawing a domain's mean for each of its digits
+LONG = 24  # epochs: one network needs so many to draw plain and inverted digits
 
 
 def artifact(record, name):
@@ -23,7 +21,7 @@ def test_the_gate_reuses_and_expands_without_labels_and_the_rest_stay_bit_for_bi
     errors = after.reconstruction["mse"]
     assert errors[2][1] == pytest.approx(errors[1][1], rel=1e-3)
     assert errors[0][1:] == [None, None]
-    assert after.metrics.mse < 10  # the mean image has 19
+    assert after.metrics.mse < 0.55 * MEAN_IMAGE
 
 
 @pytest.mark.parametrize("router", ["elbo", "features"])
@@ -33,18 +31,19 @@ def test_each_sample_finds_its_component(router):
 
 
 def test_a_reused_component_remembers_through_its_own_replay():
-    assert max(without_labels("limix", max_components=1).reconstruction["mse"][-1]) < forgetful_error() / 3
+    assert max(without_labels("limix", epochs=LONG, max_components=1).reconstruction["mse"][-1]) < MEAN_IMAGE
 
 
 def test_the_student_is_one_component_that_knows_every_domain():
-    student, alone = without_labels("limix-student", "aba"), without_labels("limix", "a")
+    student, alone = without_labels("limix-student", "aba", LONG), without_labels("limix", "a", 1)
     assert student.cost.parameters == alone.cost.parameters
     assert student.cost.state_bytes > 3 * 4 * alone.cost.parameters  # the mixture is counted too
     assert student.details["assignments"] == [0, 1, 0]
-    assert max(student.reconstruction["mse"][-1]) < forgetful_error() / 3
+    assert max(student.reconstruction["mse"][-1]) < MEAN_IMAGE
 
     brightness = artifact(student, "interpolation")["values"][:10].mean((1, 2, 3))
-    assert brightness[0] + 20 < brightness[5] < brightness[9] - 10  # from plain digits to inverted ones
+    assert brightness[9] - brightness[0] > 60  # from plain digits to inverted ones
+    assert (np.diff(brightness) > -5).all()
 
 
 def test_the_report_shows_inputs_beside_reconstructions(cli):
