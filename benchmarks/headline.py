@@ -13,8 +13,9 @@ from cl_bench.files import atomic
 PANELS = {
     "MSFIRC: accuracy %": ("msfirc", 6, 100, "by_experience.accuracy.{t}.all"),
     "MNIST in pairs: accuracy %": (MNIST, 5, 100, "by_experience.accuracy.{t}.all"),
-    "MNIST in pairs: AUROC on far unknowns": (MNIST, 5, 1, "open_set.{scorer}.by_experience.{t}.auroc"),
+    "MNIST in pairs: far AUROC": (MNIST, 5, 1, "open_set.{scorer}.by_experience.{t}.auroc"),
 }
+MARKERS = "osD^vx+*"
 
 Series = dict[str, dict[str, list[float]]]
 
@@ -43,8 +44,9 @@ def draw(path: Path, shown: Series) -> None:
     figure, handles = Figure(figsize=(11, 3.3), layout="constrained"), {}
     for axes, (title, lines) in zip(figure.subplots(1, len(shown)), shown.items(), strict=True):
         for name, values in lines.items():
-            steps, style = range(1, len(values) + 1), "--" if name == "joint" else "-o"
-            (handles[name],) = axes.plot(steps, values, style, color=f"C{MAIN.index(name)}", markersize=3)
+            steps, i = range(1, len(values) + 1), MAIN.index(name)
+            style = "--" if name == "joint" else "-" + MARKERS[i]  # hollow, so that lines that coincide all show
+            (handles[name],) = axes.plot(steps, values, style, color=f"C{i}", fillstyle="none", linewidth=1.2)
             axes.set_xticks(steps)
         axes.set(title=title, xlabel="after experience")
         axes.grid(alpha=0.25)

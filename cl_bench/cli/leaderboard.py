@@ -19,7 +19,7 @@ def command(
     output: flags.Output = None,
     scorer: Annotated[
         str | None,
-        Option("--scorer", metavar="NAME", help="Whose open-set figures to show. Default: each run's first."),
+        Option("--scorer", metavar="NAME", help="Whose open-set figures to show. Default: the commonest."),
     ] = None,
     with_reference: Annotated[
         bool, Option("--with-reference", help="Rank among the results that come with cl-bench. Alone, it shows them.")

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -198,10 +199,11 @@ def rank(records: Iterable[Record], scorer: str | None = None, reference: Iterab
             rows = tables.setdefault(_key(record.scenario.name, setting(record)), {})
             seeds = rows.setdefault((shipped, _key(record.strategy.name, _method(record))), {})
             seeds.setdefault(record.seed, record)
-    boards = [
-        _board([_row(by_seed, scorer, shipped) for (shipped, _), by_seed in rows.items()])
-        for _, rows in sorted(tables.items())
-    ]
+    boards = []
+    for _, rows in sorted(tables.items()):
+        names = (name for by_seed in rows.values() for name in by_seed[min(by_seed)].open_set)
+        scorers = Counter(name for name in names if scorer in (None, name))
+        boards.append(_board([_row(by_seed, scorers, shipped) for (shipped, _), by_seed in rows.items()]))
     titles = _tell_apart([board.title for board in boards], [setting(board.example) for board in boards])
     for board, title in zip(boards, titles, strict=True):
         board.title = title
@@ -210,11 +212,12 @@ def rank(records: Iterable[Record], scorer: str | None = None, reference: Iterab
     return boards
 
 
-def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row:
+def _row(by_seed: dict[int, Record], scorers: Counter[str], reference: bool) -> Row:
+    """Of its scorers, a row shows the one that most rows have, so that like stands beside like."""
     records = dict(sorted(by_seed.items()))
     first = next(iter(records.values()))
     label = next((record.label for record in records.values() if record.label), first.strategy.name)
-    chosen = next((name for name in first.open_set if scorer in (None, name)), None)
+    chosen = max((name for name in first.open_set if name in scorers), key=scorers.__getitem__, default=None)
     row = Row(f"{label} (reference)" if reference else label, records, chosen, reference=reference)
     for key, measure in MEASURES.items():
         row.values[key] = _statistic([measure(r, r.open_set.get(row.scorer or "")) for r in records.values()])

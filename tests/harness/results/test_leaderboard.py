@@ -103,6 +103,16 @@ def test_a_copy_counts_once_a_tuning_run_never_and_damage_is_named(record, cli):
     assert "from a later cl-bench" in result.err
 
 
+def test_a_row_shows_the_scorer_that_most_rows_have(record, boards):
+    result = record.model_dump(mode="json")["open_set"]["evt"]
+    runs = {"a": ["msp", "evt"], "b": ["evt", "entropy"], "c": ["novelty", "energy"]}
+    (board,) = boards(
+        variant(record, **{"strategy.name": name}, scorers=names, open_set=dict.fromkeys(names, result))
+        for name, names in runs.items()
+    )
+    assert {row["name"]: row["scorer"] for row in board["rows"]} == {"a": "evt", "b": "evt", "c": "novelty"}
+
+
 def test_mistakes_are_refused(record, refused):
     write_records(Path("runs"), [variant(record)])
     Path("empty").mkdir()
