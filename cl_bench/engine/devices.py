@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 
+from ..collector import uncollected
 from ..errors import UsageError
 from . import products
 
@@ -46,7 +47,9 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def import_avalanche() -> None:
     """Import it without its warnings about optional solvers, which nothing here uses."""
-    with warnings.catch_warnings():
+    if "avalanche" in sys.modules:
+        return
+    with warnings.catch_warnings(), uncollected():  # the collector would add a third to start-up and exit
         warnings.simplefilter("ignore")
         import avalanche  # noqa: F401
 

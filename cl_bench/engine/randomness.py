@@ -15,18 +15,15 @@ def derive(*parts: object) -> int:
     return int(digest([repr(parts).encode()])[:8], 16)
 
 
-def seed_everything(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    torch.manual_seed(seed)
-
-
 @contextmanager
 def isolated(seed: int, device: torch.device) -> Iterator[None]:
     """Give the block its own random numbers, and leave those outside as they were."""
     python, numpy = random.getstate(), np.random.get_state()
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        seed_everything(seed)
+        random.seed(seed)
+        np.random.seed(seed)
+        # torch.manual_seed seeds every accelerator too, and takes milliseconds over each that is not in use.
+        (torch.manual_seed if device.type == "cuda" else torch.default_generator.manual_seed)(seed)
         try:
             yield
         finally:

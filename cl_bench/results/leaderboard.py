@@ -1,18 +1,17 @@
 """Ranking records: like with like, a row for each config and code, and a test of who is really best."""
 
-import gc
 import json
 import math
 import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
+from ..collector import uncollected
 from ..errors import UsageError
 from .record import FILE, OpenSet, Record, read_record
 
@@ -89,20 +88,7 @@ def _find(path: Path) -> Iterator[Path]:
             yield Path(folder, FILE)
 
 
-@contextmanager
-def _without_gc() -> Iterator[None]:
-    """Records hold no cycles, and searching ten thousand of them for some takes as long as reading them."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        if enabled:
-            gc.enable()
-
-
-@_without_gc()
+@uncollected()  # searching ten thousand records for cycles takes as long as reading them
 def collect(paths: Sequence[Path]) -> list[Record]:
     """Read the records below `paths`. A damaged one is named and skipped, and tuning runs are passed over."""
     records, tuning = [], 0

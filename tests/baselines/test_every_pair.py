@@ -43,6 +43,7 @@ def data_dir(tmp_path_factory):
 def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir, monkeypatch):
     scenario, options = KINDS[kind]
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
+    monkeypatch.setattr("cl_bench_plugins.openvae.plugin.MIN_REPLAY", 20)
     settings = {"options": options | SMALL.get(strategy, {}) | {"train.epochs": 1}, "data_dir": data_dir}
     reason = None
     if kind == "no labels" and strategy not in UNSUPERVISED:
