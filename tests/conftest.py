@@ -1,4 +1,7 @@
+import functools
 import os
+import sys
+from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,11 +10,22 @@ from hypothesis import HealthCheck, settings
 
 REAL_DATA = os.environ.get("CL_BENCH_DATA")
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
+os.environ["NUMBA_OPT"] = "0"  # librosa compiles much at its first import, and the tests use little of it
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+_search = metadata.entry_points
+_installed = functools.cache(_search)
+
+
+def _entry_points(**select):
+    """The installed packages are searched once, unless the test has put its own on the path."""
+    own = any(Path.cwd() in (folder, *folder.parents) for folder in map(Path.absolute, map(Path, sys.path)))
+    return (_search if own else _installed)(**select)
 
 
 @pytest.fixture(autouse=True)
@@ -22,6 +36,8 @@ def _own_folders(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("CL_BENCH_DATA", str(tmp_path / "data"))
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(metadata, "entry_points", _entry_points)
     torch.manual_seed(0)
 
 

@@ -1,12 +1,15 @@
 """Every strategy on every kind of scenario: it runs and resumes exactly, or is refused up front with a reason."""
 
+import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import cl_bench
+from cl_bench.engine import checkpoint
 from cl_bench.registry import Registry
-from support import UNLABELLED, interrupted, numbers, run, same, weights, write_named_datasets, write_spoken_digits
+from support import UNLABELLED, numbers, run, same, weights, write_named_datasets, write_spoken_digits
 
 TWO = {"scenario.experiences": 2, "scenario.train_size": 100}
 KINDS = {
@@ -38,6 +41,17 @@ def data_dir(tmp_path_factory):
     return folder
 
 
+def copy_before_the_last_experience(out, copy):
+    """Leave in `copy` what a run leaves if it is killed just before it writes its last checkpoint."""
+    save = checkpoint.save
+
+    def copy_and_save(*arguments):
+        shutil.copytree(out, copy, dirs_exist_ok=True)
+        save(*arguments)
+
+    return mock.patch.object(checkpoint, "save", copy_and_save)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("strategy", BUILT_IN)
 def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir, monkeypatch):
@@ -55,10 +69,11 @@ def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir,
             run(strategy, scenario, **settings)
         assert not Path("runs").exists()
         return
-    whole = run(strategy, scenario, out="whole", **settings)
-    with interrupted(after=len(whole.scenario.experiences) - 1):
-        run(strategy, scenario, **settings)
+    with copy_before_the_last_experience("whole", "runs"):
+        whole = run(strategy, scenario, out="whole", **settings)
     resumed = run(strategy, scenario, **settings)
-    assert "Resuming" in (resumed.folder / "run.log").read_text()
+    assert (
+        f"Resuming after experience {len(whole.scenario.experiences) - 1}" in (resumed.folder / "run.log").read_text()
+    )
     assert numbers(resumed) == numbers(whole)
     assert same(weights(resumed), weights(whole))
