@@ -5,11 +5,13 @@ from importlib import metadata
 from pathlib import Path
 from types import SimpleNamespace
 
+import matplotlib as mpl
 import pytest
 from hypothesis import HealthCheck, settings
 
 REAL_DATA = os.environ.get("CL_BENCH_DATA")
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
+os.environ["MPLCONFIGDIR"] = mpl.get_cachedir()  # or each process that a test starts would index the fonts anew
 os.environ["NUMBA_OPT"] = "0"  # librosa compiles much at its first import, and the tests use little of it
 
 settings.register_profile(
@@ -39,6 +41,18 @@ def _own_folders(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.setattr(metadata, "entry_points", _entry_points)
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def small_networks(monkeypatch):
+    """Narrower layers and fewer router features, in this process only."""
+    from cl_bench.networks import backbones, patches, routing, vae
+
+    for module in (backbones, vae):
+        monkeypatch.setattr(module, "MLP_WIDTH", 160)
+    monkeypatch.setattr(backbones.mlp, "__defaults__", (160,))
+    monkeypatch.setitem(backbones.CONV_WIDTH, "conv", 8)
+    monkeypatch.setattr(routing, "PatchFeatures", lambda shape, filters, grid: patches.PatchFeatures(shape, 16, grid))
 
 
 @pytest.fixture

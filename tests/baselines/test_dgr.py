@@ -9,6 +9,8 @@ from cl_bench_baselines.generators import WGAN
 from cl_bench_baselines.options import DGRConfig, VGRConfig
 from support import Stateless, context, digits, part, run, same, stock_benchmark, stock_strategy
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 
 @pytest.mark.parametrize("generator", ["vae", "wgan-gp"])
 def test_the_generator_really_trains(generator):

@@ -11,6 +11,8 @@ from cl_bench.engine import checkpoint
 from cl_bench.registry import Registry
 from support import UNLABELLED, numbers, run, same, weights, write_named_datasets, write_spoken_digits
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 TWO = {"scenario.experiences": 2, "scenario.train_size": 100}
 KINDS = {
     "classes": ("split-digits", {"scenario.experiences": 3, "scenario.train_size": 100}),

@@ -7,6 +7,8 @@ from cl_bench_baselines.bayesian import SPREAD_SCALE, Bayesian, Gaussian
 from cl_bench_baselines.coresets import k_centre
 from support import interrupted, run, same, weights
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 
 def test_the_kl_and_its_gradient_equal_torch_distributions():
     part = Gaussian(torch.randn(4, 5), std=0.1, prior_std=2.0)

@@ -35,7 +35,7 @@ def data_dir(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_every_built_in_passes(name, data_dir, monkeypatch):
+def test_every_built_in_passes(name, data_dir, monkeypatch, small_networks):
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
     findings = cl_bench.check(name, data_dir=data_dir, options=SMALL.get(name, {}) | {"train.epochs": 1})
     assert {finding.status for finding in findings} == {"ok"}

@@ -10,6 +10,8 @@ from scipy import stats
 from cl_bench_plugins.evt import openmax, weibull
 from support import run
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 
 def score(values, tails):
     return weibull.outlier_score(torch.tensor(values, dtype=torch.float64), torch.tensor(tails, dtype=torch.float64))

@@ -13,6 +13,7 @@ def artifact(record, name):
     return dict(np.load(record.folder / next(info.file for info in record.artifacts if info.name == name)))
 
 
+@pytest.mark.usefixtures("small_networks")
 def test_the_gate_reuses_and_expands_without_labels_and_the_rest_stay_bit_for_bit():
     before, after = without_labels("limix", "ab"), without_labels("limix", "aba")
     assert after.details["assignments"] == [0, 1, 0]
@@ -34,6 +35,7 @@ def test_a_reused_component_remembers_through_its_own_replay():
     assert max(without_labels("limix", epochs=LONG, max_components=1).reconstruction["mse"][-1]) < MEAN_IMAGE
 
 
+@pytest.mark.usefixtures("small_networks")
 def test_the_student_is_one_component_that_knows_every_domain():
     student, alone = without_labels("limix-student", "aba", LONG), without_labels("limix", "a", 1)
     assert student.cost.parameters == alone.cost.parameters

@@ -9,6 +9,8 @@ from cl_bench_plugins.evt import EVTScorer, weibull
 from cl_bench_plugins.openvae import OpenVAE, OpenVAEPlugin, sampling
 from support import digits, run, stock_benchmark, stock_strategy
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 
 def distance(z, axis):
     return weibull.cosine_distances(z, axis[None])[:, 0]

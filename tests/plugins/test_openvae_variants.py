@@ -6,6 +6,8 @@ from cl_bench.networks import kl_from_prior
 from cl_bench_plugins.openvae.introspection import introspection
 from support import run, same, weights, write_flowers
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 SHORT = {"scenario.experiences": 2, "train.epochs": 1}
 
 

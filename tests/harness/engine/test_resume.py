@@ -14,10 +14,11 @@ from support import interrupted, numbers, run, same, weights
 
 RUN = "run --strategy finetune --scenario digits-domains --preset smoke"
 
-# One interpreter pays for the imports. Each child that it forks runs the real command and is killed, one step later
-# than the one before: at every rename and every tenth optimizer step. Every file that a run writes is renamed once.
+# One interpreter does the run whole, and so pays for the imports. Each child that it forks runs the same command and
+# is killed, one step later than the one before: at every rename and every tenth optimizer step. Every file that a run
+# writes is renamed once.
 KILLER = """
-import itertools, os, signal, sys, torch, sklearn.datasets, cl_bench.engine.training, cl_bench_plugins.limix.plugin
+import itertools, os, signal, sys, torch
 from cl_bench.cli import invoke
 
 def doom(moment):
@@ -33,6 +34,7 @@ def doom(moment):
     os.replace = rename
     torch.optim.optimizer.register_optimizer_step_post_hook(lambda *_: next(steps) % 10 == 5 and tick())
 
+assert invoke([*sys.argv[1:], "--out", "whole"]) == 0
 for attempt in itertools.count():
     child = os.fork()
     if not child:
@@ -47,13 +49,12 @@ for attempt in itertools.count():
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs fork and SIGKILL")
 def test_after_kill_9_at_any_moment_the_same_command_gives_the_same_numbers():
-    whole = run("limix", out="whole", threads=1, options={"scenario.order": "digits,inverted"})
     command = "run --strategy limix --scenario digits-domains --preset smoke --threads 1 --device cpu".split()  # noqa: SIM905
     command += ["--set", "scenario.order=digits,inverted"]
     result = subprocess.run([sys.executable, "-c", KILLER, *command], capture_output=True, text=True, timeout=200)
     assert result.returncode == 0, result.stderr
     assert int(result.stdout.split()[-1]) >= 10
-    record = read_record(next(Path("runs").rglob("result.json")))
+    whole, record = (read_record(next(Path(out).rglob("result.json"))) for out in ("whole", "runs"))
     assert numbers(record) == numbers(whole)
     assert same(weights(record), weights(whole))
     assert not list(record.folder.rglob("*.partial"))

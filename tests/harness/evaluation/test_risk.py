@@ -9,6 +9,8 @@ import cl_bench
 from cl_bench.evaluation.risk import discrepancy
 from support import digits, interrupted, numbers, run, same, toy, weights
 
+pytestmark = pytest.mark.usefixtures("small_networks")
+
 OPTIONS = {"scenario.order": "digits,inverted,scrambled"}
 
 

@@ -14,6 +14,7 @@ def scorer(plugin):
     return cl_bench.Scorer(name="mine", summary="", build=lambda config, context: plugin())
 
 
+@pytest.mark.usefixtures("small_networks")
 def test_several_scorers_run_in_one_training_and_none_changes_it():
     class Meddler(Stateless):
         def after_training_iteration(self, strategy, **kwargs):

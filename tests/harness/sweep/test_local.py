@@ -94,7 +94,7 @@ def test_mistakes_are_refused_before_any_run(refused, arguments, message):
 
 def test_tune_adds_the_winner_to_the_file_and_its_runs_enter_no_leaderboard(cli, refused):
     Path("sweep.toml").write_text(CONFIG)
-    command = "tune --config sweep.toml --strategy slow --scenario digits-domains --preset smoke --device cpu --jobs 2"
+    command = "tune --config sweep.toml --strategy slow --scenario digits-domains --preset smoke --device cpu --jobs 1"
     grid = "--grid strategy.lr=1e-9,3e-3 --set strategy.width=0.5"
     assert cli(command, grid).code == 0
     text = Path("sweep.toml").read_text()
