@@ -91,7 +91,9 @@ class Bayesian(nn.Module):
         if not self.training:
             return mean
         variance = self._map(x.square(), [part.variance() for part in self.parts])
-        return mean.addcmul((variance + 1e-12).sqrt(), torch.randn_like(mean))
+        # Drawn flat: on a CPU, `randn_like` is many times slower where the channels are adjacent in memory.
+        noise = torch.randn(mean.numel(), dtype=mean.dtype, device=mean.device).as_strided(mean.shape, mean.stride())
+        return mean.addcmul((variance + 1e-12).sqrt(), noise)
 
     def draw(self, generator: torch.Generator) -> list[Tensor]:
         noise = [torch.randn(part.mean.shape, generator=generator).to(part.mean.device) for part in self.parts]

@@ -24,7 +24,12 @@ def test_the_kl_and_its_gradient_equal_torch_distributions():
 
 
 @pytest.mark.parametrize(
-    ("layer", "shape"), [(nn.Linear(6, 2), (6,)), (nn.Conv2d(2, 2, 3, 2, 1, bias=False), (2, 4, 4))]
+    ("layer", "shape"),
+    [
+        (nn.Linear(6, 2), (6,)),
+        (nn.Conv2d(2, 2, 3, 2, 1, bias=False), (2, 4, 4)),
+        (nn.Conv2d(2, 2, 3, 2, 1).to(memory_format=torch.channels_last), (2, 4, 4)),
+    ],
 )
 def test_local_reparameterisation_has_the_moments_of_drawn_weights(layer, shape):
     bayesian, x, noise = Bayesian(layer, 0.3, 1.0), torch.rand(1, *shape), torch.Generator().manual_seed(0)
