@@ -1,11 +1,28 @@
 """Introspective training (Huang et al. 2018): the encoder serves as the decoder's adversary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cl_bench.networks import kl_from_prior
+
+
+@contextmanager
+def untracked(model: nn.Module) -> Iterator[None]:
+    """Batch norm goes by each batch, and keeps it out of the running statistics that exams use.
+
+    Eval mode would not do: the encoder wins its game by drifting away from those statistics, and then fails in exams.
+    """
+    layers = [layer for layer in model.modules() if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)]
+    for layer in layers:
+        layer.track_running_stats = False
+    try:
+        yield
+    finally:
+        for layer in layers:
+            layer.track_running_stats = True
 
 
 def introspection(

@@ -14,7 +14,7 @@ from cl_bench.networks import evaluating, kl_from_prior, reparameterise
 
 from ..evt import weibull
 from . import figures
-from .introspection import introspection
+from .introspection import introspection, untracked
 from .model import OpenVAE
 from .sampling import Region, fit_region
 from .spec import OpenIntroVAEConfig
@@ -86,8 +86,7 @@ class OpenVAEPlugin(SupervisedPlugin):
         kl = kl_from_prior(mean, log_variance).mean()
         loss = config.kl_weight * kl
         if isinstance(config, OpenIntroVAEConfig):
-            # In eval mode, batch norm neither tells fakes from real data nor learns their statistics.
-            with evaluating(model):
+            with untracked(model):
                 some = torch.randperm(len(z), device=z.device)[: strategy.train_mb_size]
                 fake = model.decoder.expected(z.detach()[some])
                 margin = MARGIN * kl.detach() if config.margin is None else config.margin

@@ -3,8 +3,10 @@ import pytest
 import torch
 
 from cl_bench.networks import kl_from_prior
+from cl_bench_plugins.openvae import OpenVAE, OpenVAEPlugin
 from cl_bench_plugins.openvae.introspection import introspection
-from support import run, same, weights, write_flowers
+from cl_bench_plugins.openvae.spec import OpenIntroVAEConfig
+from support import run, same, stock_benchmark, stock_strategy, weights, write_flowers
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 
@@ -24,6 +26,21 @@ def test_introspection_gives_each_half_the_gradient_of_its_own_equation():
     introspection(encode, decoder(z), margin, 2, 3).backward()
     torch.testing.assert_close(encoder.weight.grad, expected_encoder)
     torch.testing.assert_close(decoder.weight.grad, expected_decoder)
+
+
+def test_introspection_neither_reads_nor_feeds_the_running_statistics():
+    def train(running_mean):
+        torch.manual_seed(0)
+        model = OpenVAE((1, 8, 8), 10, OpenIntroVAEConfig())
+        norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm1d)]
+        for layer in norms:
+            layer.running_mean.fill_(running_mean)
+        strategy = stock_strategy(model, [OpenVAEPlugin()], epochs=2)
+        strategy.train(stock_benchmark(2).train_stream[0])
+        assert {int(layer.num_batches_tracked) for layer in norms} == {strategy.clock.train_iterations}
+        return torch.nn.utils.parameters_to_vector(model.parameters())
+
+    assert torch.equal(train(0), train(1))
 
 
 def test_the_margin_changes_training():
