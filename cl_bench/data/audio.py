@@ -22,7 +22,9 @@ def spectrogram(wave: Array) -> Array:
     """The first second of a mono wave at `RATE`, as a uint8 image of `SHAPE` with low frequencies at the bottom."""
     import librosa
 
-    magnitude = np.abs(librosa.stft(librosa.util.fix_length(wave, size=RATE), n_fft=WINDOW, hop_length=HOP))
+    # In float32, processors round a few pixels in a million differently, and so disagree on the data's hash.
+    second = librosa.util.fix_length(wave.astype(np.float64), size=RATE)
+    magnitude = np.abs(librosa.stft(second, n_fft=WINDOW, hop_length=HOP))
     # A fixed range below the peak: loudness does not matter, and the floor on the peak keeps silence black.
     decibels = librosa.amplitude_to_db(magnitude, ref=max(float(magnitude.max()), 0.1), amin=1e-6, top_db=None)
     level = np.clip(1 + decibels[::-1] / RANGE_DB, 0, 1).astype(np.float32)
@@ -52,4 +54,4 @@ def read_sounds(paths: Sequence[Path]) -> Array:
     def compute() -> Array:
         return np.array([read_sound(path) for path in track(paths, "Reading sounds")], np.uint8).reshape(-1, *SHAPE)
 
-    return cached(f"spectrogram {RATE} {WINDOW} {HOP} {RANGE_DB} {SHAPE}", list(paths), compute)
+    return cached(f"spectrogram float64 {RATE} {WINDOW} {HOP} {RANGE_DB} {SHAPE}", list(paths), compute)

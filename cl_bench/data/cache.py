@@ -36,17 +36,21 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:
-    """The result of `compute`, kept for as long as `recipe` and the contents of `files` stay the same."""
-    from .npz import read_arrays
-
+def hash_files(files: list[Path]) -> str:
     def contents(file: Path) -> bytes:
         try:
             return file.read_bytes()
         except OSError as error:
             raise UsageError(f"Cannot read {file}: {error.strerror}.") from error
 
-    path = cache_dir() / "derived" / f"{digest([recipe.encode(), digest(map(contents, files)).encode()])}.npz"
+    return digest(map(contents, files))
+
+
+def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:
+    """The result of `compute`, kept for as long as `recipe` and the contents of `files` stay the same."""
+    from .npz import read_arrays
+
+    path = cache_dir() / "derived" / f"{digest([recipe.encode(), hash_files(files).encode()])}.npz"
     with locked(path):
         try:
             return read_arrays(path)["x"]

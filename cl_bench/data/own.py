@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import UsageError
+from ..provenance import digest
 from . import audio, folders, photos
 from .arrays import Array, ArrayData, Medium
+from .cache import hash_files
 from .npz import assemble, read_npz
 from .preprocessing import Preprocessing
 
@@ -31,6 +33,13 @@ class Found:
     def files(self) -> list[Path]:
         splits = self.content.splits if isinstance(self.content, folders.Listing) else []
         return [file for split in splits for files in split.values() for file in files]
+
+    def content_hash(self) -> str:
+        """Of the samples and their labels as they are stored, before any preprocessing."""
+        if isinstance(self.content, ArrayData):
+            return self.content.content_hash()
+        counts = [[len(files) for files in split.values()] for split in self.content.splits]
+        return digest([repr(counts).encode(), hash_files(self.files).encode()])
 
 
 def find_path(path: Path, *, labelled: bool = True) -> Found:

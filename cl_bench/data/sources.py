@@ -88,12 +88,11 @@ class Sources:
         if train is not None or test is not None:
             # Copies, so that the rest can be freed.
             data = replace(data, train=data.train[:train], test=data.test[:test]).map(lambda x: x.copy())
-        self._note(name, data, Provider.model_validate(entry.plugin.provider))
+        self._note(name, data, data.content_hash(), Provider.model_validate(entry.plugin.provider))
         return data
 
-    def _note(self, name: str, data: ArrayData, provider: Provider | None = None) -> None:
-        counts = {"train": len(data.train), "test": len(data.test)}
-        usage = DatasetInfo(name=name, **counts, hash=data.content_hash(), provider=provider)
+    def _note(self, name: str, data: ArrayData, content: str, provider: Provider | None = None) -> None:
+        usage = DatasetInfo(name=name, train=len(data.train), test=len(data.test), hash=content, provider=provider)
         if usage not in self.used:
             self.used.append(usage)
 
@@ -112,18 +111,20 @@ class Sources:
         """Read `--data` arguments in one shape: each one's name and data, and the preprocessing that was chosen."""
         found = [self._find(argument) for argument in arguments]
         datasets, preprocessing = read_together(found, image_size, encoder)
-        return [self._noted(source, data) for source, data in zip(found, datasets, strict=True)], preprocessing
+        pairs = zip(found, datasets, strict=True)
+        return [self._noted(source, data, preprocessing) for source, data in pairs], preprocessing
 
     def own_as(self, arguments: Sequence[str], preprocessing: Preprocessing) -> list[tuple[str, ArrayData]]:
         """Read `--data` arguments as an earlier run read its own."""
-        return [self._noted(source, read_as(source, preprocessing)) for source in map(self._find, arguments)]
+        found = map(self._find, arguments)
+        return [self._noted(source, read_as(source, preprocessing), preprocessing) for source in found]
 
     def own_unknowns(self, argument: str, preprocessing: Preprocessing, *, size: int) -> Unknowns:
         """Up to `size` inputs from a `--data` argument, and some for tuning. A folder needs no classes for this."""
         source = self._find(argument, labelled=False)
         if source.named and isinstance(whole := source.content, ArrayData):
             source = replace(source, content=replace(whole, train=whole.train[:size], test=whole.test[:size]))
-        _, data = self._noted(source, read_as(source, preprocessing))
+        _, data = self._noted(source, read_as(source, preprocessing), preprocessing)
         if source.named:
             return Unknowns(source.name, data.test.x, data.train.x)
         # None of it is ever trained on, so all of it can be examined, but for what is set aside for tuning.
@@ -156,9 +157,9 @@ class Sources:
             )
         return find_path(path, labelled=labelled)
 
-    def _noted(self, source: Found, data: ArrayData) -> tuple[str, ArrayData]:
+    def _noted(self, source: Found, data: ArrayData, preprocessing: Preprocessing) -> tuple[str, ArrayData]:
         if not source.named:  # `load` has noted those
-            self._note(source.name, data)
+            self._note(source.name, data, (source if preprocessing.encoder else data).content_hash())
         return source.name, data
 
     def read(self, spec: Dataset, image_size: int | None = None) -> ArrayData:

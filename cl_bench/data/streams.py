@@ -86,11 +86,19 @@ class Stream:
     def input_shape(self) -> tuple[int, ...]:
         return tuple(self.experiences[0].train.x.shape[1:])
 
-    def fingerprint(self) -> str:
-        """A hash of every sample, label and role in the stream."""
+    def fingerprint(self, sources: Sequence[str] = ()) -> str:
+        """A hash of every sample, label and role in the stream.
+
+        An encoder's features differ in their last digits between processors, so the encoder and `sources`, the hashes
+        of the data that it read, stand in for them.
+        """
         parts: list[bytes | memoryview] = [repr((list(self.classes), self.task_labels, self.open_world)).encode()]
-        for experience in self.experiences:
-            parts += [*experience.train.content(), *experience.validation.content(), *experience.test.content()]
+        splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
+        if sources and (made := self.preprocessing) and made.encoder:
+            unknowns = [(source.name, len(source.test)) for source in self.unknowns]
+            origin = repr((made.encoder_hash, tuple(made.shape), list(sources), unknowns)).encode()
+            return digest([*parts, origin, *(split.y.tobytes() for split in splits)])
+        parts += [part for split in splits for part in split.content()]
         for source in self.unknowns:
             parts += [source.name.encode(), np.ascontiguousarray(source.test).reshape(-1).view(np.uint8).data]
         return digest(parts)

@@ -84,7 +84,7 @@ def build_scenario(plan: Plan) -> Built:
     stream = stream.without_test_data() if request.tuning else stream
     return stream, ScenarioInfo(
         **describe(plan.scenario),
-        fingerprint=stream.fingerprint(),
+        fingerprint=stream.fingerprint([data.hash for data in sources.used]),
         classes=list(stream.classes),
         experiences=describe_experiences(stream),
         datasets=sources.used,

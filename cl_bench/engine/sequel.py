@@ -45,9 +45,10 @@ def sequel(saved: SavedRun, request: Request, registry: Registry) -> Job:
         preprocessing=saved.preprocessing,
     )
     parent = f"seed{record.seed}-{record.config_hash}"
+    fingerprint = stream.fingerprint([data.hash for data in sources.used])
     scenario = record.scenario.model_copy(
         update={
-            "fingerprint": digest([record.scenario.fingerprint.encode(), stream.fingerprint().encode()]),
+            "fingerprint": digest([record.scenario.fingerprint.encode(), fingerprint.encode()]),
             "classes": classes,
             "experiences": record.scenario.experiences + describe_experiences(stream)[len(past) :],
             "datasets": record.scenario.datasets + sources.used,

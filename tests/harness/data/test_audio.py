@@ -21,6 +21,12 @@ def test_rate_channels_and_volume_do_not_change_the_spectrogram(tmp_path, form):
     assert np.abs(plain.astype(int) - other).mean() < 2
 
 
+def test_rounding_errors_decide_no_pixel():
+    # Tripling is exact here, and moves the errors of the later steps as another processor does.
+    waves = np.random.default_rng(0).integers(-9000, 9000, (400, audio.RATE)).astype(np.float32) / 2**15
+    assert all(np.array_equal(audio.spectrogram(wave), audio.spectrogram(3 * wave)) for wave in waves)
+
+
 def test_low_frequencies_are_at_the_bottom_and_padding_is_black(tmp_path):
     (image,) = read_sounds([write_tone(tmp_path / "a.wav", 1060)])[0]
     assert image[:, 8].argmax() == 31 - int(1060 / 4000 * 32)

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,10 @@ import torch
 
 import cl_bench
 from cl_bench.data import Sources
+from cl_bench.data.cache import cache_dir
+from cl_bench.data.encoders import Encoder
+from cl_bench.engine.runner import build_scenario
+from cl_bench.plan import Request, resolve
 from support import run, write_image_folder
 
 timm = pytest.importorskip("timm")
@@ -40,6 +45,32 @@ def test_predict_uses_the_same_encoder_and_notices_other_weights(model):
     safetensors.save_file(timm.create_model("test_resnet").state_dict(), "test_resnet.safetensors")
     with pytest.raises(cl_bench.UsageError, match="not those that this run was trained on"):
         predictor.predict("shapes/ring")
+
+
+@pytest.mark.parametrize("source", ["shapes", "shapes.npz", "digits"])
+def test_a_stream_of_features_is_known_by_its_images_and_weights_whatever_the_processor(model, monkeypatch, source):
+    def described(size=16):
+        shutil.rmtree(cache_dir() / "derived", ignore_errors=True)
+        options = {"scenario.encoder": "test_resnet.safetensors", "scenario.image_size": size}
+        request = Request(strategy="patch-lda", scenario="split", data=(source,), options=options)
+        return build_scenario(resolve(request))[1]
+
+    def save():
+        data = Sources().own(["shapes"])[0][0][1]
+        np.savez("shapes.npz", x_train=data.train.x, y_train=data.train.y, x_test=data.test.x, y_test=data.test.y)
+
+    save()
+    here, encode = described(), Encoder.encode
+    monkeypatch.setattr(Encoder, "encode", lambda *arguments: np.nextafter(encode(*arguments), np.float32(9)))
+    assert described() == here
+    changed = [here, described(size=24)]
+    safetensors.save_file(timm.create_model("test_resnet").state_dict(), "test_resnet.safetensors")
+    changed.append(described())
+    if source != "digits":
+        shutil.copy(min(Path("shapes/bar").iterdir()), min(Path("shapes/ring").iterdir()))
+        save()
+        changed.append(described())
+    assert len({scenario.fingerprint for scenario in changed}) == len(changed)
 
 
 @pytest.mark.parametrize(
