@@ -55,8 +55,7 @@ def why_apart(record: Record, reference: Sequence[Record]) -> str:
         return f"No reference: it has version {nearest.scenario.version} of {name}, and this {record.scenario.version}."
     if options:
         flags = " ".join(f"--set {shlex.quote(f'{key}={text(value)}')}" for key, value in options.items())
-        preset = f"--preset {nearest.preset}, or " if nearest.preset != record.preset else ""
-        return f"Not comparable with the reference, whose options differ. Run with {preset}{flags}"
+        return f"Not comparable with the reference, whose options differ. Run with {flags}"
     copies = [one for one in data if one in unofficial(nearest)]
     remedy = f" Its {listed(copies)} cannot be rebuilt from the official files, so no option helps." if copies else ""
     return f"Not comparable with the reference, whose data differs{f' ({listed(data)})' if data else ''}.{remedy}"

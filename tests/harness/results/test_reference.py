@@ -33,6 +33,13 @@ def test_a_run_with_other_options_is_told_the_flags_that_make_it_comparable(cli)
     assert flags == ["--set", "scenario.unknowns=fashion-mnist,kmnist,cifar10,cifar100,svhn", "--set", "train.epochs=8"]
 
 
+def test_the_advice_names_no_preset_since_a_reference_run_may_depart_from_its_own(cli):
+    changes = {"preset": "smoke", "train.epochs": 1, "scenario.config.image_size": 16}
+    table = board(cli, variant(shipped("split-flowers/openvae"), **changes))
+    flags = shlex.split(table["notes"][0].partition("Run with ")[2])
+    assert flags == ["--set", "scenario.image_size=32", "--set", "train.epochs=40"]  # `standard` has 64 pixels
+
+
 def test_a_run_on_the_official_files_is_told_that_no_option_helps(cli):
     content = variant(shipped("open-world-mnist/ewc"), **{"scenario.fingerprint": "other"})
     content["scenario"]["datasets"][-1]["hash"] = "official"
