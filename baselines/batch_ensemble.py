@@ -12,7 +12,6 @@ from torch import Tensor, nn
 import cl_bench
 from cl_bench.networks import (
     FeatureRouter,
-    classifier,
     dispatch,
     kl_from_prior,
     reparameterise,
@@ -163,7 +162,7 @@ def build(config: BatchEnsembleConfig, context: cl_bench.Context) -> cl_bench.Le
         vae = _VAE(backbone, shape, *config.vae(labelled=False))
         _convert(vae, config.speed)
         return learner(config, Autoencoders(vae, shape), BatchEnsemblePlugin(), criterion=lambda loss, _: loss.mean())
-    first = classifier(backbone, shape, context.labels, width=config.width)
+    first = context.backbone(width=config.width, multi_head=False)
     _convert(first.get_submodule("body"), config.speed)
     model = (TaskClassifiers if context.task_labels else Classifiers)(first, shape)
     return learner(config, model, BatchEnsemblePlugin())

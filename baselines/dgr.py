@@ -6,10 +6,9 @@ from typing import Any, cast
 import torch
 from avalanche.models import MultiTaskModule, avalanche_forward
 from torch import Tensor, nn
-from torch.nn import functional
 
 import cl_bench
-from cl_bench.networks import Schedule, adam, distillation, frozen_copy
+from cl_bench.networks import Schedule, distillation, frozen_copy
 
 from .generators import VAE, WGAN, Generator, Material, PixelVAE
 from .options import DGRConfig, Replayed
@@ -94,7 +93,7 @@ class DGRPlugin(SelfReplay):
         if self._labels == "soft":
             loss = distillation(logits, targets)
         else:
-            loss = functional.cross_entropy(logits, targets.argmax(1) if self._labels == "hard" else targets)
+            loss = strategy._criterion(logits, targets.argmax(1) if self._labels == "hard" else targets)
         strategy.loss = (strategy.loss + self.done * loss) / (self.done + 1)
 
     def after_update(self, strategy: Any, **kwargs: Any) -> None:
@@ -119,17 +118,19 @@ def learner(config: Replayed, context: cl_bench.Context, generator: Generator) -
     """Generative replay around any generator. Without labels there is no solver, and the generator is the model."""
     if context.num_labels is None:
         alone = SelfReplay(config, generator.to(context.device))
-        plugins = [alone, Schedule(cycle=config.one_cycle)]
+        if config.generator_lr is None:
+            alone.optimizers = [context.optimizer(generator.parameters())]
+        plugins = [alone, Schedule(context.train.schedule)]
         return cl_bench.Learner(model=generator, plugins=plugins, optimizer=alone.optimizers[0], step=alone.step)
     model = (TaskScholar if context.task_labels else Scholar)(context.backbone(), generator, context.labels)
-    return around(config, DGRPlugin(config, model.to(context.device)))
+    return around(context, DGRPlugin(config, model.to(context.device)))
 
 
-def around(config: Replayed, plugin: DGRPlugin) -> cl_bench.Learner:
+def around(context: cl_bench.Context, plugin: DGRPlugin) -> cl_bench.Learner:
     return cl_bench.Learner(
         model=plugin.model,
-        plugins=[plugin, Schedule(cycle=config.one_cycle, others=plugin.optimizers)],
-        optimizer=adam(plugin.model.solver.parameters(), config.lr, weight_decay=config.weight_decay),
+        plugins=[plugin, Schedule(context.train.schedule, others=plugin.optimizers)],
+        optimizer=context.optimizer(plugin.model.solver.parameters()),
     )
 
 

@@ -44,4 +44,4 @@ def build(config: DualVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
     kl_weight = config.beta * math.prod(context.input_shape) / config.latent_size
     vae = VAE(context.train.backbone, context.input_shape, config.latent_size, kl_weight, config.noise)
     model = (TaskDual if context.task_labels else Dual)(context.backbone(), vae, context.labels, config)
-    return around(config, DGRPlugin(config, model.to(context.device)))
+    return around(context, DGRPlugin(config, model.to(context.device)))

@@ -11,7 +11,7 @@ import torch
 import cl_bench
 
 from .optimised import learner
-from .options import ERACEConfig
+from .options import RehearsalConfig
 from .replay import ReplayPlugin
 
 
@@ -29,5 +29,5 @@ class ERACEPlugin(ReplayPlugin):
         """The memory has seen this experience already."""
 
 
-def build(config: ERACEConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    return learner(config, context.backbone(), ERACEPlugin(context.train.memory, config.replay_ratio))
+def build(config: RehearsalConfig, context: cl_bench.Context) -> cl_bench.Learner:
+    return learner(config, context.backbone(width=config.width), ERACEPlugin(context.train.memory, config.replay_ratio))

@@ -6,26 +6,14 @@ from pydantic import Field
 
 import cl_bench
 
-
-class Optimised(cl_bench.Config):
-    lr: float = Field(default=3e-3, gt=0, le=10, description="Adam's peak learning rate.")
-    one_cycle: bool = Field(default=True, description="Let the rate rise and fall within each experience.")
-    weight_decay: float = Field(default=0.0, ge=0, le=1, description="Decoupled weight decay.")
-
-
-def _lr(default: float) -> float:
-    return Field(default=default, gt=0, le=10, description="Adam's peak learning rate.")
+Optimised = cl_bench.RecipeConfig
 
 
 class PlainConfig(Optimised):
     width: float = Field(default=1.0, ge=0.1, le=16, description="Multiplies the size of the backbone's hidden layers.")
-    label_smoothing: float = Field(
-        default=0.0, ge=0, lt=1, description="The share of each label spread over all of them."
-    )
 
 
 class EWCConfig(Optimised):
-    lr: float = _lr(4e-3)
     strength: float = Field(default=150.0, ge=0, le=1e12, description="lambda: the weight of the penalty.")
     mode: Literal["separate", "online"] = Field(
         default="separate", description="A penalty for each experience, or one running penalty (Schwarz et al. 2018)."
@@ -43,10 +31,13 @@ class EWCConfig(Optimised):
 class Replayed(Optimised):
     labels: Literal["soft", "hard"] = Field(default="soft", description="How the previous solver labels the replay.")
     generator_lr: float | None = Field(
-        default=None, gt=0, le=10, description="The generator's peak rate. Default: 0.003 for a VAE, 0.001 for a GAN."
+        default=None,
+        gt=0,
+        le=10,
+        description="The generator's peak rate. Default: 0.003 for a VAE, 0.001 for a GAN; without labels, lr.",
     )
     max_replay: float = Field(
-        default=1, gt=0, le=100, description="The most replayed samples in a step for each real one."
+        default=4, gt=0, le=100, description="The most replayed samples in a step for each real one."
     )
 
 
@@ -117,7 +108,6 @@ class MeRGANConfig(Replayed):
 
 
 class BatchEnsembleConfig(Autoencoding, Optimised):
-    lr: float = _lr(6e-3)
     speed: float = Field(default=10.0, gt=0, le=1e3, description="How many times faster the rank-one factors learn.")
     width: float = Field(default=1.0, ge=0.1, le=16, description="Multiplies the size of the classifier's layers.")
 
@@ -167,12 +157,8 @@ class PatchLDAConfig(cl_bench.Config):
     )
 
 
-class RehearsalConfig(Optimised):
+class RehearsalConfig(PlainConfig):
     replay_ratio: float = Field(default=1.0, gt=0, le=100, description="Stored samples in a step for each new one.")
-
-
-class ERACEConfig(RehearsalConfig):
-    lr: float = _lr(5e-4)
 
 
 class SIConfig(Optimised):
@@ -183,7 +169,6 @@ class SIConfig(Optimised):
 
 
 class LwFConfig(Optimised):
-    lr: float = _lr(3e-4)
     alpha: float = Field(default=1.0, ge=0, le=1e6, description="The weight of the distillation loss.")
     temperature: float = Field(default=2.0, gt=0, le=1e3, description="The temperature of the distillation.")
 

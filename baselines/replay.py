@@ -32,4 +32,6 @@ class ReplayPlugin(KeepsSamples, SupervisedPlugin):
 
 
 def build(config: RehearsalConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    return learner(config, context.backbone(), ReplayPlugin(context.train.memory, config.replay_ratio))
+    return learner(
+        config, context.backbone(width=config.width), ReplayPlugin(context.train.memory, config.replay_ratio)
+    )

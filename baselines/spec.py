@@ -71,7 +71,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         scorers=("novelty",),
     )
     yield _strategy("replay", "Experience replay from a reservoir (Chaudhry et al. 2019)", options.RehearsalConfig)
-    yield _strategy("er-ace", "Replay with asymmetric cross-entropy (Caccia et al. 2022)", options.ERACEConfig)
+    yield _strategy("er-ace", "Replay with asymmetric cross-entropy (Caccia et al. 2022)", options.RehearsalConfig)
     yield _strategy("si", "Synaptic intelligence (Zenke et al. 2017), by Avalanche's plugin", options.SIConfig)
     yield _strategy("lwf", "Learning without forgetting (Li and Hoiem 2016), by Avalanche's plugin", options.LwFConfig)
     yield _strategy("agem", "Averaged GEM (Chaudhry et al. 2019), by Avalanche's plugin", options.AGEMConfig)

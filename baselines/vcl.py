@@ -11,7 +11,7 @@ from torch.nn import functional
 
 import cl_bench
 from cl_bench.data import Buffer, batches, tensor_dataset
-from cl_bench.networks import adam, classifier
+from cl_bench.networks import adam
 
 from . import coresets
 from .bayesian import gaussians, layers, make_bayesian
@@ -140,5 +140,5 @@ def build(config: VCLConfig, context: cl_bench.Context) -> cl_bench.Learner:
     multi_head = context.task_labels if config.multi_head is None else config.multi_head
     if multi_head and not context.task_labels:
         raise cl_bench.UsageError("strategy.multi_head=true needs task ids. Add --set scenario.task_labels=true.")
-    network = classifier(context.train.backbone, context.input_shape, context.labels, multi_head=multi_head)
+    network = context.backbone(multi_head=multi_head)
     return learner(config, (TaskBayesianNet if multi_head else BayesianNet)(network, config), VCLPlugin(config))

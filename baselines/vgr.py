@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 import cl_bench
-from cl_bench.networks import classifier, dispatch, frozen_copy
+from cl_bench.networks import dispatch, frozen_copy
 
 from .bayesian import gaussians
 from .dgr import DGRPlugin, Scholar, TaskScholar, around, make_generator
@@ -78,7 +78,7 @@ class VGRPlugin(DGRPlugin):
 
 def build(config: VGRConfig, context: cl_bench.Context) -> cl_bench.Learner:
     tasks = context.task_labels
-    network = classifier(context.train.backbone, context.input_shape, context.labels, multi_head=tasks)
+    network = context.backbone()
     solver = (TaskBayesianNet if tasks else BayesianNet)(network, config)
     model = (TaskScholar if tasks else Scholar)(solver, Shelf(make_generator(config, context)), context.labels)
-    return around(config, VGRPlugin(config, model.to(context.device)))
+    return around(context, VGRPlugin(config, model.to(context.device)))

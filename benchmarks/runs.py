@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import search
+
 
 @dataclass(frozen=True)
 class Run:
@@ -13,6 +15,13 @@ class Run:
     scorers: tuple[str, ...] | None = None
     data: tuple[str, ...] = ()
     risk: int | None = None
+    tuned: bool = False
+    """True if it has the options that won its strategy's search."""
+
+    @property
+    def all_options(self) -> dict[str, str]:
+        unknowns = UNKNOWNS.get(self.scenario, {})
+        return {**unknowns, **(search.winner(self.strategy) if self.tuned else {}), **self.options}
 
     @property
     def label(self) -> str:
@@ -24,6 +33,13 @@ RIVALS = ("lgm", "curl", "batch-ensemble")
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
+TUNED = ("joint", "replay", "ewc", "dgr")
+# The default unknowns without SVHN, as our copy of it cannot be rebuilt from the official files.
+UNKNOWNS = {
+    scenario: {"scenario.unknowns": f"{other},kmnist,cifar10,cifar100"}
+    for scenario, other in ((MNIST, "fashion-mnist"), (FASHION, "mnist"))
+}
+
 ALL_SCORERS = ("evt", "openmax", "mahalanobis", "msp", "entropy", "reconstruction")
 PAPER_EVT = {"scorer.evt.reconstruction": "false", "scorer.evt.old_classes": "replay"}
 TASKS = {"scenario.task_labels": "true"}
@@ -31,20 +47,31 @@ ONCE = {"scenario.experiences": "1"}
 DROPOUT = {"strategy.dropout": "0.2"}
 SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
+LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
 _RUNS = [
-    *(Run(scenario, strategy) for scenario in ("msfirc", MNIST, FASHION) for strategy in MAIN),
+    *(
+        Run(scenario, strategy)
+        for scenario in ("msfirc", MNIST, FASHION, "digits-domains", "open-world-digits")
+        for strategy in MAIN
+    ),
     Run(MNIST, "openvae", scorers=ALL_SCORERS),
     *(Run("split-fsdd", strategy) for strategy in ("dgr", "patch-lda")),
     Run("split", "patch-lda", "resnet", {"scenario.encoder": "resnet18.a1_in1k"}, data=("flowers",)),
     # Baselines
-    *(Run(MNIST, strategy) for strategy in ("er-ace", "gdumb", "si", "lwf", "agem", "vgr")),
+    *(Run(MNIST, strategy) for strategy in ("gdumb", "si", "agem", "vgr")),
+    Run(MNIST, "er-ace", options={"strategy.lr": "5e-4"}),
+    Run(MNIST, "lwf", options={"strategy.lr": "3e-4"}),
     Run("split-mnist", "vcl", "tasks", TASKS),
     Run("permuted-mnist", "finetune", "slow", {"strategy.lr": "1e-4"}),
-    *(Run("permuted-mnist", strategy) for strategy in ("ewc", "vcl", "limix")),
+    Run("permuted-mnist", "ewc", options={"strategy.lr": "4e-3"}),
+    *(Run("permuted-mnist", strategy) for strategy in ("vcl", "limix")),
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
-    *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan", "dgr")),
+    *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),
+    *(Run("msfirc", strategy, tuned=True) for strategy in TUNED),
+    *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
+    Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
     Run("msfirc", "batch-ensemble"),
     Run("split-mnist", "limix", "tasks", TASKS),
     Run("split-mnist", "limix", "capped", TASKS | {"strategy.max_components": "1"}),

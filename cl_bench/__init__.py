@@ -5,7 +5,7 @@ Importing this package loads neither torch nor Avalanche.
 
 from typing import TYPE_CHECKING
 
-from .config import Config
+from .config import Config, RecipeConfig
 from .errors import RunError, UsageError
 from .hookspecs import hookimpl
 from .lazy import lazy_names
@@ -39,6 +39,7 @@ __all__ = [
     "Learner",
     "Prediction",
     "Predictor",
+    "RecipeConfig",
     "Reconstructs",
     "Record",
     "RunError",

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from .config import Config, Train
+from .config import Config, RecipeConfig, Train
 from .console import console, plain, say, show_json, show_table
 from .errors import UsageError
 from .registry import KINDS, Entry, Registry, suggest
@@ -78,9 +78,11 @@ def _allowed(field: FieldInfo) -> str:
 
 
 def option_rows(config: type[Config], prefix: str, defaults: Mapping[str, object]) -> Iterator[tuple[str, str, str]]:
-    for name, field in config.model_fields.items():
+    follows = config.inherited() if issubclass(config, RecipeConfig) else {}
+    for name, field in sorted(config.model_fields.items(), key=lambda item: item[0] in follows):
         key, allowed = f"{prefix}.{name}", _allowed(field)
         default = "(required)" if field.is_required() else field.get_default(call_default_factory=True)
+        default = f"as train.{follows[name]}" if name in follows else default
         meaning = " ".join(part for part in (field.description, allowed and f"[{allowed}]") if part)
         yield key, text(defaults.get(key, default)), meaning
 

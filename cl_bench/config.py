@@ -1,12 +1,14 @@
 """Typed options: the base class for every plugin's, and the `train.` values that a scenario sets for all strategies."""
 
+import inspect
 import re
-from typing import Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Preset = Literal["smoke", "standard", "paper"]
-BACKBONES = ("mlp", "conv", "conv-large", "resnet18")
+ScheduleKind = Literal["one-cycle", "cosine", "step", "constant"]
+BACKBONES = ("mlp", "mlp-2x100", "conv", "conv-large", "resnet18", "resnet32")
 MAX_WIDENING = 32
 
 
@@ -18,8 +20,25 @@ class Config(BaseModel):
     )
 
 
-class Train(Config):
-    """The budget and network, equal for every strategy on a scenario."""
+class Recipe(Config):
+    """How gradients become updates."""
+
+    optimizer: Literal["adamw", "sgd"] = Field(default="adamw", description="The optimizer.")
+    lr: float = Field(default=3e-3, gt=0, le=10, description="The peak learning rate.")
+    momentum: float = Field(default=0.9, ge=0, lt=1, description="The momentum of SGD, or the first beta of AdamW.")
+    weight_decay: float = Field(
+        default=0.0, ge=0, le=1, description="The weight decay: decoupled in AdamW, and an L2 penalty in SGD."
+    )
+    schedule: ScheduleKind = Field(
+        default="one-cycle", description="How the learning rate moves within each experience."
+    )
+    label_smoothing: float = Field(
+        default=0.0, ge=0, lt=1, description="The share of each label that is spread over all the labels."
+    )
+
+
+class Train(Recipe):
+    """The budget, the network and the recipe, which are equal for every strategy on a scenario."""
 
     epochs: int = Field(default=5, ge=1, le=100_000, description="Passes over an experience's real data.")
     batch_size: int = Field(default=128, ge=2, le=65_536, description="Real samples in a step. Replay comes on top.")
@@ -30,6 +49,10 @@ class Train(Config):
     memory: int = Field(default=500, ge=1, le=10_000_000, description="Samples that a rehearsal strategy may keep.")
     augment: Literal["none", "crop", "flip", "crop-flip"] = Field(
         default="none", description="Random shifts of up to an eighth of the side, and mirroring. true means crop-flip."
+    )
+    normalize: bool = Field(
+        default=False,
+        description="Standardise each channel inside the backbone, by the first experience's training data.",
     )
     precision: Literal["float32", "bfloat16"] = Field(
         default="float32", description="Of the products in training. Weights and exams stay in float32."
@@ -50,3 +73,34 @@ class Train(Config):
     @classmethod
     def _accept_a_switch(cls, value: object) -> object:
         return {"true": "crop-flip", "false": "none"}.get(str(value).lower(), value)
+
+
+class RecipeConfig(Recipe):
+    """The options of a strategy that lets its user override the scenario's recipe, as in `strategy.lr=0.01`.
+
+    Whatever is not given follows `train.`. A subclass that declares one of these fields again overrides it by default.
+    `context.train` holds the outcome, and a leaderboard shows each override in the strategy's row.
+    """
+
+    one_cycle: bool = Field(default=True, description="Short for the schedule one-cycle if true, and constant if not.")
+
+    @classmethod
+    def inherited(cls) -> dict[str, str]:
+        """The fields that follow the scenario by default, each with the `train.` key that it follows."""
+        subclasses = cls.__mro__[: cls.__mro__.index(RecipeConfig)]
+        own = {name for subclass in subclasses for name in inspect.get_annotations(subclass)}
+        keys = {name: name for name in Recipe.model_fields} | {"one_cycle": "schedule"}
+        return {name: key for name, key in keys.items() if name not in own}
+
+    def _given(self, name: str) -> bool:
+        return name in self.model_fields_set or name not in self.inherited()
+
+    def overrides(self) -> dict[str, Any]:
+        """The values that take the place of the scenario's."""
+        switch = {"schedule": "one-cycle" if self.one_cycle else "constant"} if self._given("one_cycle") else {}
+        return switch | {name: getattr(self, name) for name in Recipe.model_fields if self._given(name)}
+
+    def following(self, train: Train) -> Self:
+        """A copy whose recipe is the one that a run under `train` uses."""
+        recipe = train.model_dump(include=set(Recipe.model_fields)) | self.overrides()
+        return self.model_copy(update=recipe | {"one_cycle": recipe["schedule"] == "one-cycle"})

@@ -1,4 +1,4 @@
-"""The two ways in which a command can fail."""
+"""The ways in which a command can fail."""
 
 import re
 
@@ -13,6 +13,10 @@ class IncompatibleError(UsageError):
 
 class RunError(Exception):
     """A run that started and could not finish. The command line exits with 1."""
+
+
+class DivergedError(RunError):
+    """The loss, the weights or the answers are no longer finite numbers."""
 
 
 def one_line(error: BaseException) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from torch import Tensor, nn
 
+Normalization = tuple[Sequence[float], Sequence[float]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Context:
@@ -25,11 +27,14 @@ class Context:
     num_labels: int | None
     """None if the scenario is unsupervised."""
     train: Train
+    """The `train.` values, with any that the strategy overrides."""
     device: torch.device
     task_labels: bool = False
     """True if batches carry task ids, in the exam too. Otherwise every task id is 0."""
     past_data: bool = False
     """True if the strategy has that privilege, so that each experience also holds all the earlier ones."""
+    normalization: Normalization | None = None
+    """With `train.normalize`, the mean and standard deviation of each channel."""
 
     @property
     def labels(self) -> int:
@@ -38,11 +43,19 @@ class Context:
             raise IncompatibleError("This strategy needs labels, and the scenario gives none. Choose another pair.")
         return self.num_labels
 
-    def backbone(self) -> nn.Module:
+    def backbone(self, *, width: float = 1.0, multi_head: bool | None = None) -> nn.Module:
         """A fresh classifier of `train.backbone` that can embed. It has a head for each task if there are task ids."""
         from .networks import classifier
 
-        return classifier(self.train.backbone, self.input_shape, self.labels, multi_head=self.task_labels)
+        heads = self.task_labels if multi_head is None else multi_head
+        design = (self.train.backbone, self.input_shape, self.labels)
+        return classifier(*design, multi_head=heads, width=width, normalization=self.normalization)
+
+    def optimizer(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+        """The recipe's optimizer, for a strategy that chooses its parameters itself."""
+        from .networks.schedule import make_optimizer
+
+        return make_optimizer(parameters, self.train)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,9 +65,9 @@ class Learner:
     model: nn.Module
     plugins: Sequence[Any] = ()
     criterion: Callable[[Any, Tensor], Tensor] | None = None
-    """`criterion(output, y)`. Cross-entropy by default."""
+    """`criterion(output, y)`. By default it is cross-entropy, with the recipe's label smoothing."""
     optimizer: torch.optim.Optimizer | None = None
-    """Adam at 1e-3 by default."""
+    """By default it is the recipe's, under the recipe's schedule. One that is given here is left as it is."""
     step: Callable[[Tensor, Tensor, Tensor], Tensor | None] | None = None
     """`step(x, y, task)` replaces forward, backward and update. It returns the loss, if there is one."""
 

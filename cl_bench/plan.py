@@ -1,12 +1,12 @@
 """A request for a run, and its resolution into specs and validated options. Nothing here reads data."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
 
 from . import options
-from .config import Config, Preset, Train
+from .config import Config, Preset, RecipeConfig, Train
 from .errors import IncompatibleError, UsageError
 from .registry import Entry, Plugin, Registry, suggest
 from .specs import Configurable, Scenario, Scorer, Strategy
@@ -71,11 +71,8 @@ def resolve(request: Request, registry: Registry | None = None) -> Plan:
     scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry)
 
     preset: Any = request.preset
-    values = {
-        **scenario.spec.presets.get(preset, {}),
-        **strategy.spec.presets.get(preset, {}),
-        **options.flatten(request.options),
-    }
+    given = options.flatten(request.options)
+    values = {**scenario.spec.presets.get(preset, {}), **_preset_of(strategy.spec, preset, given), **given}
     configs: dict[str, type[Config]] = {
         "strategy": strategy.spec.config,
         "scenario": scenario.spec.config,
@@ -94,6 +91,22 @@ def resolve(request: Request, registry: Registry | None = None) -> Plan:
         scorers=[part(entry, f"scorer.{entry.spec.name}") for entry in scorers],
         train=options.configure(Train, "train", values),
     )
+
+
+def _preset_of(strategy: Strategy[Any], preset: Preset, given: Mapping[str, object]) -> dict[str, object]:
+    """The strategy's preset, without the parts of its recipe that the user has set under another name."""
+    follows = strategy.config.inherited() if issubclass(strategy.config, RecipeConfig) else {}
+    meaning = {f"strategy.{name}": f"train.{key}" for name, key in follows.items()}
+    taken = {meaning.get(key, key) for key in given}
+    return {key: value for key, value in strategy.presets.get(preset, {}).items() if meaning.get(key) not in taken}
+
+
+def under_recipe(strategy: Part[Strategy[Any]], train: Train) -> tuple[Part[Strategy[Any]], Train]:
+    """The strategy with its recipe filled in from `train`, and the `train.` values that it then runs with."""
+    if not isinstance(strategy.config, RecipeConfig):
+        return strategy, train
+    config = strategy.config.following(train)
+    return replace(strategy, config=config), train.model_copy(update=config.overrides())
 
 
 def check_scorer(scorer: Scorer[Any], strategy: str, offers: Collection[str], registry: Registry) -> None:

@@ -3,7 +3,9 @@
 import difflib
 import functools
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import uuid
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -14,6 +16,7 @@ import pluggy
 
 from . import hookspecs, provenance
 from .errors import UsageError, one_line
+from .reach import Reach
 from .specs import Dataset, Scenario, Scorer, Spec, Strategy
 
 KINDS: dict[str, type[Spec]] = {
@@ -35,15 +38,35 @@ class Plugin:
     version: str | None = None
     specs: list[Spec] = field(default_factory=list)
     error: str | None = None
-    hash_code: Callable[[], str] = str
+    module: ModuleType | None = None
+    """None for a spec from Python."""
+    _providers: dict[int, dict[str, str | None]] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"{self.name} ({self.distribution} {self.version})" if self.distribution else self.name
 
-    @functools.cached_property
-    def provider(self) -> dict[str, str | None]:
-        """The credit that a record gives it."""
-        return {"distribution": self.distribution, "version": self.version, "code": self.hash_code()}
+    def provider(self, spec: Spec) -> dict[str, str | None]:
+        """The credit that a record gives it for `spec`. `code` decides a run's row, and `package` also its folder."""
+        if id(spec) not in self._providers:
+            code, package = self._hashes(spec)
+            credit = {"distribution": self.distribution, "version": self.version}
+            self._providers[id(spec)] = credit | {"code": code, "package": package}
+        return self._providers[id(spec)]
+
+    def _hashes(self, spec: Spec) -> tuple[str, str]:
+        if self.module is not None and self.distribution == provenance.DISTRIBUTION:
+            # What comes with the harness is held to its version, as the harness is to its protocol.
+            version = f"{spec.name} {getattr(spec, 'version', 1)}"
+            return provenance.digest([version.encode()]), provenance.hash_module(self.module)
+        reach = Reach(provenance.package_files(self.module.__name__) if self.module else (), live=self.module is None)
+        # The rest of a spec reaches the record itself.
+        code = reach.hash(*(getattr(spec, key, None) for key in ("build", "config", "labels", "fetch", "read")))
+        if not reach.readable:
+            warnings.warn(
+                f"The source of {spec.name} cannot be read, so no run of it is resumed or reused.", stacklevel=1
+            )
+            return code, uuid.uuid4().hex[:16]
+        return code, code if self.module is None else provenance.hash_module(self.module)
 
 
 @dataclass(frozen=True)
@@ -74,8 +97,7 @@ class Registry:
     def get(self, kind: type[S], wanted: str | S) -> Entry[S]:
         """Look a name up. A spec stands for itself."""
         if isinstance(wanted, kind):
-            code = [getattr(wanted, key, None) for key in ("build", "labels")]  # the rest reaches the record itself
-            return Entry(wanted, Plugin("python", hash_code=lambda: provenance.hash_callable(code)))
+            return Entry(wanted, Plugin("python"))
         entries = self.entries(kind)
         matches = [entry for entry in entries if entry.spec.name == wanted]
         if len(matches) > 1:
@@ -116,7 +138,7 @@ def _load_entry_point(point: metadata.EntryPoint) -> Plugin:
         plugin.specs = _collect(point.load())
     except (Exception, SystemExit) as error:
         plugin.error = one_line(error)
-    plugin.hash_code = lambda: provenance.hash_module(sys.modules[point.module])
+    plugin.module = sys.modules.get(point.module)
     return plugin
 
 
@@ -140,4 +162,4 @@ def _load_file(file: Path) -> Plugin:
         specs = _collect(module)
     except (Exception, SystemExit) as error:
         raise UsageError(f"The plugin file {file} did not load: {one_line(error)}") from error
-    return Plugin(file.name, specs=specs, hash_code=lambda: provenance.hash_module(module))
+    return Plugin(file.name, specs=specs, module=module)

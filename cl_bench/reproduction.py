@@ -11,10 +11,12 @@ from .api import load_registry
 from .console import console, plain, say, show_json, show_table
 from .engine import runner
 from .errors import UsageError
+from .evaluation.metrics import stream_metrics
 from .plan import Request, resolve
 from .registry import suggest
 from .results import reference
-from .results.record import FILE, Record, read_record
+from .results.formatting import listed
+from .results.record import FILE, Record, ScenarioInfo, read_record
 from .specs import Scenario
 
 FOLDER = "reproduced"
@@ -48,7 +50,7 @@ def find(name: str) -> Record:
 
 def request_for(record: Record, **machine: Any) -> Request:
     """Every option is given, so that a default which has changed since does not matter."""
-    configs = {"strategy": record.strategy.config, "scenario": record.scenario.config, "train": record.train}
+    configs = {"strategy": record.strategy.config, "scenario": record.scenario.config, "train": record.full_train}
     configs |= {f"scorer.{name}": result.config for name, result in record.open_set.items()}
     return Request(
         strategy=record.strategy.name,
@@ -65,7 +67,10 @@ def request_for(record: Record, **machine: Any) -> Request:
 
 
 def compare(record: Record, again: Record, tolerance: float) -> Iterator[Comparison]:
-    for name, value in record.metrics:
+    metrics = record.metrics
+    if record.protocol == 1 and record.accuracy_matrix:  # which did not weigh experiences by their classes
+        metrics = stream_metrics(record.accuracy_matrix, [len(e.labels) for e in record.scenario.experiences])
+    for name, value in metrics:
         if isinstance(value, float):
             allowed = ERRORS * tolerance * abs(value) if name in ("mse", "psnr") else tolerance
             yield Comparison(name.replace("_", " "), value, getattr(again.metrics, name, None), allowed)
@@ -76,12 +81,25 @@ def compare(record: Record, again: Record, tolerance: float) -> Iterator[Compari
                 yield Comparison(f"{name}: {kind} AUROC", old.auroc, new.auroc, allowed)
 
 
+def _other_data(record: Record, scenario: ScenarioInfo) -> list[str]:
+    """The names of the data that `scenario` has otherwise than the record."""
+    names = reference.other_data(record, record.model_copy(update={"scenario": scenario}))
+    if record.protocol == 1:  # whose fingerprints were made in another way
+        return names
+    taught = [] if scenario.fingerprint == record.scenario.fingerprint else names or ["the stream"]
+    return taught + [source.name for source in record.scenario.unknowns if source not in scenario.unknowns]
+
+
 def _differences(record: Record, again: Record) -> list[str]:
     """What may explain figures that are not the very same."""
     old, new = record.environment, again.environment
-    code = [(one.strategy.provider.code, one.environment.harness) for one in (record, again)]
+    code = [
+        (one.strategy.provider.package or one.strategy.provider.code, one.environment.harness)
+        for one in (record, again)
+    ]
     changed = {
-        "data": record.scenario.fingerprint != again.scenario.fingerprint,
+        "protocol": record.protocol != again.protocol,
+        "data": bool(_other_data(record, again.scenario)),
         "code": code[0] != code[1],
         "device": old.device != new.device,
         "processor": old.processor != new.processor,
@@ -96,16 +114,15 @@ def run_again(record: Record, request: Request) -> Record:
         raise UsageError(f"This run went on from {record.parent}. Reproduce that one, then repeat the `learn` command.")
     registry = load_registry(request.plugins)
     if registry.get(Scenario, request.scenario).spec.takes_data and not request.data:
-        wanted = reference.listed(data.name for data in record.scenario.datasets)
+        wanted = listed(data.name for data in record.scenario.datasets)
         raise UsageError(f"A record does not say where its own data is. Give {wanted} with --data.")
     threads = min(record.environment.threads, os.cpu_count() or 1) if request.threads is None else request.threads
     job = runner.prepare(resolve(replace(request, out=request.out / FOLDER, threads=threads), registry))
     if job.folder.resolve() == record.folder.resolve():  # a run never vouches for itself
         job = replace(job, request=replace(job.request, out=job.request.out / FOLDER))
-    if job.scenario.fingerprint != record.scenario.fingerprint:
-        names = reference.other_data(record, record.model_copy(update={"scenario": job.scenario})) or ["the stream"]
+    if names := _other_data(record, job.scenario):
         copies = " The record's cannot be rebuilt from the official files." if reference.unofficial(record) else ""
-        warnings.warn(f"The data here differs from the record's: {reference.listed(names)}.{copies}", stacklevel=1)
+        warnings.warn(f"The data here differs from the record's: {listed(names)}.{copies}", stacklevel=1)
     return runner.execute(job)
 
 
@@ -114,7 +131,7 @@ def show(record: Record, again: Record, tolerance: float, *, as_json: bool) -> b
     rows, differences = list(compare(record, again, tolerance)), _differences(record, again)
     agrees, exact = all(row.agrees for row in rows), all(row.now == row.recorded for row in rows)
     verdict = "Reproduced exactly." if exact else "Reproduced, within the tolerance." if agrees else "Not reproduced."
-    verdict += f" Not as in the record: {reference.listed(differences)}." if differences else ""
+    verdict += f" Not as in the record: {listed(differences)}." if differences else ""
     if as_json:
         figures = [row._asdict() | {"agrees": row.agrees} for row in rows]
         outcome = {"reproduced": agrees, "exact": exact, "differences": differences, "figures": figures}

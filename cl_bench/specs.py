@@ -120,3 +120,5 @@ class Dataset(Spec):
     """Read `<data-dir>/<name>/`, if that is not a plain folder of classes."""
     source: str = ""
     """Where its makers publish it, for the message when it is missing."""
+    canonical_order: bool = False
+    """True if copies of it come in different orders. Each split is then sorted by the hashes of its samples."""

@@ -69,7 +69,7 @@ def cl_bench_datasets() -> Iterator[cl_bench.Dataset]:
         ("cifar10", "CIFAR10", "Ten kinds of object, 32 x 32 colour (Krizhevsky)"),
         ("cifar100", "CIFAR100", "A hundred kinds of object, 32 x 32 colour (Krizhevsky)"),
     ):
-        yield cl_bench.Dataset(name=name, summary=summary, fetch=_torchvision(title))
+        yield cl_bench.Dataset(name=name, summary=summary, fetch=_torchvision(title), canonical_order="cifar" in name)
     yield cl_bench.Dataset(
         name="digits", summary="scikit-learn's 1,797 handwritten digits, 8 x 8", fetch=_digits, embedded=True
     )

@@ -18,6 +18,7 @@ Domain = Literal["mnist", "svhn", "fashion", "ifashion", "rmnist", "cifar10"]
 DigitsDomain = Literal["digits", "inverted", "scrambled", "rotated"]
 
 MSFIRC: tuple[Domain, ...] = ("mnist", "svhn", "fashion", "ifashion", "rmnist", "cifar10")
+RECIPE: dict[str, object] = {"train.lr": 6e-3, "train.weight_decay": 0.05, "train.label_smoothing": 0.1}
 _DATASET = {"fashion": "fashion-mnist", "ifashion": "fashion-mnist", "rmnist": "mnist"}
 
 
@@ -118,8 +119,8 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         config=MsfircConfig,
         build=build_msfirc,
         presets={
-            "smoke": sizes(200, 50) | budget("conv", 1, 64),
-            "standard": sizes(12_000, 3_000) | budget("conv", 4, 64),
+            "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
+            "standard": sizes(12_000, 3_000) | budget("conv", 4, 64) | RECIPE,
             "paper": budget("conv-large", 20, 64),
         },
     )
@@ -130,8 +131,8 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         build=build_msfirc,
         labels=False,
         presets={
-            "smoke": sizes(200, 50) | budget("conv", 1, 64),
-            "standard": sizes(12_000, 3_000) | budget("conv", 4, 64),
+            "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
+            "standard": sizes(12_000, 3_000) | budget("conv", 4, 64) | RECIPE,
             "paper": budget("conv-large", 20, 64),
         },
     )

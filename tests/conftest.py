@@ -46,11 +46,9 @@ def _own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def small_networks(monkeypatch):
     """Narrower layers and fewer router features, in this process only."""
-    from cl_bench.networks import backbones, patches, routing, vae
+    from cl_bench.networks import backbones, patches, routing
 
-    for module in (backbones, vae):
-        monkeypatch.setattr(module, "MLP_WIDTH", 160)
-    monkeypatch.setattr(backbones.mlp, "__defaults__", (160,))
+    monkeypatch.setitem(backbones.MLP_WIDTH, "mlp", 160)
     monkeypatch.setitem(backbones.CONV_WIDTH, "conv", 8)
     monkeypatch.setattr(routing, "PatchFeatures", lambda shape, filters, grid: patches.PatchFeatures(shape, 16, grid))
 

@@ -19,7 +19,7 @@ def command(
     output: flags.Output = None,
     scorer: Annotated[
         str | None,
-        Option("--scorer", metavar="NAME", help="Whose open-set figures to show. Default: the commonest."),
+        Option("--scorer", metavar="NAME", help="Whose open-set figures to show. Default: each method's own, or evt."),
     ] = None,
     with_reference: Annotated[
         bool, Option("--with-reference", help="Rank among the results that come with cl-bench. Alone, it shows them.")
@@ -30,12 +30,13 @@ def command(
     """Rank finished runs, like with like."""
     from ..errors import UsageError
     from ..results import formats, leaderboard, reference
+    from ..results.collection import collect
     from ..results.publish import publish
 
     formats.check(form, output)
     if not folders and not with_reference:
         raise UsageError("leaderboard needs a folder of runs, such as runs, or --with-reference.")
-    records = leaderboard.collect(folders) if folders else []
+    records = collect(folders) if folders else []
     boards = reference.rank(records, scorer) if with_reference else leaderboard.rank(records, scorer)
     formats.write(boards, form, output)
     if wandb is not None and not publish(wandb, runs=records if with_runs else (), boards=boards):

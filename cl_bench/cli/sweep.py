@@ -1,7 +1,7 @@
 """`cl-bench sweep`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -28,6 +28,7 @@ def settings(values: dict[str, Any]) -> "Settings":
         **{key: values[key] for key in ("preset", "data_dir", "out", "device", "threads")},
     )
     rest = {key: values[key] for key in ("config", "seeds", "jobs", "scheduler", "wandb", "as_json")}
+    rest["baselines"] = values.get("baselines", False)
     return Settings(
         base=base, strategies=flags.names(values["strategies"]), scenarios=flags.names(values["scenarios"]), **rest
     )
@@ -37,6 +38,9 @@ def command(
     *,
     strategies: flags.Strategies = None,
     scenarios: flags.Scenarios,
+    baselines: Annotated[
+        bool, typer.Option("--baselines", help="Also run the rows of the scenario's reference table, on your data.")
+    ] = False,
     seeds: flags.Seeds = 3,
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,

@@ -1,14 +1,11 @@
 """The checks for a strategy or a scorer."""
 
 import copy
-import gc
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from types import FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -58,7 +55,7 @@ class _Trial:
 
     def runs(self) -> None:
         self.first = self._training("first")
-        self.first.run()
+        self.record = self.first.run()
 
     def repeats(self) -> str | None:
         second = self._training("second")
@@ -83,16 +80,19 @@ class _Trial:
             "state_dict, and restore it in load_state_dict."
         )
 
+    def keeps_the_budget(self) -> str | None:
+        if not self.record.overspent:
+            return None
+        return f"It would not be ranked: {', and '.join(self.record.overspent)}. Keep to the values in context.train."
+
     def declares_samples(self) -> str | None:
-        trainee = self.first.trainee
-        samples = concatenate([experience.train for experience in self.job.stream.experiences]).x
-        kept = {row for array in _arrays([trainee.template, trainee.plugins]) for row in _rows(array, samples[0].size)}
-        found, declared = len(kept & {sample.tobytes() for sample in samples}), trainee.stored_samples or 0
-        if found <= declared:
+        ledger = self.first.trainee.ledger
+        found = self.first.samples_found()
+        if not found or found + ledger.buffered <= ledger.declared:
             return None
         return (
-            f"It keeps {found} training samples and declares {declared}. Count them in stored_samples, or let them "
-            "go. A subset or slice keeps all of its source alive: copy it, or use cl_bench.data.Buffer."
+            f"It keeps {found + ledger.buffered} training samples and declares {ledger.declared}. Count them in "
+            "stored_samples, or let them go. A slice keeps all of its source alive: copy it, or use a Buffer."
         )
 
     def keeps_still(self) -> str | None:
@@ -155,6 +155,7 @@ def _after_a_run(trial: _Trial, trainee: Trainee) -> Iterator[Finding]:
         yield Finding("resumes", "warning", "This cannot be checked until it repeats under one seed.")
     else:
         yield attempt("resumes", trial.resumes)
+    yield attempt("keeps to the budget", trial.keeps_the_budget)
     yield attempt("declares the samples that it keeps", trial.declares_samples)
     yield attempt("does not change in the exam", trial.keeps_still)
     yield attempt("answers the same in any batch", trial.ignores_the_batch)
@@ -172,30 +173,3 @@ def _close(first: Answers, second: Answers) -> bool:
     """Equal but for rounding, which depends on the size of the batch."""
     pairs = [(first.output, second.output), *((first.scores[name], second.scores[name]) for name in first.scores)]
     return all(torch.allclose(a, b, rtol=2e-3, atol=2e-3) for a, b in pairs)
-
-
-def _arrays(root: object) -> Iterator[Any]:
-    """Every array that `root` keeps alive through attributes, containers and closures."""
-    seen, todo = set(), [root]
-    while todo:
-        value = todo.pop()
-        if id(value) in seen or isinstance(value, ModuleType):
-            continue
-        seen.add(id(value))
-        if isinstance(value, Tensor):
-            yield (value if value._base is None else value._base).detach().double().numpy()
-        elif isinstance(value, np.ndarray):
-            yield value.base if isinstance(value.base, np.ndarray) else value
-        elif isinstance(value, FunctionType):
-            todo += value.__closure__ or ()
-        elif not isinstance(value, type):
-            todo += gc.get_referents(value)
-
-
-def _rows(array: Any, size: int) -> list[bytes]:
-    """The array as 8-bit samples of `size` values, if it can be read so."""
-    if array.dtype.kind not in "iuf" or not array.size or array.size % size:
-        return []
-    values = np.nan_to_num(array.astype(np.float64).reshape(-1, size))
-    pixels = np.round(values * 255 if values.max() <= 1 else values).clip(0, 255).astype(np.uint8)
-    return [row.tobytes() for row in pixels]

@@ -1,5 +1,6 @@
 """Labelled samples in memory."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
@@ -50,6 +51,14 @@ class Samples:
             members = order[self.y[order] == label]
             aside[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
         return self[~aside], self[aside]
+
+    def in_canonical_order(self) -> "Samples":
+        """Sorted by the SHA-256 of each sample's bytes, an image's in (height, width, channel) order, then by label."""
+        rows = self.x.transpose(0, 2, 3, 1) if self.x.ndim == 4 else self.x
+        keys = [
+            (hashlib.sha256(row.tobytes()).digest(), label) for row, label in zip(rows, self.y.tolist(), strict=True)
+        ]
+        return self[np.array(sorted(range(len(self)), key=keys.__getitem__), dtype=np.int64)]
 
     def content(self) -> Iterator[bytes | memoryview]:
         yield repr(self.x.shape).encode()

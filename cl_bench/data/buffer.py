@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .observer import observer
 from .tensors import Batch, as_floats, batches, tensor_dataset
 
 
@@ -39,6 +40,7 @@ class Buffer:
             new = {name: torch.cat([old[name], rows]) for name, rows in new.items()}
         staying = self._priority(new)[: self.capacity]
         self._kept = {name: rows[staying] for name, rows in new.items()}
+        observer().stored(self)
 
     def add_dataset(self, dataset: Any, device: torch.device) -> None:
         """Offer every sample of an Avalanche data set."""
@@ -58,11 +60,11 @@ class Buffer:
         return order[rank.argsort(stable=True)]
 
     def sample(self, n: int, device: torch.device) -> tuple[Tensor, ...]:
-        """Up to `n` distinct samples, as `(x, y, task, *extras)`."""
+        """Up to `n` distinct samples, as `(x, y, task, *extras)`. Within a training step, `train.augment` applies."""
         self._kept = {name: rows.to(device) for name, rows in self._kept.items()}
         index = torch.randperm(len(self), device=device)[:n]
         x, *rest = (rows.index_select(0, index) for name, rows in self._kept.items() if name != "key")
-        return as_floats(x), *rest
+        return observer().drawn(as_floats(x)), *rest
 
     def dataset(self) -> Any:
         """The contents as an Avalanche data set."""
@@ -74,6 +76,7 @@ class Buffer:
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         self._kept = dict(state)
+        observer().stored(self)
 
 
 def _packed(x: Tensor) -> Tensor:

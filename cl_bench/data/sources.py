@@ -3,8 +3,8 @@
 import socket
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..console import say
 from ..errors import UsageError, one_line
+from ..provenance import digest
 from ..registry import Registry, suggest
 from ..results.record import DatasetInfo, Provider
 from ..specs import Dataset
@@ -78,6 +79,7 @@ class Sources:
         self._data_dir = cache.data_dir(data_dir)
         self._registry = registry or Registry()
         self._downloads = downloads
+        self._teaching = True
 
     def load(
         self, name: str, *, train: int | None = None, test: int | None = None, image_size: int | None = None
@@ -88,17 +90,33 @@ class Sources:
         if train is not None or test is not None:
             # Copies, so that the rest can be freed.
             data = replace(data, train=data.train[:train], test=data.test[:test]).map(lambda x: x.copy())
-        self._note(name, data, data.content_hash(), Provider.model_validate(entry.plugin.provider))
+        self._note(name, data, data.content_hash(), Provider.model_validate(entry.plugin.provider(entry.spec)))
         return data
 
     def _note(self, name: str, data: ArrayData, content: str, provider: Provider | None = None) -> None:
-        usage = DatasetInfo(name=name, train=len(data.train), test=len(data.test), hash=content, provider=provider)
+        usage = DatasetInfo(
+            name=name,
+            train=len(data.train),
+            test=len(data.test),
+            hash=content,
+            provider=provider,
+            taught=self._teaching,
+        )
         if usage not in self.used:
             self.used.append(usage)
 
+    @contextmanager
+    def _for_unknowns(self) -> Iterator[None]:
+        self._teaching = False
+        try:
+            yield
+        finally:
+            self._teaching = True
+
     def unknowns(self, name: str, *, like: ArrayData, size: int) -> Unknowns:
         """Up to `size` test inputs of a data set in the shape of `like`, and as many training inputs for tuning."""
-        data = self.load(name, train=size, test=size)
+        with self._for_unknowns():
+            data = self.load(name, train=size, test=size)
         if data.shape != like.shape and "vector" in (data.medium, like.medium):
             raise UsageError(f"{name} has the shape {data.shape}, and cannot be made into {like.shape}. Leave it out.")
         if not len(data.test):
@@ -121,17 +139,19 @@ class Sources:
 
     def own_unknowns(self, argument: str, preprocessing: Preprocessing, *, size: int) -> Unknowns:
         """Up to `size` inputs from a `--data` argument, and some for tuning. A folder needs no classes for this."""
-        source = self._find(argument, labelled=False)
-        if source.named and isinstance(whole := source.content, ArrayData):
-            source = replace(source, content=replace(whole, train=whole.train[:size], test=whole.test[:size]))
-        _, data = self._noted(source, read_as(source, preprocessing), preprocessing)
+        with self._for_unknowns():
+            source, origin = self._find(argument, labelled=False), None
+            if source.named and isinstance(whole := source.content, ArrayData):
+                source = replace(source, content=replace(whole, train=whole.train[:size], test=whole.test[:size]))
+                origin = digest(whole.test[:size].content())
+            _, data = self._noted(source, read_as(source, preprocessing), preprocessing)
         if source.named:
-            return Unknowns(source.name, data.test.x, data.train.x)
+            return Unknowns(source.name, data.test.x, data.train.x, origin=origin)
         # None of it is ever trained on, so all of it can be examined, but for what is set aside for tuning.
         everything = concatenate([data.train, data.test])
         order = np.random.RandomState(0).permutation(len(everything))
         test, validation = everything[order].split(VALIDATION_SHARE)
-        return Unknowns(source.name, test.x[:size], validation.x[:size])
+        return Unknowns(source.name, test.x[:size], validation.x[:size], origin=self.used[-1].hash)
 
     def _is_name(self, argument: str) -> bool:
         return argument in (entry.spec.name for entry in self._registry.entries(Dataset))
@@ -146,7 +166,9 @@ class Sources:
                     f"{argument} is both a data set's name and a folder here. Write ./{argument} for the folder, "
                     "or run from another folder for the data set."
                 )
-            if folder := self._plain_folder(spec):  # decoded later, at the size that is wanted
+            if not spec.canonical_order and (
+                folder := self._plain_folder(spec)
+            ):  # decoded later, at the size that is wanted
                 path = folder
             elif not own:
                 return Found(argument, argument, self.load(argument), named=True)
@@ -164,9 +186,12 @@ class Sources:
 
     def read(self, spec: Dataset, image_size: int | None = None) -> ArrayData:
         """A data set in full, without a note for the record."""
-        if folder := self._plain_folder(spec):
+        folder = self._plain_folder(spec)
+        if folder and not spec.canonical_order:
             return read_together([find_path(folder)], image_size)[0][0]
-        data = self._read_arrays(spec)
+        data = read_together([find_path(folder)])[0][0] if folder else self._read_arrays(spec)
+        if spec.canonical_order:
+            data = replace(data, train=data.train.in_canonical_order(), test=data.test.in_canonical_order())
         return data.map(lambda x: resize(x, (x.shape[1], image_size, image_size))) if image_size else data
 
     def _plain_folder(self, spec: Dataset) -> Path | None:

@@ -47,6 +47,8 @@ class Unknowns:
     validation: Array
     near: bool = False
     """True for other classes of the stream's own data set."""
+    origin: str | None = None
+    """A hash of `test` before an encoder read it. The features themselves differ between processors."""
 
 
 @dataclass(frozen=True)
@@ -87,21 +89,24 @@ class Stream:
         return tuple(self.experiences[0].train.x.shape[1:])
 
     def fingerprint(self, sources: Sequence[str] = ()) -> str:
-        """A hash of every sample, label and role in the stream.
+        """A hash of every sample, label and role that is taught or tested. Names and unknowns are no part of it.
 
         An encoder's features differ in their last digits between processors, so the encoder and `sources`, the hashes
         of the data that it read, stand in for them.
         """
-        parts: list[bytes | memoryview] = [repr((list(self.classes), self.task_labels, self.open_world)).encode()]
+        outline = repr((len(self.classes), self.spare_labels, self.task_labels)).encode()
         splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
         if sources and (made := self.preprocessing) and made.encoder:
-            unknowns = [(source.name, len(source.test)) for source in self.unknowns]
-            origin = repr((made.encoder_hash, tuple(made.shape), list(sources), unknowns)).encode()
-            return digest([*parts, origin, *(split.y.tobytes() for split in splits)])
-        parts += [part for split in splits for part in split.content()]
-        for source in self.unknowns:
-            parts += [source.name.encode(), np.ascontiguousarray(source.test).reshape(-1).view(np.uint8).data]
-        return digest(parts)
+            origin = repr((made.encoder_hash, tuple(made.shape), list(sources))).encode()
+            return digest([outline, origin, *(split.y.tobytes() for split in splits)])
+        return digest([outline, *(part for split in splits for part in split.content())])
+
+    def identify(self, source: Unknowns) -> str:
+        """A hash of the samples that `source` gives the exam."""
+        if self.preprocessing is not None and self.preprocessing.encoder and (source.origin or source.near):
+            # Near unknowns are the classes that the fingerprint's data has and its labels lack.
+            return digest([repr((source.origin, len(source.test))).encode()])
+        return digest(Samples(source.test, np.zeros(len(source.test), np.int64)).content())
 
     def prepared_by(self, preprocessing: Preprocessing) -> "Stream":
         """Note how the inputs were made. Feature vectors are standardised, by the first experience's training data."""

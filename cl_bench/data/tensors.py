@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from .arrays import Samples
+from .observer import observer
 from .streams import Stream
 
 BLANK = -100
@@ -39,7 +40,9 @@ class _Rows(Dataset[tuple[Tensor, int]]):
         return len(self.y)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        return as_floats(self.x[index]), self.y[index]
+        x = as_floats(self.x[index])
+        observer().read(self.x, x[None])
+        return x, self.y[index]
 
 
 class TensorData(TaskAwareSupervisedClassificationDataset):
@@ -73,6 +76,7 @@ def tensor_dataset(x: Tensor, y: Tensor, task: Tensor) -> Any:
 class BatchLoader:
     def __init__(self, tensors: Batch, batch_size: int, device: torch.device, shuffle: bool) -> None:
         self.x, self.y, self.task = (tensor.to(device) for tensor in tensors)
+        self.source = tensors[0]
         self.shuffle = shuffle
         full, rest = divmod(len(self.y), batch_size)
         self.sizes = [batch_size] * full + [rest] * (rest > 0)
@@ -85,7 +89,9 @@ class BatchLoader:
     def __iter__(self) -> Iterator[Batch]:
         order = torch.randperm(len(self.y)) if self.shuffle else torch.arange(len(self.y))
         for index in order.to(self.y.device).split(self.sizes) if self.sizes else ():
-            yield as_floats(self.x.index_select(0, index)), self.y[index], self.task[index]
+            x = as_floats(self.x.index_select(0, index))
+            observer().read(self.source, x)
+            yield x, self.y[index], self.task[index]
 
 
 def batches(dataset: Any, batch_size: int | None, device: torch.device, *, shuffle: bool = False) -> Iterator[Batch]:

@@ -10,7 +10,7 @@ import torch
 from ..errors import RunError, UsageError, one_line
 from ..files import atomic
 
-FORMAT = 1
+FORMAT = 2
 FILE = "checkpoint.pt"
 _KEYS = {"format", "config_hash", "seed", "context", "preprocessing", "trainee", "history", "calibration"}
 

@@ -11,7 +11,21 @@ from .. import provenance
 from ..evaluation import openset
 from ..evaluation.exam import Marks
 from ..evaluation.metrics import mean, stages, stream_metrics
-from ..results.record import ArtifactInfo, Cost, Described, Environment, Metrics, Model, OpenSet, Record, Risk
+from ..results.record import (
+    PROTOCOL,
+    ArtifactInfo,
+    Cost,
+    Described,
+    Detection,
+    Divergence,
+    Environment,
+    Metrics,
+    Model,
+    OpenSet,
+    Record,
+    Risk,
+    Row,
+)
 from .devices import processor
 from .runner import Job
 
@@ -22,7 +36,8 @@ _RECONSTRUCTION = ("mse", "ssim", "psnr")
 class History(Model):
     marks: list[Marks] = Field(default_factory=list)
     risks: list[Risk | None] = Field(default_factory=list)
-    cost: Cost = Field(default_factory=Cost)
+    cost: Cost = Field(default_factory=lambda: Cost(passes=0, train_flops=0))
+    overrides: dict[str, Any] = Field(default_factory=dict)
     details: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[ArtifactInfo] = Field(default_factory=list)
 
@@ -37,24 +52,11 @@ class History(Model):
         return History(marks=marks, cost=self.cost)
 
 
-def make_record(job: Job, history: History, device: torch.device) -> Record:
-    request, last = job.request, history.marks[-1].rows
-    accuracy = reconstruction = None
-    if "accuracy" in last:
-        accuracy = [marks.rows["accuracy"] for marks in history.marks]
-        metrics = stream_metrics(accuracy)
-    else:
-        reconstruction = {measure: [marks.rows[measure] for marks in history.marks] for measure in _RECONSTRUCTION}
-        metrics = Metrics(**{measure: mean(last[measure]) for measure in _RECONSTRUCTION})
-    diagnostics: dict[str, Any] = {}
-    for measure in ("oracle_accuracy", "validation_accuracy"):
-        if measure in last:
-            diagnostics |= {measure: mean(last[measure]), f"{measure}_by_experience": last[measure]}
-    if request.risk is not None:
-        steps = [risk and risk.model_dump() for risk in history.risks]
-        diagnostics["risk"] = {"experience": request.risk, "by_experience": steps}
+def make_record(job: Job, history: History, device: torch.device, diverged: Divergence | None = None) -> Record:
+    request = job.request
     return Record(
-        format=1,
+        format=2,
+        protocol=PROTOCOL,
         config_hash=job.config_hash,
         label=request.label,
         parent=job.parent,
@@ -64,18 +66,10 @@ def make_record(job: Job, history: History, device: torch.device) -> Record:
         seed=request.seed,
         preset=request.preset,
         train=job.train.model_dump(),
-        accuracy_matrix=accuracy,
-        reconstruction=reconstruction,
-        metrics=metrics,
-        by_experience={
-            measure: stages([marks.rows.get(measure, [None] * len(row)) for marks in history.marks])
-            for measure, row in last.items()
-            if measure in ("accuracy", "reconstruction_loss", "mse")
-        },
-        open_set={scorer.name: _open_set(scorer, history) for scorer in job.scorer_infos},
+        overrides=history.overrides,
+        diverged=diverged,
         cost=history.cost,
         details=history.details,
-        diagnostics=diagnostics,
         artifacts=history.artifacts,
         environment=Environment(
             versions={"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
@@ -84,7 +78,65 @@ def make_record(job: Job, history: History, device: torch.device) -> Record:
             processor=processor(),
             threads=torch.get_num_threads(),
         ),
+        **(_unfinished(job) if diverged else _results(job, history)),
     )
+
+
+def _unfinished(job: Job) -> dict[str, Any]:
+    scorers = {
+        scorer.name: OpenSet(
+            **scorer.model_dump(exclude={"name"}),
+            threshold=None,
+            false_rejects=None,
+            near=Detection(),
+            by_source={},
+            by_experience=[],
+        )
+        for scorer in job.scorer_infos
+    }
+    matrix: list[Row] | None = [] if job.labelled else None
+    return {
+        "accuracy_matrix": matrix,
+        "metrics": Metrics(),
+        "by_experience": {},
+        "open_set": scorers,
+        "diagnostics": {},
+    }
+
+
+def _results(job: Job, history: History) -> dict[str, Any]:
+    last = history.marks[-1].rows
+    classes = [len(experience.labels) for experience in job.scenario.experiences]
+    accuracy = reconstruction = None
+    if "accuracy" in last:
+        accuracy = [marks.rows["accuracy"] for marks in history.marks]
+        overall = history.marks[-1].model_dump(include={"pooled_accuracy", "balanced_accuracy"})
+        metrics = stream_metrics(accuracy, classes).model_copy(update=overall)
+    else:
+        reconstruction = {measure: [marks.rows[measure] for marks in history.marks] for measure in _RECONSTRUCTION}
+        metrics = Metrics(**{measure: mean(last[measure]) for measure in _RECONSTRUCTION})
+    diagnostics: dict[str, Any] = {}
+    for measure in ("oracle_accuracy", "validation_accuracy"):
+        if measure in last:
+            diagnostics |= {measure: mean(last[measure], classes), f"{measure}_by_experience": last[measure]}
+    if job.request.risk is not None:
+        steps = [risk and risk.model_dump() for risk in history.risks]
+        diagnostics["risk"] = {"experience": job.request.risk, "by_experience": steps}
+    return {
+        "accuracy_matrix": accuracy,
+        "reconstruction": reconstruction,
+        "metrics": metrics,
+        "by_experience": {
+            measure: stages(
+                [marks.rows.get(measure, [None] * len(row)) for marks in history.marks],
+                classes if measure == "accuracy" else None,
+            )
+            for measure, row in last.items()
+            if measure in ("accuracy", "reconstruction_loss", "mse")
+        },
+        "open_set": {scorer.name: _open_set(scorer, history) for scorer in job.scorer_infos},
+        "diagnostics": diagnostics,
+    }
 
 
 def _open_set(scorer: Described, history: History) -> OpenSet:

@@ -13,9 +13,9 @@ from ..console import say
 from ..data.sources import Sources
 from ..data.streams import Stream
 from ..errors import IncompatibleError, RunError, UsageError
-from ..plan import Part, Plan, Request
+from ..plan import Part, Plan, Request, under_recipe
 from ..registry import Registry
-from ..results.record import Described, ExperienceInfo, Record, ScenarioInfo, StrategyInfo
+from ..results.record import Described, ExperienceInfo, Record, ScenarioInfo, StrategyInfo, UnknownsInfo
 from ..specs import PRIVILEGES, Scorer, Strategy
 from .folder import claimed, finished
 
@@ -61,8 +61,13 @@ def describe(part: Part[Any]) -> dict[str, Any]:
         "name": part.spec.name,
         "version": part.spec.version,
         "config": part.config.model_dump(mode="json"),
-        "provider": part.plugin.provider,
+        "provider": part.plugin.provider(part.spec),
     }
+
+
+def describe_strategy(part: Part[Strategy[Any]]) -> StrategyInfo:
+    privileges = [privilege for privilege in PRIVILEGES if privilege in part.spec.needs]
+    return StrategyInfo(**describe(part), privileges=privileges, scorers=list(part.spec.scorers))
 
 
 def describe_experiences(stream: Stream) -> list[ExperienceInfo]:
@@ -84,10 +89,14 @@ def build_scenario(plan: Plan) -> Built:
     stream = stream.without_test_data() if request.tuning else stream
     return stream, ScenarioInfo(
         **describe(plan.scenario),
-        fingerprint=stream.fingerprint([data.hash for data in sources.used]),
+        fingerprint=stream.fingerprint([data.hash for data in sources.used if data.taught]),
         classes=list(stream.classes),
         experiences=describe_experiences(stream),
         datasets=sources.used,
+        unknowns=[
+            UnknownsInfo(name=u.name, near=u.near, samples=len(u.test), hash=stream.identify(u))
+            for u in stream.unknowns
+        ],
     )
 
 
@@ -98,16 +107,17 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
     if stream.task_labels and request.scorers is None:
         plan = replace(plan, scorers=())  # the defaults are for a model that is not told the task
     _check_stream(plan, stream)
-    privileges = [privilege for privilege in PRIVILEGES if privilege in plan.strategy.spec.needs]
+    train = Train.model_validate({**stream.train, **plan.train.model_dump(exclude_unset=True)})
+    method, _ = under_recipe(plan.strategy, train)
     return Job(
         request=request,
         registry=plan.registry,
-        method=plan.strategy,
+        method=method,
         scorers=plan.scorers,
-        train=Train.model_validate({**stream.train, **plan.train.model_dump(exclude_unset=True)}),
+        train=train,
         labelled=plan.scenario.spec.labels,
         stream=stream,
-        strategy=StrategyInfo(**describe(plan.strategy), privileges=privileges),
+        strategy=describe_strategy(method),
         scenario=scenario,
         scorer_infos=[Described(**describe(part)) for part in plan.scorers],
     )
@@ -136,8 +146,11 @@ def execute(job: Job) -> Record:
     record = finished(folder)
     if record is None:
         with claimed(folder):
-            return finished(folder) or _train(job)
-    say("This run is already finished.")
+            record = finished(folder) or _train(job)
+    else:
+        say("This run is already finished.")
+    if record.overspent:
+        warnings.warn(f"This run will not be ranked: {', and '.join(record.overspent)}.", stacklevel=1)
     return record
 
 

@@ -3,7 +3,7 @@
 import warnings
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,7 +18,7 @@ from ..data.streams import Stream
 from ..errors import UsageError, one_line
 from ..files import atomic
 from ..learner import Context
-from ..plan import Part
+from ..plan import Part, under_recipe
 from ..registry import Registry
 from ..results.record import Described, OpenSet, Record
 from ..specs import Configurable, Scorer, Strategy
@@ -54,7 +54,7 @@ class SavedRun:
         content = checkpoint.load(file, remedy, device)
         if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
             raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")
-        context = Context(**content["context"], train=Train.model_validate(record.train), device=device)
+        context = Context(**content["context"], train=Train.model_validate(record.full_train), device=device)
         if context.num_labels is None or context.task_labels:
             reason = "needs a task id with each sample" if context.task_labels else "was trained without labels"
             raise UsageError(f"The model in {record.folder} {reason}, so it cannot classify a sample by itself.")
@@ -66,12 +66,17 @@ class SavedRun:
                 remedy = f"Install {package}." if package else "Give its file with --plugin or, from Python, its spec."
                 raise UsageError(f"This run needs the {kind.kind} {name}, which is not loaded. {remedy}")
             entry = registry.get(kind, given[0] if given else name)
-            if not given and info.provider.distribution is None and entry.plugin.provider["code"] != info.provider.code:
+            if (
+                not given
+                and info.provider.distribution is None
+                and info.provider.code not in entry.plugin.provider(entry.spec).values()
+            ):
                 warnings.warn(f"The code of {name} has changed since this run was trained.", stacklevel=1)
             values = {f"{kind.kind}.{key}": value for key, value in info.config.items()}
             return Part(entry.spec, options.configure(entry.spec.config, kind.kind, values), entry.plugin)
 
-        strategy = part(Strategy, record.strategy.name, record.strategy)
+        strategy, train = under_recipe(part(Strategy, record.strategy.name, record.strategy), context.train)
+        context = replace(context, train=train)
         scorers = [part(Scorer, name, info) for name, info in record.open_set.items()]
         return cls(record, content, context, strategy, scorers, Preprocessing(**content["preprocessing"]))
 

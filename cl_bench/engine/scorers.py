@@ -12,18 +12,23 @@ from torch import Tensor, nn
 from ..data.arrays import Array
 from ..errors import RunError
 from ..networks import evaluating
+from .ledger import Ledger
 from .randomness import derive, isolated
 
 CALLBACKS = [name for name in dir(SupervisedPlugin) if name.startswith(("before_", "after_"))]
 
 
 class Guarded:
-    """Passes Avalanche's callbacks on to a scorer, with its own random numbers and the model in eval mode."""
+    """Passes Avalanche's callbacks on to a scorer, with its own random numbers and the model in eval mode.
 
-    def __init__(self, name: str, scorer: Any, seed: int) -> None:
+    Its work is no part of the FLOPs of the method.
+    """
+
+    def __init__(self, name: str, scorer: Any, seed: int, ledger: Ledger) -> None:
         self.name = name
         self.scorer = scorer
         self._seed = seed
+        self._ledger = ledger
         for callback in CALLBACKS:
             method = getattr(scorer, callback, None)
             if method is not None and getattr(method, "__func__", None) is not getattr(SupervisedPlugin, callback):
@@ -31,7 +36,7 @@ class Guarded:
 
     def _call(self, callback: str, strategy: Any, **kwargs: Any) -> None:
         seed = derive(self._seed, self.name, callback, strategy.clock.train_iterations)
-        with isolated(seed, strategy.device), evaluating(strategy.model):
+        with isolated(seed, strategy.device), evaluating(strategy.model), self._ledger.flops.counting(False):
             getattr(self.scorer, callback)(strategy, **kwargs)
 
     def score(self, model: nn.Module, x: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..config import Train
 from ..data.arrays import Samples
 from ..data.sources import Sources
 from ..data.streams import Experience, Stream
@@ -12,8 +13,8 @@ from ..errors import UsageError
 from ..plan import Request
 from ..provenance import digest
 from ..registry import Registry
-from ..results.record import Described, StrategyInfo
-from .runner import Job, describe, describe_experiences
+from ..results.record import Described
+from .runner import Job, describe, describe_experiences, describe_strategy
 from .saved import VALIDATION, SavedRun
 
 
@@ -45,13 +46,14 @@ def sequel(saved: SavedRun, request: Request, registry: Registry) -> Job:
         preprocessing=saved.preprocessing,
     )
     parent = f"seed{record.seed}-{record.config_hash}"
-    fingerprint = stream.fingerprint([data.hash for data in sources.used])
+    fingerprint = stream.fingerprint([data.hash for data in sources.used if data.taught])
     scenario = record.scenario.model_copy(
         update={
             "fingerprint": digest([record.scenario.fingerprint.encode(), fingerprint.encode()]),
             "classes": classes,
             "experiences": record.scenario.experiences + describe_experiences(stream)[len(past) :],
             "datasets": record.scenario.datasets + sources.used,
+            "unknowns": [],
         }
     )
     return Job(
@@ -59,10 +61,10 @@ def sequel(saved: SavedRun, request: Request, registry: Registry) -> Job:
         registry=registry,
         method=saved.strategy,
         scorers=saved.scorers,
-        train=context.train,
+        train=Train.model_validate(record.full_train),
         labelled=True,
         stream=stream,
-        strategy=StrategyInfo(**describe(saved.strategy), privileges=record.strategy.privileges),
+        strategy=describe_strategy(saved.strategy),
         scenario=scenario,
         scorer_infos=[Described(**describe(part)) for part in saved.scorers],
         parent=parent,

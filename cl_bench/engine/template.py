@@ -11,15 +11,14 @@ from avalanche.training.templates import SupervisedTemplate
 from torch import Tensor, nn
 
 from ..data.tensors import BatchLoader, TensorData, at_once
+from ..errors import DivergedError
 from ..learner import Context, Learner
-from ..networks import adam
-from .augment import augment
+from ..networks import Schedule
+from ..networks.losses import CrossEntropy
+from .augment import StepAugmenter
+from .ledger import Ledger
 
 CHECK_EVERY = 50  # reading the loss stalls a GPU, so it is not read at every step
-
-
-class DivergedError(ArithmeticError):
-    """The loss is no longer a finite number."""
 
 
 class Template(SupervisedTemplate):
@@ -28,24 +27,28 @@ class Template(SupervisedTemplate):
     dataloader: Any
     loss: Tensor
 
-    def __init__(self, *, learner: Learner, context: Context, extras: list[Any]) -> None:
+    def __init__(self, *, learner: Learner, context: Context, extras: list[Any], ledger: Ledger) -> None:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "No loggers specified")
             evaluator = EvaluationPlugin()
         model = learner.model.to(context.device)
+        plugins = list(learner.plugins)
+        if not (learner.optimizer or learner.step or any(isinstance(plugin, Schedule) for plugin in plugins)):
+            plugins.append(Schedule(context.train.schedule))
         super().__init__(
             model=model,
-            optimizer=learner.optimizer or adam([] if learner.step else model.parameters()),
-            criterion=learner.criterion or nn.CrossEntropyLoss(),
+            optimizer=learner.optimizer or context.optimizer([] if learner.step else model.parameters()),
+            criterion=learner.criterion or CrossEntropy(label_smoothing=context.train.label_smoothing),
             train_mb_size=context.train.batch_size,
             train_epochs=context.train.epochs,
             eval_mb_size=at_once(context.input_shape),
             device=context.device,
-            plugins=[*learner.plugins, *extras],
+            plugins=[*plugins, *extras],
             evaluator=evaluator,
         )
         self.plugins.remove(evaluator)  # it has no metrics, and would copy the experience at every callback
         self._step = learner.step
+        self._ledger = ledger
         self._augment = context.train.augment
         self._mixed = context.train.precision == "bfloat16"
         self._labelled = context.num_labels is not None
@@ -87,7 +90,8 @@ class Template(SupervisedTemplate):
 
     def training_epoch(self, **kwargs: Any) -> None:
         # The weights change within the block, so their casts must not be cached.
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False):
+        precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False)
+        with precision, self._ledger.flops.counting(False):
             if self._step is None:
                 super().training_epoch(**kwargs)
             else:
@@ -117,12 +121,27 @@ class Template(SupervisedTemplate):
         return torch.autocast(self.device.type, enabled=False) if self._mixed else nullcontext()
 
     def _before_training_iteration(self, **kwargs: Any) -> None:
+        ledger = self._ledger
+        if ledger.passes is not None:
+            own = isinstance(self.dataloader, BatchLoader) and self.dataloader.source is ledger.passes.x
+            ledger.passes.delivered(self.mb_x, self.mb_y, own=own)
+        ledger.flops.begin_step(len(self.mb_x))
+        ledger.augmenter = None if self._augment == "none" else StepAugmenter(self._augment)
         super()._before_training_iteration(**kwargs)
-        if self._augment != "none":  # after the plugins, so that what they add to the batch is augmented too
-            self.mbatch[0] = augment(self.mbatch[0], self._augment)
+        if ledger.augmenter is not None:  # after the plugins, so that what they add to the batch is augmented too
+            self.mbatch[0] = ledger.augmenter.new(self.mbatch[0])
+
+    def _before_forward(self, **kwargs: Any) -> None:
+        size = len(self.mb_x)
+        super()._before_forward(**kwargs)
+        if self._ledger.augmenter is not None and len(self.mb_x) > size:
+            self.mbatch[0] = self._ledger.augmenter.new(self.mbatch[0])
 
     def _after_training_iteration(self, **kwargs: Any) -> None:
         super()._after_training_iteration(**kwargs)
+        self._ledger.augmenter = None
+        self._ledger.flops.end_step()
+        self._ledger.take_stock()
         self._loss_sum += self.loss.detach().sum()
         if self.clock.train_exp_iterations % CHECK_EVERY == 0:
             self._check_loss()
@@ -130,7 +149,7 @@ class Template(SupervisedTemplate):
 
     def _check_loss(self) -> None:
         if not self._loss_sum.isfinite():
-            raise DivergedError
+            raise DivergedError("The loss became NaN or infinite")
         self._loss_sum.zero_()
 
     def _after_eval_iteration(self, **kwargs: Any) -> None:

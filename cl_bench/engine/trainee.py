@@ -9,14 +9,18 @@ from avalanche.models.dynamic_modules import avalanche_model_adaptation
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..data.observer import observed_by
 from ..data.tensors import BLANK, Batch, detached_experience
-from ..errors import IncompatibleError, RunError, UsageError, one_line
+from ..errors import DivergedError, IncompatibleError, RunError, UsageError, one_line
 from ..evaluation.exam import Answers
 from ..learner import ABILITIES, AnswersByComponent, Context, Learner
 from ..plan import Part, check_scorer
 from ..registry import Registry
 from ..specs import Scorer, Strategy
 from . import state
+from .flops import FlopMeter
+from .ledger import Ledger
+from .passes import PassMeter
 from .randomness import derive, isolated
 from .scorers import Guarded
 from .template import Template
@@ -43,8 +47,9 @@ class Trainee:
         self.name = strategy.spec.name
         self.lessons: list[Lesson] = []
         self._seed = seed
-        with isolated(derive(seed, "build"), context.device):
-            learner = strategy.spec.build(strategy.config, context)
+        self.ledger = Ledger()
+        with isolated(derive(seed, "build"), context.device), observed_by(self.ledger):
+            learner = self.learner = strategy.spec.build(strategy.config, context)
         if not isinstance(learner, Learner):
             raise RunError(f"build of {self.name} must return a cl_bench.Learner, not {type(learner).__name__}.")
         able = self._abilities(strategy.spec, learner.model)
@@ -53,8 +58,9 @@ class Trainee:
         for part in scorers:
             check_scorer(part.spec, self.name, able, registry)
             with isolated(derive(seed, part.spec.name), context.device):
-                self.scorers.append(Guarded(part.spec.name, part.spec.build(part.config, context), seed))
-        self.template = Template(learner=learner, context=context, extras=self.scorers)
+                self.scorers.append(Guarded(part.spec.name, part.spec.build(part.config, context), seed, self.ledger))
+        self.ledger.parts = [*self.plugins, *(guarded.scorer for guarded in self.scorers)]
+        self.template = Template(learner=learner, context=context, extras=self.scorers, ledger=self.ledger)
 
     def _abilities(self, spec: Strategy[Any], model: nn.Module) -> set[str]:
         able = {ability for ability, protocol in ABILITIES.items() if isinstance(model, protocol)}
@@ -72,7 +78,8 @@ class Trainee:
         model: nn.Module = self.template.model  # never kept: a plugin may replace it
         return model
 
-    def learn(self, tensors: Batch, lesson: Lesson, on_step: Callable[[], None]) -> None:
+    def learn(self, tensors: Batch, lesson: Lesson, on_step: Callable[[], None]) -> tuple[float, int]:
+        """Returns the passes and the FLOPs that it took."""
         index = len(self.lessons)
         x, y, task = tensors
         if self.context.num_labels is None:
@@ -80,12 +87,22 @@ class Trainee:
         labels = y.unique().tolist() if self.context.num_labels else []
         experience = detached_experience((x, y, task), index, labels, task.unique().tolist())
         self.template.on_step = on_step
+        taught = {label for past in self.lessons for label in past.labels or [BLANK]}
+        passes = self.ledger.passes = PassMeter(x, taught, lambda: self.model)
+        flops = self.ledger.flops = FlopMeter()
         try:
-            with isolated(derive(self._seed, index), self.context.device):
+            with (
+                isolated(derive(self._seed, index), self.context.device),
+                observed_by(self.ledger),
+                passes.watching(),
+                flops.counting(True),
+            ):
                 self.template.train(experience, eval_streams=[])
         finally:
             self.template.on_step = lambda: None
+            self.ledger.passes = self.ledger.augmenter = None
         self.lessons.append(lesson)
+        return passes.passes, flops.total
 
     def answer(self, x: Tensor, task: Tensor, *, by_component: bool = False) -> Answers:
         """Answer through Avalanche's eval callbacks, with the labels blanked."""
@@ -121,22 +138,20 @@ class Trainee:
             raise RunError(f"In the exam, the model of {self.name} must return the shape {expected}, not {found}.")
         output = output.detach().float().cpu()
         if output.isnan().any():
-            raise RunError(f"The model of {self.name} answered NaN after experience {len(self.lessons)}.")
+            raise DivergedError(f"The model of {self.name} answered NaN")
         # A head that grows has no logits yet for the later labels.
         return output if labels is None else functional.pad(output, (0, labels - output.shape[1]), value=-torch.inf)
 
     @property
     def stateless(self) -> list[str]:
         """The plugins that cannot be saved."""
-        parts = [*self.plugins, *(guarded.scorer for guarded in self.scorers)]
-        return [type(part).__name__ for part in parts if not state.has_state(part)]
+        return [type(part).__name__ for part in self.ledger.parts if not state.has_state(part)]
 
     @property
     def stored_samples(self) -> int | None:
-        """None if a plugin neither says how many it keeps nor shows its state."""
-        counts = [getattr(plugin, "stored_samples", 0 if state.has_state(plugin) else None) for plugin in self.plugins]
-        values = [count() if callable(count) else count for count in counts]
-        return None if None in values else int(sum(value or 0 for value in values))
+        """The most so far. None if none was found, and a plugin neither declares a count nor shows its state."""
+        hidden = any(not state.has_state(plugin) and not hasattr(plugin, "stored_samples") for plugin in self.plugins)
+        return self.ledger.peak_stored or (None if hidden else 0)
 
     @property
     def state_bytes(self) -> int | None:
@@ -168,14 +183,16 @@ class Trainee:
 
     def _load(self, saved: dict[str, Any]) -> None:
         self.lessons = [Lesson(*lesson) for lesson in saved["lessons"]]
-        with isolated(derive(self._seed, "restore"), self.context.device):
+        with isolated(derive(self._seed, "restore"), self.context.device), observed_by(self.ledger):
             self._regrow(self.lessons)
             self.model.load_state_dict(saved["model"])
             self.model.to(self.context.device)
             self.template.make_optimizer()  # or else the first training call would clear the optimizer's state
             state.load_optimizer_state(self.template.optimizer, self.model, saved["optimizer"])
             self.template.clock.__dict__.update(saved["clock"])
-            pairs = list(zip(self.plugins, saved["plugins"], strict=True))
+            # In format 1, the built-in strategies ended their plugins with a schedule, whose state is empty.
+            states = saved["plugins"][:-1] if saved["plugins"][len(self.plugins) :] == [{}] else saved["plugins"]
+            pairs = list(zip(self.plugins, states, strict=True))
             for part, own in pairs + [(guarded.scorer, saved["scorers"][guarded.name]) for guarded in self.scorers]:
                 if state.has_state(part):
                     part.load_state_dict(own)

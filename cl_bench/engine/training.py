@@ -3,22 +3,25 @@
 import dataclasses
 import time
 import traceback
+import warnings
 from typing import Any
 
 import numpy as np
 import torch
 
 from ..console import say
+from ..data.arrays import Array
 from ..data.preprocessing import Preprocessing
-from ..data.tensors import Batch
-from ..errors import RunError, UsageError
+from ..data.tensors import Batch, as_floats
+from ..errors import DivergedError, UsageError, one_line
 from ..evaluation import openset
 from ..evaluation.exam import Answers, Exam
 from ..evaluation.metrics import mean
 from ..evaluation.reconstruction import reconstruction_losses
 from ..files import write_text
-from ..learner import Context, Reconstructs
+from ..learner import Context, Normalization, Reconstructs
 from ..networks import evaluating
+from ..plan import under_recipe
 from ..results import record as records
 from ..results.artifacts import save_arrays, save_artifact
 from . import checkpoint
@@ -26,11 +29,12 @@ from .analysis import Follower
 from .devices import peak_rss
 from .folder import log
 from .history import History, make_record
+from .kept import SampleFinder
 from .progress import Meter
 from .randomness import derive, isolated
+from .recipe import departures
 from .runner import Job
 from .saved import save_validation
-from .template import DivergedError
 from .trainee import Lesson, Trainee
 
 
@@ -43,35 +47,65 @@ class Training:
         self.context = Context(
             input_shape=stream.input_shape,
             num_labels=len(stream.classes) + stream.spare_labels if job.labelled else None,
-            train=job.train,
+            train=under_recipe(job.method, job.train)[1],
             device=device,
             task_labels=stream.task_labels,
             past_data="past_data" in job.strategy.privileges,
+            normalization=_normalization(job),
         )
         self.trainee = Trainee(job.method, job.scorers, self.context, self.seed, job.registry)
         self.history = History()
+        self.overrides = departures(self.trainee.learner, self.trainee.template, job.train, labelled=job.labelled)
+        self.finder = SampleFinder([experience.train.x for experience in stream.experiences])
         risk = job.request.risk
         self._follower = None if risk is None else Follower(self.trainee, stream, risk - 1, self.seed)
         self._train_stream = stream.benchmark().train_stream
 
     def run(self) -> records.Record:
         self._resume()
+        self.history.overrides = self.overrides
+        if "backbone" in self.overrides:
+            self._say_backbone_unused()
         experiences = self.job.stream.experiences
         todo = range(len(self.trainee.lessons), len(experiences))
         sizes = [sum(len(experiences[i].train) for i in self._open_to(index)) for index in todo]
         meter = Meter(sizes)
-        try:
-            for n, index in enumerate(todo):
-                title = f"experience {index + 1} of {len(experiences)} ({experiences[index].name})"
+        for n, index in enumerate(todo):
+            title = f"experience {index + 1} of {len(experiences)} ({experiences[index].name})"
+            try:
                 with meter.showing(title):
-                    self._learn(index, title, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
+                    self._learn(index, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
                     self._save(self._examine(index))
-                self._tell(f"{title}: {self._standing(index)}" + (f", {meter.left}" if index < todo[-1] else ""))
-        except Exception:
-            log(self.folder, traceback.format_exc())
-            raise
+            except Exception as error:
+                log(self.folder, traceback.format_exc())
+                self._record_divergence(error, index, title)
+                raise
+            self._tell(f"{title}: {self._standing(index)}" + (f", {meter.left}" if index < todo[-1] else ""))
         write_text(self.folder / records.FILE, make_record(self.job, self.history, self.context.device).to_json())
+        (self.folder / records.DIVERGED_FILE).unlink(missing_ok=True)
         return records.read_record(self.folder)
+
+    def _record_divergence(self, error: Exception, index: int, title: str) -> None:
+        """A seed that diverges stays on record, even if the first sign of it is an error in some other code."""
+        if isinstance(error, DivergedError):
+            cause = str(error)
+        elif not all(parameter.isfinite().all() for parameter in self.trainee.model.parameters()):
+            cause = f"The weights became NaN or infinite ({one_line(error)})"
+        else:
+            return
+        self.history.cost.parameters = sum(parameter.numel() for parameter in self.trainee.model.parameters())
+        divergence = records.Divergence(experience=index + 1, cause=cause)
+        record = make_record(self.job, self.history, self.context.device, divergence)
+        write_text(self.folder / records.DIVERGED_FILE, record.to_json())
+        raise DivergedError(f"{cause} in {title}. Try a lower learning rate.") from None
+
+    def _say_backbone_unused(self) -> None:
+        name, backbone = self.trainee.name, self.job.train.backbone
+        message = f"{name} has a network of its own in place of train.backbone={backbone}."
+        if "train.backbone" in self.job.request.options:
+            warnings.warn(message, stacklevel=1)
+        else:
+            say(message)
 
     def _tell(self, message: str) -> None:
         say(message)
@@ -101,7 +135,7 @@ class Training:
         """The experiences whose training data the learner gets at `index`."""
         return range(0 if self.context.past_data else index, index + 1)
 
-    def _learn(self, index: int, title: str, meter: Meter, work: range) -> None:
+    def _learn(self, index: int, meter: Meter, work: range) -> None:
         parts: list[Batch] = [self._train_stream[i].dataset.tensors for i in self._open_to(index)]
         x, y, task = parts[0] if len(parts) == 1 else (torch.cat(column) for column in zip(*parts, strict=True))
         experience = self._train_stream[index]
@@ -115,12 +149,21 @@ class Training:
         if self._follower is not None:
             self._follower.before_learning(index)
         start = time.perf_counter()
-        try:
-            self.trainee.learn((x, y, task), Lesson(labels, experience.task_label), advance)
-        except DivergedError:
-            raise RunError(f"The loss became NaN or infinite in {title}. Try a lower learning rate.") from None
+        passes, flops = self.trainee.learn((x, y, task), Lesson(labels, experience.task_label), advance)
         meter.reach(work.stop)
-        self.history.cost.train_seconds += time.perf_counter() - start
+        cost = self.history.cost
+        cost.train_seconds += time.perf_counter() - start
+        cost.passes = max(cost.passes or 0, passes)
+        cost.train_flops = None if cost.train_flops is None else cost.train_flops + flops
+        self.trainee.ledger.take_stock(len(y) if self.context.past_data else self.samples_found())
+        stored = self.trainee.stored_samples
+        cost.stored_samples = max(cost.stored_samples, stored or 0) if cost.stored_samples else stored
+
+    def samples_found(self) -> int:
+        """The training samples that the learner holds outside any `Buffer`."""
+        trainee = self.trainee
+        with isolated(0, self.context.device):
+            return self.finder.count([trainee.ledger.parts, trainee.model, trainee.learner])
 
     def _examine(self, index: int) -> Exam:
         last = index == len(self.job.stream.experiences) - 1
@@ -169,7 +212,8 @@ class Training:
                     history.artifacts.append(saved)
         history.cost.parameters = sum(parameter.numel() for parameter in trainee.model.parameters())
         history.cost.state_bytes = trainee.state_bytes
-        history.cost.stored_samples = trainee.stored_samples
+        if self.context.past_data and history.cost.state_bytes is not None:
+            history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
         save_validation(self.folder, self.job.stream)
         if exam.scores:
             openset.warn_if_too_few(sum(len(experience.validation) for experience in self.job.stream.experiences))
@@ -182,7 +226,9 @@ class Training:
         content = {
             "config_hash": self.job.config_hash,
             "seed": self.seed,
-            "context": {key: getattr(context, key) for key in ("input_shape", "num_labels", "task_labels")},
+            "context": {
+                key: getattr(context, key) for key in ("input_shape", "num_labels", "task_labels", "normalization")
+            },
             "preprocessing": dataclasses.asdict(stream.preprocessing or Preprocessing(medium, stream.input_shape)),
             "trainee": self.trainee.state_dict(),
             "history": self.history.model_dump_json(),
@@ -194,10 +240,28 @@ class Training:
         rows = self.history.marks[-1].rows
         if "mse" in rows:
             return f"squared error {mean(rows['mse'][: index + 1]):.2f} so far"
-        accuracy = mean(rows["accuracy"][: index + 1])
+        accuracy = mean(rows["accuracy"][: index + 1], [len(e.labels) for e in self.job.stream.experiences])
         return (
             f"accuracy {rows['accuracy'][index]:.1%} on it" if accuracy is None else f"accuracy {accuracy:.1%} so far"
         )
+
+
+def _normalization(job: Job) -> Normalization | None:
+    """From the first experience, as nothing later may be known in advance. `learn` keeps what its model has."""
+    if job.start is not None:
+        kept: Normalization | None = job.start["context"].get("normalization")
+        return kept
+    return _moments(job.stream.experiences[0].train.x) if job.train.normalize else None
+
+
+def _moments(x: Array) -> Normalization:
+    sums = torch.zeros(2, x.shape[1], dtype=torch.float64)
+    for part in torch.from_numpy(x).split(256):
+        values = as_floats(part).double().transpose(0, 1).flatten(1)
+        sums += torch.stack([values.sum(1), values.square().sum(1)])
+    average, squares = sums * x.shape[1] / x.size
+    deviation = (squares - average.square()).clamp(min=0).sqrt()
+    return average.tolist(), deviation.where(deviation > 1e-6, 1).tolist()
 
 
 def _as_json(value: Any) -> Any:

@@ -41,6 +41,8 @@ class Marks(Model):
     rows: dict[str, Row]
     """For each measure, its value on each experience."""
     open_set: dict[str, OpenSetExam]
+    pooled_accuracy: float | None = None
+    balanced_accuracy: float | None = None
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,17 @@ class Exam:
             names = [experience.name for experience in self._stream.experiences]
             tests = [(names[s.experience], s.x, sheet.output) for s, sheet in marked if s.role == "test"]
             self.reconstructions = side_by_side(tests)
-        return Marks(rows=self._rows(marked), open_set=open_set)
+        return Marks(rows=self._rows(marked), open_set=open_set, **self._overall(marked))
+
+    def _overall(self, marked: list[tuple[_Section, Answers]]) -> dict[str, float]:
+        """Accuracy over all the test samples so far, and its mean over the classes. Undefined if any are missing."""
+        tests = [(s, sheet) for s, sheet in marked if s.role == "test" and s.experience <= self._index]
+        if not self._labels or len(tests) <= self._index:
+            return {}
+        correct = np.concatenate([self._correct(section, sheet.output) for section, sheet in tests])
+        _, label, counts = np.unique(np.concatenate([s.y for s, _ in tests]), return_inverse=True, return_counts=True)
+        by_class = np.bincount(label, correct) / counts
+        return {"pooled_accuracy": float(correct.mean()), "balanced_accuracy": float(by_class.mean())}
 
     def _correct(self, section: _Section, logits: Tensor) -> Array:
         own = self._stream.experiences[section.experience].labels

@@ -6,19 +6,23 @@ from statistics import fmean
 from ..results.record import Metrics, Row, Stage
 
 
-def mean(values: Iterable[float | None]) -> float | None:
-    """The mean, which is undefined if there is nothing to average or if any part is undefined."""
+def mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -> float | None:
+    """The mean, which is undefined if there is nothing to average or if any part is undefined.
+
+    `weights` may go on past the last value.
+    """
     values = list(values)
     defined = [value for value in values if value is not None]
-    return fmean(defined) if defined and len(defined) == len(values) else None
+    return fmean(defined, weights and weights[: len(values)]) if defined and len(defined) == len(values) else None
 
 
-def stages(matrix: Sequence[Row]) -> list[Stage]:
+def stages(matrix: Sequence[Row], weights: Sequence[int] | None = None) -> list[Stage]:
     """The measures of Mundt et al. (2022), appendix A.6."""
-    return [Stage(base=row[0], new=row[t], all=mean(row[: t + 1])) for t, row in enumerate(matrix)]
+    return [Stage(base=row[0], new=row[t], all=mean(row[: t + 1], weights)) for t, row in enumerate(matrix)]
 
 
-def stream_metrics(matrix: Sequence[Row]) -> Metrics:
+def stream_metrics(matrix: Sequence[Row], classes: Sequence[int] | None = None) -> Metrics:
+    """`classes` is the number of classes in each experience, by which its accuracy is weighed."""
     last = matrix[-1]
     forgetting: Row = []
     transfer: Row = []
@@ -28,8 +32,8 @@ def stream_metrics(matrix: Sequence[Row]) -> Metrics:
         forgetting.append(max(earlier) - final if whole and final is not None else None)
         transfer.append(final - earlier[0] if whole and final is not None else None)
     return Metrics(
-        final_accuracy=mean(last),
-        average_incremental_accuracy=mean(mean(row[: t + 1]) for t, row in enumerate(matrix)),
+        final_accuracy=mean(last, classes),
+        average_incremental_accuracy=mean(stage.all for stage in stages(matrix, classes)),
         forgetting=mean(forgetting),
         backward_transfer=mean(transfer),
     )

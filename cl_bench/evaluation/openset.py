@@ -14,7 +14,7 @@ from .metrics import mean
 Scores = NDArray[Any]
 
 FALSE_REJECT_RATE = 0.05
-RATES = ("auroc", "fpr95", "oscr", "detected")
+RATES = ("auroc", "fpr95", "fpr95_unknown", "oscr", "detected")
 
 
 def _unknowns_above(known: Scores, unknown: Scores) -> Scores:
@@ -31,6 +31,11 @@ def auroc(known: Scores, unknown: Scores) -> float:
 def fpr95(known: Scores, unknown: Scores) -> float:
     """The share of unknowns that are accepted when 95% of the known inputs are."""
     return float((unknown <= np.sort(known)[-(-95 * len(known) // 100) - 1]).mean())
+
+
+def fpr95_unknown(known: Scores, unknown: Scores) -> float:
+    """The share of known inputs that are rejected when 95% of the unknowns are: unknown is the positive class."""
+    return fpr95(-unknown, -known)
 
 
 def oscr(known: Scores, correct: Scores, unknown: Scores) -> float:
@@ -75,6 +80,7 @@ def mark(
             samples=len(unknown),
             auroc=auroc(known, unknown),
             fpr95=fpr95(known, unknown),
+            fpr95_unknown=fpr95_unknown(known, unknown),
             oscr=oscr(known, correct, unknown),
             detected=None if limit is None else float((unknown > limit).mean()),
         )

@@ -3,12 +3,13 @@
 from .backbones import classifier, encoder
 from .dropout import MonteCarlo
 from .gaussian import GaussianClassifier
+from .losses import distillation
 from .modes import evaluating, frozen_copy
 from .patches import PatchFeatures
 from .pixel import PixelDecoder
 from .routing import FeatureRouter, dispatch
 from .schedule import Schedule, adam
-from .vae import distillation, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
+from .vae import kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
 
 __all__ = [
     "FeatureRouter",

@@ -6,12 +6,14 @@ from typing import Any, cast
 import torch
 from avalanche.models import MultiTaskModule
 from torch import Tensor, nn
+from torch.nn import functional
 from torchvision.models.resnet import BasicBlock
 
 from ..errors import IncompatibleError
-from .wide import Wide
+from ..learner import Normalization
+from .wide import Wide, initialised
 
-MLP_WIDTH = 400
+MLP_WIDTH = {"mlp": 400, "mlp-2x100": 100}
 CONV_WIDTH = {"conv": 24, "conv-large": 128}
 
 
@@ -23,12 +25,34 @@ class ChannelsLast(nn.Module):
         return x.permute(0, 2, 3, 1).clone(memory_format=torch.contiguous_format).permute(0, 3, 1, 2)
 
 
+class Normalize(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, normalization: Normalization) -> None:
+        super().__init__()
+        for name, values in zip(("mean", "deviation"), normalization, strict=True):
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        shape = (-1, *[1] * (x.ndim - 2))
+        return (x - self.mean.view(shape)) / self.deviation.view(shape)
+
+
+def finish(body: nn.Sequential, name: str, normalization: Normalization | None) -> nn.Sequential:
+    """Put the normalisation into the first block, and mark the network, so that a run can tell what a model holds."""
+    if normalization is not None:
+        body[0] = nn.Sequential(Normalize(normalization), body[0])
+    cast(Any, body).backbone_name = name
+    return body
+
+
 def dense(inputs: int, outputs: int, *, batch_norm: bool) -> nn.Sequential:
     norm = [nn.BatchNorm1d(outputs)] if batch_norm else []
     return nn.Sequential(nn.Linear(inputs, outputs, bias=not batch_norm), *norm, nn.ReLU())
 
 
-def mlp(shape: tuple[int, ...], width: int = MLP_WIDTH, *, batch_norm: bool = False) -> nn.Sequential:
+def mlp(shape: tuple[int, ...], width: int, *, batch_norm: bool = False) -> nn.Sequential:
     first, second = (dense(inputs, width, batch_norm=batch_norm) for inputs in (math.prod(shape), width))
     return nn.Sequential(nn.Flatten(), first, second)
 
@@ -60,16 +84,44 @@ def _resnet18(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
     return nn.Sequential(ChannelsLast(), stem, *stages, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 8 * width
 
 
-def encoder(name: str, shape: tuple[int, ...], width: float = 1.0) -> tuple[nn.Sequential, int]:
+class _PaddedShortcut(nn.Module):
+    """Option A of He et al. (2016): every other pixel, and zeros for the new channels."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, 0, x.shape[1]))
+
+
+def _resnet32(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
+    """The ResNet-32 that He et al. (2016) made for CIFAR: three stages of five blocks."""
+    stem = nn.Sequential(nn.Conv2d(shape[0], width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
+    stages = []
+    for size in (width, 2 * width, 4 * width):
+        first = BasicBlock(size, size) if size == width else BasicBlock(size // 2, size, 2, _PaddedShortcut())
+        stages.append(nn.Sequential(first, *(BasicBlock(size, size) for _ in range(4))))
+    blocks = initialised([stem, *stages])
+    return nn.Sequential(ChannelsLast(), *blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 4 * width
+
+
+def encoder(
+    name: str, shape: tuple[int, ...], width: float = 1.0, *, normalization: Normalization | None = None
+) -> tuple[nn.Sequential, int]:
     """A backbone without its last layer, as a sequence of blocks, and the number of features that it returns."""
-    if name == "mlp":
-        return mlp(shape, round(MLP_WIDTH * width)), round(MLP_WIDTH * width)
+    body, features = _encoder(name, shape, width)
+    return finish(body, name, normalization), features
+
+
+def _encoder(name: str, shape: tuple[int, ...], width: float) -> tuple[nn.Sequential, int]:
+    if name in MLP_WIDTH:
+        features = round(MLP_WIDTH[name] * width)
+        return mlp(shape, features), features
     require_image(name, shape)
     if name.startswith("wrn"):
         wide = Wide(name, shape, width)
         return nn.Sequential(ChannelsLast(), *wide.encoder(), nn.AdaptiveAvgPool2d(1), nn.Flatten()), wide.top[0]
     if name == "resnet18":
         return _resnet18(shape, round(64 * width))
+    if name == "resnet32":
+        return _resnet32(shape, round(16 * width))
     return _conv(shape, round(CONV_WIDTH[name] * width))
 
 
@@ -122,7 +174,13 @@ class MultiHead(MultiTaskModule):
 
 
 def classifier(
-    name: str, shape: tuple[int, ...], labels: int, *, multi_head: bool = False, width: float = 1.0
+    name: str,
+    shape: tuple[int, ...],
+    labels: int,
+    *,
+    multi_head: bool = False,
+    width: float = 1.0,
+    normalization: Normalization | None = None,
 ) -> nn.Module:
     """A backbone with its last layer. `width` multiplies the size of every hidden layer."""
-    return (MultiHead if multi_head else Classifier)(*encoder(name, shape, width), labels)
+    return (MultiHead if multi_head else Classifier)(*encoder(name, shape, width, normalization=normalization), labels)

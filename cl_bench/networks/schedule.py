@@ -1,11 +1,14 @@
 """The optimizer, and how its learning rate moves within an experience."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 from avalanche.core import SupervisedPlugin
 from torch import nn
+
+from ..config import Recipe, ScheduleKind
 
 WARM_UP = 0.1
 
@@ -21,24 +24,52 @@ def adam(
     return torch.optim.AdamW([{"params": list(parameters)}], lr, betas=betas, weight_decay=weight_decay, fused=True)
 
 
+def make_optimizer(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
+    if recipe.optimizer == "adamw":
+        return adam(parameters, recipe.lr, betas=(recipe.momentum, 0.999), weight_decay=recipe.weight_decay)
+    return torch.optim.SGD([{"params": list(parameters)}], recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)
+
+
 def one_cycle(step: int, steps: int) -> float:
     """The share of the peak rate: up in a line for a tenth of the steps, then down in a line towards zero."""
     position = (step + 0.5) / steps
     return max(0.0, min(position / WARM_UP, (1 - position) / (1 - WARM_UP)))
 
 
-class Schedule(SupervisedPlugin):
-    """Gives each experience a fresh optimizer and, with `cycle`, a rate that rises to the optimizer's own and falls.
+def cosine(step: int, steps: int) -> float:
+    return (1 + math.cos(math.pi * min(step / steps, 1))) / 2
 
-    It steers the strategy's optimizer, and any `others`.
+
+def stepwise(step: int, steps: int) -> float:
+    """A tenth after half of the steps, and a hundredth after three quarters (He et al. 2016)."""
+    return 1.0 if step < steps / 2 else 0.1 if step < 3 * steps / 4 else 0.01
+
+
+SHARES: dict[str, Callable[[int, int], float]] = {"one-cycle": one_cycle, "cosine": cosine, "step": stepwise}
+
+
+class Schedule(SupervisedPlugin):
+    """Gives each experience a fresh optimizer, and a learning rate that peaks at the optimizer's own.
+
+    It steers the strategy's optimizer, and any `others`. Without a `kind`, `cycle` chooses one-cycle or constant.
     """
 
-    def __init__(self, *, cycle: bool = True, others: Sequence[torch.optim.Optimizer] = ()) -> None:
+    def __init__(
+        self, kind: ScheduleKind | None = None, *, cycle: bool = True, others: Sequence[torch.optim.Optimizer] = ()
+    ) -> None:
         super().__init__()
-        self.cycle = cycle
+        self.kind = kind or ("one-cycle" if cycle else "constant")
         self.others = others
         self._peaks: list[tuple[dict[str, Any], float]] = []
         self._steps = 1
+
+    @property
+    def cycle(self) -> bool:
+        return self.kind == "one-cycle"
+
+    @cycle.setter
+    def cycle(self, value: bool) -> None:
+        self.kind = "one-cycle" if value else "constant"
 
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         optimizers = (strategy.optimizer, *self.others)
@@ -46,9 +77,10 @@ class Schedule(SupervisedPlugin):
         self._steps = len(strategy.dataloader) * strategy.train_epochs
 
     def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
-        if self.cycle:
+        if self.kind in SHARES:
+            share = SHARES[self.kind](strategy.clock.train_exp_iterations, self._steps)
             for group, peak in self._peaks:
-                group["lr"] = peak * one_cycle(strategy.clock.train_exp_iterations, self._steps)
+                group["lr"] = peak * share
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         for group, peak in self._peaks:

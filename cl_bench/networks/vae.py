@@ -4,12 +4,12 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from .backbones import MLP_WIDTH, ChannelsLast, dense, mlp, require_image
+from ..learner import Normalization
+from .backbones import MLP_WIDTH, ChannelsLast, dense, finish, mlp, require_image
 from .wide import Wide
 
-WIDTH = {"conv": 16, "conv-large": 96, "resnet18": 64}
+WIDTH = {"conv": 16, "conv-large": 96, "resnet18": 64, "resnet32": 32}
 
 
 class _Crop(nn.Module):
@@ -29,10 +29,20 @@ def _grid(shape: tuple[int, ...]) -> tuple[int, int]:
     return math.ceil(shape[1] / 8), math.ceil(shape[2] / 8)
 
 
-def vae_encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
-    """An encoder that keeps where things are, as a sequence of blocks, and the number of features that it returns."""
-    if name == "mlp":
-        return mlp(shape, batch_norm=True), MLP_WIDTH
+def vae_encoder(
+    name: str, shape: tuple[int, ...], *, normalization: Normalization | None = None
+) -> tuple[nn.Sequential, int]:
+    """An encoder that keeps where things are, as a sequence of blocks, and the number of features that it returns.
+
+    An MLP or a wide residual network is the one that `name` says. Any other name gives three strided convolutions.
+    """
+    body, features = _encoder(name, shape)
+    return finish(body, f"strided {name}" if name in WIDTH else name, normalization), features
+
+
+def _encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
+    if name in MLP_WIDTH:
+        return mlp(shape, MLP_WIDTH[name], batch_norm=True), MLP_WIDTH[name]
     require_image(name, shape)
     if name.startswith("wrn"):
         wide = Wide(name, shape)
@@ -46,9 +56,10 @@ def vae_encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
 
 def vae_decoder(name: str, features: int, shape: tuple[int, ...]) -> nn.Sequential:
     """A sequence of blocks from (n, features) to (n, *shape), with no activation at the end."""
-    if name == "mlp":
-        hidden = (dense(inputs, MLP_WIDTH, batch_norm=True) for inputs in (features, MLP_WIDTH))
-        return nn.Sequential(*hidden, nn.Sequential(nn.Linear(MLP_WIDTH, math.prod(shape)), nn.Unflatten(1, shape)))
+    if name in MLP_WIDTH:
+        width = MLP_WIDTH[name]
+        hidden = (dense(inputs, width, batch_norm=True) for inputs in (features, width))
+        return nn.Sequential(*hidden, nn.Sequential(nn.Linear(width, math.prod(shape)), nn.Unflatten(1, shape)))
     require_image(name, shape)
     if name.startswith("wrn"):
         wide = Wide(name, shape)
@@ -89,9 +100,3 @@ def reconstruction_loss(drawn: Tensor, x: Tensor, *, logits: bool = False) -> Te
     if logits:  # adds 0, with the exact gradient, even where the sigmoid saturates
         loss = loss.addcmul(drawn - drawn.detach(), p - x)
     return loss.sum((1, 2, 3))
-
-
-def distillation(logits: Tensor, teacher: Tensor, temperature: float = 2.0) -> Tensor:
-    """The mean KL from a teacher's softened answers, scaled to the gradient of a cross-entropy (Hinton et al. 2015)."""
-    student, target = (functional.log_softmax(values / temperature, 1) for values in (logits, teacher))
-    return functional.kl_div(student, target, reduction="batchmean", log_target=True) * temperature**2

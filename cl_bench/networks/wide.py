@@ -29,7 +29,7 @@ def _block(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(_Residual(inputs, outputs, stride), _Residual(outputs, outputs))
 
 
-def _initialised(blocks: list[nn.Sequential]) -> list[nn.Sequential]:
+def initialised(blocks: list[nn.Sequential]) -> list[nn.Sequential]:
     for layer in nn.ModuleList(blocks).modules():
         if isinstance(layer, nn.Conv2d) and layer.bias is None:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
@@ -51,11 +51,11 @@ class Wide:
     def encoder(self) -> list[nn.Sequential]:
         widths = [self.base, 2 * self.base, *[4 * self.base] * (self.halvings - 1)]
         blocks = [nn.Sequential(*_layer(self.shape[0], self.stem), nn.ReLU()), _block(self.stem, self.base)]
-        return _initialised(blocks + [_block(*pair, stride=2) for pair in itertools.pairwise(widths)])
+        return initialised(blocks + [_block(*pair, stride=2) for pair in itertools.pairwise(widths)])
 
     def decoder(self) -> list[nn.Sequential]:
         """From `top` to at least the sides of `shape`. A transposed convolution of stride 1 is a plain one."""
         widths = [4 * self.base, *[2 * self.base] * (self.halvings - 1), self.base]
         blocks = [_block(*pair).append(nn.Upsample(scale_factor=2)) for pair in itertools.pairwise(widths)]
         last = nn.Sequential(nn.Conv2d(self.stem, self.shape[0], 3, padding=1))
-        return _initialised([*blocks, _block(self.base, self.stem), last])
+        return initialised([*blocks, _block(self.base, self.stem), last])

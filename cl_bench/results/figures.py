@@ -18,8 +18,9 @@ def _matrix(record: Record) -> tuple[Any, str, str]:
     return 100 * np.array(record.accuracy_matrix, dtype=float), "Accuracy", "accuracy %"
 
 
-def _so_far(matrix: Any) -> list[float]:
-    return [row[: t + 1].mean() for t, row in enumerate(matrix)]
+def _so_far(record: Record) -> Any:
+    stages, factor = ("mse", 1) if record.accuracy_matrix is None else ("accuracy", 100)
+    return factor * np.array([stage.all for stage in record.by_experience[stages]], dtype=float)
 
 
 def curve(record: Record) -> Picture:
@@ -27,7 +28,7 @@ def curve(record: Record) -> Picture:
     matrix[np.triu_indices_from(matrix, 1)] = np.nan
     names = ["mean so far", *(experience.name for experience in record.scenario.experiences)]
     return lines(
-        f"{title} along the stream", [_so_far(matrix), *matrix.T], names, ("after experience", unit), bold=True
+        f"{title} along the stream", [_so_far(record), *matrix.T], names, ("after experience", unit), bold=True
     )
 
 
@@ -118,7 +119,9 @@ def stages(record: Record, measure: str) -> Picture:
 
 def comparisons(board: Board) -> list[Picture]:
     """The ranked measure against memory, time and the number of components; and each row along the stream."""
-    rows = board.rows
+    rows = [row for row in board.rows if row.records]
+    if not rows:
+        return []
     costs: list[tuple[str, str, list[float | None]]] = [
         (title, label, [value.mean * unit if (value := row.values[key]) else None for row in rows])
         for key, title, label, unit in (
@@ -129,23 +132,19 @@ def comparisons(board: Board) -> list[Picture]:
     sizes: list[list[Any]] = [[record.details.get("components") for record in row.records.values()] for row in rows]
     means = [float(np.mean(part)) if all(isinstance(size, int) for size in part) else None for part in sizes]
     costs += [("the number of components", "components", means)] if len(rows) - means.count(None) > 1 else []
-    return [*filter(None, (_trade_off(board, *cost) for cost in costs)), *_courses(rows[:MAX_LEGEND])]
+    return [*filter(None, (_trade_off(rows, board.measure, *cost) for cost in costs)), *_courses(rows[:MAX_LEGEND])]
 
 
-def _trade_off(board: Board, title: str, label: str, costs: Sequence[float | None]) -> Picture | None:
-    measure, factor = ("accuracy %", 100) if board.measure == "final_accuracy" else ("squared error", 1)
-    points = [
-        (row, x, y)
-        for row, x in zip(board.rows, costs, strict=True)
-        if x is not None and (y := row.values[board.measure])
-    ]
+def _trade_off(rows: Sequence[Row], key: str, title: str, label: str, costs: Sequence[float | None]) -> Picture | None:
+    measure, factor = ("accuracy %", 100) if key == "final_accuracy" else ("squared error", 1)
+    points = [(row, x, y) for row, x in zip(rows, costs, strict=True) if x is not None and (y := row.values[key])]
     if not points:
         return None
     picture = Picture(f"{measure.rstrip(' %').capitalize()} against {title}")
     with drawing(picture, label, measure) as axes:
         handles, xs = [], [x for _, x, _ in points]
         for i, (row, x, y) in enumerate(points):
-            fill = {"markerfacecolor": "none"} if row.standing == "privileged" else {}
+            fill = {"markerfacecolor": "none"} if row.rank is None else {}
             style: dict[str, Any] = {"marker": "osD^vP"[i % 6], "linestyle": "", "color": f"C{i}", **fill}
             handles.append(axes.errorbar(x, y.mean * factor, (y.std or 0) * factor, **style)[0])
         if max(xs) > 10 * min(xs) > 0:
@@ -158,9 +157,10 @@ def _trade_off(board: Board, title: str, label: str, costs: Sequence[float | Non
 
 def _courses(rows: Sequence[Row]) -> list[Picture]:
     means = [np.mean([_matrix(record)[0] for record in row.records.values()], 0) for row in rows]
+    so_far = [np.mean([_so_far(record) for record in row.records.values()], 0) for row in rows]
     _, title, unit = _matrix(rows[0].example)
     names, labels = [row.name for row in rows], ("after experience", unit)
     return [
-        lines(f"{title} along the stream", [_so_far(mean) for mean in means], names, labels),
+        lines(f"{title} along the stream", so_far, names, labels),
         lines(f"{title} on the first experience", [mean[:, 0] for mean in means], names, labels),
     ]

@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 from ..console import console, plain, say, show_table
 from ..errors import UsageError
 from ..files import write_text
-from .leaderboard import MEASURES, TEST, Board, Row
+from . import formatting
+from .leaderboard import MEASURES, Board, Row
 from .record import check_output
+from .significance import MIN_SEEDS, TEST
 
 
 class Column(NamedTuple):
@@ -33,11 +35,13 @@ COLUMNS = {
     "detected": Column("detected %", 100, 1),
     "near_auroc": Column("near AUROC", 1, 3),
     "train_seconds": Column("train s", 1, 0, spread=False),
+    "parameters": Column("parameters", 1, 0, spread=False),
+    "train_flops": Column("train GFLOPs", 1e-9, 1, spread=False),
     "state_bytes": Column("state MB", 1e-6, 1, spread=False),
     "stored_samples": Column("stored", 1, 0, spread=False),
 }
-_MARKS = {"best": "*", "tied": "*", "untested": "?"}
-_ALWAYS = ("state_bytes", "stored_samples")
+APART = ("unranked", "privileged")
+_ALWAYS = ("parameters", "train_flops", "state_bytes", "stored_samples")
 
 
 class Cell(NamedTuple):
@@ -61,28 +65,57 @@ def _cell(row: Row, key: str) -> Cell:
     if value is None:
         return Cell("unknown" if key in _ALWAYS else "-")
     parts = [value.mean, value.std] if column.spread and value.std is not None else [value.mean]
-    return Cell(" ± ".join(f"{part * column.factor:z.{column.digits}f}" for part in parts), value.mean)
+    return Cell(" ± ".join(f"{part * column.factor:z,.{column.digits}f}" for part in parts), value.mean)
+
+
+def _interval(row: Row, key: str) -> Cell:
+    interval, column = _ends(row, key), COLUMNS[key]
+    if interval is None:
+        return Cell("-")
+    return Cell(" to ".join(f"{end * column.factor:z,.{column.digits}f}" for end in interval), interval[0])
+
+
+def _mark(row: Row) -> str:
+    if row.standing == "tied" or (row.standing == "best" and len(row.records) >= MIN_SEEDS):
+        return "*"
+    return "?" if row.standing == "untested" else ""
+
+
+def _caption(row: Row) -> str:
+    """The name, and all that sets the row's terms apart from the others'."""
+    privileges = ", ".join(row.example.strategy.privileges).replace("_", " ")
+    remarks = [f"with {privileges}"] if privileges else []
+    remarks += [text for text in formatting.overrides(row.example.overrides) if text not in row.name]
+    remarks += ["diverged"] * bool(row.diverged) + ["over budget"] * any(r.overspent for r in row.records.values())
+    return plain(f"{row.name} ({', '.join(remarks)})" if remarks else row.name)
+
+
+def _note(board: Board) -> str:
+    marks = {_mark(row) for row in board.rows}
+    sentences = ["Figures are the mean ± the standard deviation over n seeds."]
+    sentences += [f"* The best, or not significantly worse than it ({TEST})."] * ("*" in marks)
+    sentences += [f"? The test needs {MIN_SEEDS} seeds in common with the best."] * ("?" in marks)
+    sentences += [f"{row.name} is not ranked: {row.reason}." for row in board.rows if row.reason]
+    return " ".join(map(plain, sentences + board.notes))
 
 
 def table(board: Board) -> Table:
     keys = [key for key in COLUMNS if key in _ALWAYS or any(row.values[key] for row in board.rows)]
     scored = "auroc" in keys or "near_auroc" in keys
+    words = ["rank", "strategy", *["scorer"] * scored]
+    header = [*words, "n", *(COLUMNS[key].title for key in keys)]
     rows = []
     for row in board.rows:
-        privileges = ", ".join(row.example.strategy.privileges).replace("_", " ")
-        cells = [Cell(f"{row.rank or '-'}{_MARKS.get(row.standing, '')}", row.rank)]
-        cells.append(Cell(plain(f"{row.name} (with {privileges})" if privileges else row.name)))
+        cells = [Cell(f"{row.rank or '-'}{_mark(row)}", row.rank), Cell(_caption(row))]
         cells += [Cell(plain(row.scorer or "-"))] if scored else []
         rows.append([*cells, Cell(str(len(row.records)), len(row.records)), *(_cell(row, key) for key in keys)])
-    standings: list[str] = [row.standing for row in board.rows]
-    note = f"Mean ± standard deviation over n seeds. * The best, or not told from it ({TEST})."
-    note += " ? Too few seeds in common to test." if "untested" in standings else ""
-    note += " Privileged runs are not ranked." if "privileged" in standings else ""
-    note += "".join(f" {plain(more)}" for more in board.notes)
-    words = ["rank", "strategy", *["scorer"] * scored]
-    return Table(
-        plain(board.title), [*words, "n", *(COLUMNS[key].title for key in keys)], len(words), rows, standings, note
-    )
+    intervals = [_interval(row, board.measure) for row in board.rows]
+    if any(cell.value is not None for cell in intervals):
+        place = header.index(COLUMNS[board.measure].title) + 1
+        header.insert(place, "95% interval")
+        for cells, interval in zip(rows, intervals, strict=True):
+            cells.insert(place, interval)
+    return Table(plain(board.title), header, len(words), rows, [row.standing for row in board.rows], _note(board))
 
 
 def show(boards: Sequence[Board]) -> None:
@@ -94,17 +127,28 @@ def show(boards: Sequence[Board]) -> None:
         console().print(shown.note)
 
 
+def _ends(row: Row, measure: str) -> tuple[float, float] | None:
+    value = row.values[measure]
+    return None if value is None else value.interval
+
+
 def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
     """Every figure in full precision, with rates as fractions."""
 
-    def entry(row: Row) -> dict[str, Any]:
+    def entry(row: Row, measure: str) -> dict[str, Any]:
         strategy = row.example.strategy
         return {
-            **{key: getattr(row, key) for key in ("rank", "standing", "p_value", "name", "scorer", "reference")},
+            **{
+                key: getattr(row, key)
+                for key in ("rank", "standing", "reason", "p_value", "name", "scorer", "reference")
+            },
             "strategy": strategy.name,
             "config": strategy.config,
             "privileges": strategy.privileges,
+            "overrides": row.example.overrides,
             "seeds": list(row.records),
+            "diverged": row.diverged,
+            "interval": _ends(row, measure),
             "n": len(row.records),
             **{key: value and {"mean": value.mean, "std": value.std} for key, value in row.values.items()},
         }
@@ -113,11 +157,13 @@ def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
         {
             "title": board.title,
             "scenario": board.example.scenario.model_dump(include={"name", "version", "config", "fingerprint"}),
+            "protocol": board.example.protocol,
             "train": board.example.train,
+            "unknowns": board.unknowns,
             "ranked_by": board.measure,
             "test": TEST,
             "notes": board.notes,
-            "rows": [entry(row) for row in board.rows],
+            "rows": [entry(row, board.measure) for row in board.rows],
         }
         for board in boards
     ]
@@ -127,13 +173,15 @@ def flat(boards: Sequence[Board]) -> tuple[list[str], list[list[Any]]]:
     """All boards as one header and its rows."""
     header = ["table", "rank", "standing", "p_value", "strategy", "privileges", "scorer", "n"]
     header += [f"{key}_{part}" for key in MEASURES for part in ("mean", "std")]
+    header += ["interval_low", "interval_high", "overrides", "reason"]
     rows: list[list[Any]] = []
     for board in boards:
         for row in board.rows:
             privileges = " ".join(row.example.strategy.privileges)
             figures = [value and getattr(value, part) for value in row.values.values() for part in ("mean", "std")]
             rows.append([board.title, row.rank, row.standing, row.p_value, row.name, privileges, row.scorer])
-            rows[-1] += [len(row.records), *figures]
+            rows[-1] += [len(row.records), *figures, *(_ends(row, board.measure) or (None, None))]
+            rows[-1] += [", ".join(formatting.overrides(row.example.overrides)), row.reason]
     return header, rows
 
 
@@ -183,7 +231,7 @@ def _latex(boards: Sequence[Board]) -> str:
         lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{align}}}", r"\toprule"]
         lines.append(" & ".join(map(escape, shown.header)) + r" \\")
         for i, (row, standing) in enumerate(zip(shown.rows, shown.standings, strict=True)):
-            lines += [r"\midrule"] if not i or standing == "privileged" != shown.standings[i - 1] else []
+            lines += [r"\midrule"] if not i or (standing in APART and standing != shown.standings[i - 1]) else []
             cells = [escape(cell.text) for cell in row]
             cells[1] = rf"\textbf{{{cells[1]}}}" if standing in ("best", "tied") else cells[1]
             lines.append(" & ".join(cells) + r" \\")

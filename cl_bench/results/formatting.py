@@ -1,4 +1,11 @@
-"""Numbers as people read them. What is undefined is a dash."""
+"""Numbers and lists as people read them. What is undefined is a dash."""
+
+from collections.abc import Iterable
+
+
+def listed(names: Iterable[str]) -> str:
+    *most, last = dict.fromkeys(names)
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def percent(value: float | None) -> str:
@@ -11,3 +18,10 @@ def number(value: float | None, digits: int = 3) -> str:
 
 def megabytes(value: float | None) -> str:
     return "unknown" if value is None else f"{value / 1e6:,.1f} MB"
+
+
+def overrides(values: dict[str, object]) -> list[str]:
+    """The departures from the scenario's recipe, as a row shows them."""
+    return [
+        f"its own {key.replace('_', ' ')}" if value == "its own" else f"{key}={value}" for key, value in values.items()
+    ]

@@ -7,8 +7,11 @@ from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError,
 
 from ..errors import UsageError
 
-FORMAT = 1
+FORMAT = 2
+PROTOCOL = 2
+"""Raised when a change to the harness alters results. Runs of two protocols never share a table."""
 FILE = "result.json"
+DIVERGED_FILE = "diverged.json"
 MAX_BYTES = 256 * 2**20
 
 Row = list[float | None]
@@ -23,6 +26,9 @@ class Provider(Model):
     distribution: str | None
     version: str | None
     code: str
+    """Equal for as long as this method, scenario or scorer stays the same."""
+    package: str | None = None
+    """A hash of all the code that it came with."""
 
 
 class Described(Model):
@@ -34,6 +40,8 @@ class Described(Model):
 
 class StrategyInfo(Described):
     privileges: list[str]
+    scorers: list[str] = Field(default_factory=list)
+    """The scorers that it names as its own, the best first."""
 
 
 class ExperienceInfo(Model):
@@ -50,18 +58,32 @@ class DatasetInfo(Model):
     test: int
     hash: str
     provider: Provider | None = None
+    taught: bool = True
+    """False for a source of unknowns."""
+
+
+class UnknownsInfo(Model):
+    name: str
+    near: bool
+    samples: int
+    hash: str
+    """Of the samples that the exam used."""
 
 
 class ScenarioInfo(Described):
     fingerprint: str
+    """Of what is taught and tested. In protocol 1 it also covers the unknowns."""
     classes: list[str]
     experiences: list[ExperienceInfo]
     datasets: list[DatasetInfo]
+    unknowns: list[UnknownsInfo] = Field(default_factory=list)
 
 
 class Metrics(Model):
     final_accuracy: float | None = None
     average_incremental_accuracy: float | None = None
+    pooled_accuracy: float | None = None
+    balanced_accuracy: float | None = None
     forgetting: float | None = None
     backward_transfer: float | None = None
     mse: float | None = None
@@ -82,6 +104,7 @@ class Detection(Model):
 
     auroc: float | None = None
     fpr95: float | None = None
+    fpr95_unknown: float | None = None
     oscr: float | None = None
     detected: float | None = None
 
@@ -92,7 +115,7 @@ class SourceDetection(Detection):
 
 
 class OpenSetExam(Detection):
-    """One scorer after one experience. The four rates are means over the far sources."""
+    """One scorer after one experience. The rates are means over the far sources."""
 
     threshold: float | None
     false_rejects: float | None
@@ -122,9 +145,13 @@ class Cost(Model):
     train_seconds: float = 0.0
     eval_seconds: float = 0.0
     steps: int = 0
+    passes: float | None = None
+    """Over the current experience's samples: the most in any experience."""
+    train_flops: int | None = None
     parameters: int = 0
     state_bytes: int | None = None
     stored_samples: int | None = None
+    """The most at any point of the stream."""
     peak_rss_bytes: int | None = None
 
 
@@ -143,10 +170,17 @@ class Environment(Model):
     threads: int
 
 
+class Divergence(Model):
+    experience: int
+    """Counted from 1."""
+    cause: str
+
+
 class Record(Model):
     """A finished run. Rates are fractions, and what is undefined is None."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
+    protocol: int = 1
     config_hash: str
     """Equal for runs that differ only in their seed."""
     label: str | None = None
@@ -158,6 +192,10 @@ class Record(Model):
     seed: int
     preset: str
     train: dict[str, Any]
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """The `train.` keys for which the strategy had other values."""
+    diverged: Divergence | None = None
+    """If this is set, the run stopped there, and has no metrics."""
     accuracy_matrix: list[Row] | None
     reconstruction: dict[str, list[Row]] | None = None
     """Matrices of mse, ssim and psnr, for a scenario without labels."""
@@ -191,6 +229,27 @@ class Record(Model):
         """The run folder that the record was read from."""
         return self.path.parent
 
+    @property
+    def full_train(self) -> dict[str, Any]:
+        """`train`, with the keys that it is too old to have. Protocol 1 gave a learner Adam at a constant 0.001."""
+        return {"lr": 1e-3, "schedule": "constant"} | self.train if self.protocol == 1 else self.train
+
+    @property
+    def overspent(self) -> list[str]:
+        """Each way in which the run went over its budget."""
+        passes, stored, epochs, memory = (
+            self.cost.passes,
+            self.cost.stored_samples,
+            self.train["epochs"],
+            self.train["memory"],
+        )
+        reasons = []
+        if passes is not None and passes > epochs:
+            reasons.append(f"it made {passes:.8g} passes over the data, and train.epochs is {epochs}")
+        if stored is not None and stored > memory and "past_data" not in self.strategy.privileges:
+            reasons.append(f"it stored {stored:,} samples, and train.memory is {memory:,}")
+        return reasons
+
     def to_json(self) -> str:
         return self.model_dump_json(indent=1) + "\n"
 
@@ -200,7 +259,6 @@ def _unread(empty: type) -> Any:
 
 
 class _BriefOpenSet(OpenSet, extra="ignore"):
-    by_source: dict[str, SourceDetection] = _unread(dict)
     by_experience: list[OpenSetExam] = _unread(list)
 
 
@@ -211,7 +269,6 @@ class _BriefScenario(ScenarioInfo, extra="ignore"):
 
 class _Brief(Record, extra="ignore"):
     scenario: _BriefScenario
-    by_experience: dict[str, list[Stage]] = _unread(dict)
     open_set: dict[str, _BriefOpenSet]  # type: ignore[assignment]
     artifacts: list[ArtifactInfo] = _unread(list)
 
@@ -224,6 +281,8 @@ def read_record(path: Path, *, brief: bool = False) -> Record:
             raise UsageError(f"{file} is larger than {MAX_BYTES // 2**20} MiB, the limit for a record.")
         record = (_Brief if brief else Record).model_validate_json(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError as error:
+        if (path / DIVERGED_FILE).exists():
+            raise UsageError(f"The run at {path} diverged, so it has no result. Its run.log says where.") from error
         raise UsageError(f"There is no finished run at {path}. Give the folder that holds {FILE}.") from error
     except OSError as error:
         raise UsageError(f"Cannot read the record {file}: {error.strerror}.") from error
@@ -246,5 +305,5 @@ def _fault(error: ValidationError) -> str:
 
 def check_output(path: Path | None) -> None:
     """Refuse to write a page or table in the place of a record."""
-    if path is not None and path.name == FILE:
-        raise UsageError(f"{FILE} is the name of a run's record. Choose another for --output.")
+    if path is not None and path.name in (FILE, DIVERGED_FILE):
+        raise UsageError(f"{path.name} is the name of a run's record. Choose another for --output.")

@@ -2,13 +2,15 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..catalogue import text
 from . import leaderboard
-from .leaderboard import Board, setting
-from .record import FILE, Record, read_record
+from .formatting import listed
+from .leaderboard import Board
+from .likeness import setting, table_key
+from .record import FILE, DatasetInfo, Record, read_record
 
 FOLDER = Path(__file__).resolve().parent.parent / "reference"
 MARK = "†"
@@ -24,49 +26,72 @@ def unofficial(record: Record) -> list[str]:
     return [data.name for data in record.scenario.datasets if data.hash in hashes.get(data.name, ())]
 
 
+def _taught(record: Record) -> list[DatasetInfo]:
+    return [data for data in record.scenario.datasets if data.taught]
+
+
 def other_data(record: Record, other: Record) -> list[str]:
-    """The data sets that `record` read and `other` did not, or not with the same content."""
+    """The data sets that `record` was taught and `other` was not, or not with the same content."""
     theirs = {data.hash for data in other.scenario.datasets}
-    return list(dict.fromkeys(data.name for data in record.scenario.datasets if data.hash not in theirs))
-
-
-def listed(names: Iterable[str]) -> str:
-    *most, last = dict.fromkeys(names)
-    return f"{', '.join(most)} and {last}" if most else last
+    return list(dict.fromkeys(data.name for data in _taught(record) if data.hash not in theirs))
 
 
 def _options(record: Record, other: Record) -> dict[str, object]:
-    ours = setting(record)
-    return {key: value for key, value in setting(other).items() if "." in key and ours.get(key) != value}
+    """The options of `other` that may keep `record` out of its table."""
+    ours, unknowns = setting(record), [source.name for source in other.scenario.unknowns if not source.near]
+    kinds = ("train.",) if record.scenario.fingerprint == other.scenario.fingerprint else ("train.", "scenario.")
+    return {
+        key: value
+        for key, value in setting(other).items()
+        if key.startswith(kinds) and ours.get(key, value) != value and not (unknowns and value == unknowns)
+    }
+
+
+def _outline(record: Record) -> object:
+    """Equal for a scenario and its twin, at any size."""
+    return [data.name for data in _taught(record)], [e.labels for e in record.scenario.experiences]
 
 
 def why_apart(record: Record, reference: Sequence[Record]) -> str:
     """Why no reference run shares the table of `record`, and what would make one."""
     name = record.scenario.name
-    candidates = [other for other in reference if other.scenario.name == name]
     if record.parent is not None:
         return "No reference: a run of `learn` has a stream of its own."
+    record = read_record(record.path)  # a table's records are read in brief, without their data sets
+    candidates = [other for other in reference if other.scenario.name == name or _outline(other) == _outline(record)]
     if not candidates:
         return f"No reference: there is none for {name}, only for {listed(r.scenario.name for r in reference)}."
-    nearest = min(candidates, key=lambda other: (other.preset != record.preset, len(_options(record, other))))
-    whole = read_record(record.path)  # a table's records are read in brief, without their data sets
-    options, data = _options(record, nearest), other_data(nearest, whole)
+
+    def distance(other: Record) -> tuple[object, ...]:
+        unlike = [getattr(other, key) != getattr(record, key) for key in ("protocol", "preset")]
+        return *unlike, other.scenario.name != name, len(_options(record, other))
+
+    nearest = min(candidates, key=distance)
+    command = f"cl-bench sweep --scenario {nearest.scenario.name} --baselines"
+    instead = f"To make its baselines on your own data, run `{command}`."
+    if nearest.protocol != record.protocol:
+        return f"No reference: it has protocol {nearest.protocol}, and this run {record.protocol}. {instead}"
     if nearest.scenario.version != record.scenario.version:
-        return f"No reference: it has version {nearest.scenario.version} of {name}, and this {record.scenario.version}."
-    if options:
+        theirs, ours = nearest.scenario.version, record.scenario.version
+        return f"No reference: it has version {theirs} of {name}, and this run {ours}. {instead}"
+    if options := _options(record, nearest):
         flags = " ".join(f"--set {shlex.quote(f'{key}={text(value)}')}" for key, value in options.items())
-        return f"Not comparable with the reference, whose options differ. Run with {flags}"
+        return (
+            f"Not comparable with the reference, whose options differ. `{command}` with your own flags makes its "
+            f"baselines for this table. Or join its table. Run with {flags}"
+        )
+    data = other_data(nearest, record)
     copies = [one for one in data if one in unofficial(nearest)]
     remedy = f" Its {listed(copies)} cannot be rebuilt from the official files, so no option helps." if copies else ""
-    return f"Not comparable with the reference, whose data differs{f' ({listed(data)})' if data else ''}.{remedy}"
+    names = f" ({listed(data)})" if data else ""
+    return f"Not comparable with the reference, whose data differs{names}.{remedy} {instead}"
 
 
 def rank(records: Sequence[Record], scorer: str | None = None) -> list[Board]:
     """The tables of `records`, with the reference rows that belong in them. Without records, all of the reference."""
     reference = shipped()
-    wanted = [(record.scenario.name, setting(record)) for record in {r.config_hash: r for r in records}.values()]
-    alike = [other for other in reference if not records or (other.scenario.name, setting(other)) in wanted]
-    boards = leaderboard.rank(records, scorer, alike)
+    wanted = set(map(table_key, records))
+    boards = leaderboard.rank(records, scorer, [one for one in reference if not records or table_key(one) in wanted])
     for board in boards:
         rows = [row for row in board.rows if row.reference]
         copies = unofficial(rows[0].example) if rows else []

@@ -113,6 +113,8 @@ def render(record: Record) -> str:
 def write_report(run_dir: Path, output: Path | None) -> Path:
     check_output(output)
     record = read_record(run_dir.expanduser())
+    if record.diverged is not None:
+        raise UsageError(f"The run at {record.folder} diverged, so it has no result. Its run.log says where.")
     path = output or record.folder / "report.html"
     write_text(path, render(record))
     return path

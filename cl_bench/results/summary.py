@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ..console import console, plain, say, show_json, show_table
-from .formatting import megabytes, number, percent
+from .formatting import megabytes, number, overrides, percent
 from .record import FILE, Detection, OpenSet, Record, Row
 
 _WIDEST = 12  # columns of a matrix
@@ -23,12 +23,13 @@ def _show_matrix(record: Record, matrix: Sequence[Row], title: str, cell: Callab
         show_table(("after", *names), lines, title=title, left=1)
 
 
-def rates(detection: Detection) -> tuple[str, str, str, str]:
-    return number(detection.auroc), percent(detection.fpr95), percent(detection.oscr), percent(detection.detected)
+def rates(detection: Detection) -> tuple[str, ...]:
+    shares = (detection.fpr95, detection.fpr95_unknown, detection.oscr, detection.detected)
+    return number(detection.auroc), *map(percent, shares)
 
 
 def _show_open_set(open_set: dict[str, OpenSet]) -> None:
-    header = ("AUROC", "FPR95 %", "OSCR %", "detected %")
+    header = ("AUROC", "FPR95 %", "FPR95 unknown %", "OSCR %", "detected %")
     if any(result.auroc is not None for result in open_set.values()):
         rows = [(name, *rates(result), percent(result.false_rejects)) for name, result in open_set.items()]
         title = "Far unknowns, after the last experience"
@@ -47,6 +48,8 @@ def headline(record: Record) -> list[tuple[str, str]]:
     shares = {
         "final accuracy": metrics.final_accuracy,
         "average incremental accuracy": metrics.average_incremental_accuracy,
+        "pooled accuracy": metrics.pooled_accuracy,
+        "balanced accuracy": metrics.balanced_accuracy,
         "forgetting": metrics.forgetting,
         "backward transfer": metrics.backward_transfer,
         "oracle accuracy (never ranked)": record.diagnostics.get("oracle_accuracy"),
@@ -57,9 +60,15 @@ def headline(record: Record) -> list[tuple[str, str]]:
     lines += [(key, str(value)) for key, value in record.details.items() if len(str(value)) <= 40]
     if record.strategy.privileges:
         lines.append(("privileges", ", ".join(record.strategy.privileges)))
+    if record.overrides:
+        lines.append(("departs from train. with", ", ".join(overrides(record.overrides))))
+    if record.overspent:
+        lines.append(("not ranked", ", and ".join(record.overspent)))
     return [
         *lines,
         ("time", f"{cost.train_seconds:,.0f} s training, {cost.eval_seconds:,.0f} s in exams"),
+        ("passes", "unknown" if cost.passes is None else f"{cost.passes:.4g}"),
+        ("training GFLOPs", "unknown" if cost.train_flops is None else f"{cost.train_flops / 1e9:,.1f}"),
         ("parameters", f"{cost.parameters:,}"),
         ("state", megabytes(cost.state_bytes)),
         ("stored samples", "unknown" if cost.stored_samples is None else f"{cost.stored_samples:,}"),

@@ -17,7 +17,7 @@ from .record import FILE, Record, read_record
 from .report import gallery
 
 MAX_SAMPLES = 100  # wandb shows no more under one key
-_RATES = ("auroc", "fpr95", "oscr", "detected", "false_rejects")
+_RATES = ("auroc", "fpr95", "fpr95_unknown", "oscr", "detected", "false_rejects")
 
 
 def _start(target: str, **settings: Any) -> Any:
@@ -43,7 +43,9 @@ def _history(record: Record) -> list[dict[str, Any]]:
         step: dict[str, Any] = {"experience": t + 1}
         for measure, matrix in matrices.items():
             so_far = [value for value in matrix[t][: t + 1] if value is not None]
-            step[f"{measure}/mean_so_far"] = sum(so_far) / (t + 1) if len(so_far) == t + 1 else None
+            plain = sum(so_far) / (t + 1) if len(so_far) == t + 1 else None
+            staged = record.by_experience.get(measure)  # which weighs accuracies by their classes
+            step[f"{measure}/mean_so_far"] = staged[t].all if staged else plain
             step |= {f"{measure}/experience_{i + 1}": value for i, value in enumerate(matrix[t])}
         for measure, stages in record.by_experience.items():
             step |= {f"{measure}/{part}": value for part, value in stages[t]}
@@ -68,7 +70,9 @@ def _figures(record: Record) -> dict[str, Any]:
 
 def log_run(target: str, record: Record, label: str | None) -> str:
     name, tuning = label or record.strategy.name, record.examined_on != "test"
-    config = record.model_dump(mode="json", include={"strategy", "seed", "preset", "train", "config_hash"})
+    config = record.model_dump(
+        mode="json", include={"strategy", "seed", "preset", "train", "overrides", "protocol", "config_hash"}
+    )
     config["scenario"] = record.scenario.model_dump(mode="json", include={"name", "version", "config", "fingerprint"})
     with (
         _start(

@@ -3,18 +3,19 @@
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..configfile import ConfigFile
 from ..console import say, show_json, show_table
 from ..errors import UsageError
 from ..plan import Request
+from ..registry import Registry
 from ..results import formats
 from ..results.formatting import number
 from ..results.leaderboard import rank
 from ..results.publish import publish
-from . import driver, grid, tuning
+from . import baselines, driver, grid, tuning
 
 DEFAULT_CONFIG = Path("sweep.toml")
 
@@ -31,9 +32,19 @@ class Settings:
     scheduler: str | None
     wandb: str | None
     as_json: bool
+    baselines: bool = False
+    """Also run the rows of each scenario's reference table."""
 
     def pairs(self, config: Path | None) -> list[Request]:
-        return grid.pairs(self.base, self.strategies, self.scenarios, ConfigFile.read(config))
+        file = ConfigFile.read(config)
+        if not self.baselines:
+            return grid.pairs(self.base, self.strategies, self.scenarios, file)
+        requests, registry = [], Registry(self.base.plugins)
+        for scenario in self.scenarios:
+            table = baselines.entries(scenario, registry)
+            names = list(dict.fromkeys([*table, *(self.strategies or file.entries)]))
+            requests += grid.pairs(self.base, names, [scenario], replace(file, entries=table | file.entries))
+        return requests
 
     def perform(self, requests: Sequence[Request]) -> driver.Outcome:
         with redirect_stdout(sys.stderr):  # whatever a plugin prints
@@ -43,7 +54,7 @@ class Settings:
 def sweep(settings: Settings) -> int:
     outcome = settings.perform(settings.pairs(settings.config))
     records = outcome.records()
-    boards = rank(records)
+    boards = rank(records + outcome.diverged())
     if settings.as_json:
         show_json({"runs": outcome.to_json(), "leaderboards": formats.as_data(boards)})
     else:

@@ -14,7 +14,7 @@ from ..engine.progress import Meter
 from ..errors import UsageError
 from ..files import writing
 from ..plan import Request, check_numbers
-from ..results.record import Record, read_record
+from ..results.record import DIVERGED_FILE, Record, read_record
 from . import grid
 from .cluster import Cluster
 from .grid import Run
@@ -37,6 +37,12 @@ class Outcome:
 
     def records(self) -> list[Record]:
         return [record for run in self.runs if (record := self.record(run)) is not None]
+
+    def diverged(self) -> list[Record]:
+        files = ((run, _path(run) / DIVERGED_FILE) for run in self.runs if run.status == "failed")
+        return [
+            read_record(file).model_copy(update={"label": run.request.label}) for run, file in files if file.exists()
+        ]
 
     def to_json(self) -> list[dict[str, Any]]:
         return [

@@ -14,6 +14,7 @@ from ..files import atomic
 from ..plan import Request
 from ..provenance import digest
 from ..registry import Registry
+from ..results.record import DIVERGED_FILE
 from . import grid
 from .grid import Run
 from .worker import Worker
@@ -65,7 +66,7 @@ def perform(run: Run, plugins: Files) -> tuple[Run, Files]:
     if result.folder is None:
         return result, {}
     folder = request.out / result.folder
-    files = folder.rglob("*") if result.status == "done" else folder.glob("run.log")
+    files = folder.rglob("*") if result.status == "done" else [folder / "run.log", folder / DIVERGED_FILE]
     shown = (file for file in files if file.is_file() and not file.name.startswith("."))
     return result, {file.relative_to(folder).as_posix(): file.read_bytes() for file in shown}
 

@@ -40,11 +40,17 @@ class _Blind(nn.Sequential):
 
 class Component(nn.Module):
     def __init__(
-        self, backbone: Any, shape: tuple[int, ...], labels: int | None, latent_size: int, kl_weight: float
+        self,
+        backbone: Any,
+        shape: tuple[int, ...],
+        labels: int | None,
+        latent_size: int,
+        kl_weight: float,
+        normalization: Any = None,
     ) -> None:
         super().__init__()
         self.features: nn.Sequential
-        self.features, features = encoder(backbone, shape) if labels else (_Blind(), None)
+        self.features, features = encoder(backbone, shape, normalization=normalization) if labels else (_Blind(), None)
         self.encoder, encoded = vae_encoder(backbone, shape)
         self.posterior = nn.Linear(encoded + CONDITION_SIZE, 2 * latent_size)
         self.decoder = vae_decoder(backbone, latent_size + CONDITION_SIZE, shape)

@@ -1,6 +1,6 @@
 """The model: components, the route that each experience took, and the shared trunk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self, cast
 
 import torch
@@ -31,11 +31,13 @@ class Mixture(nn.Module):
         config: LIMixConfig | None = None,
         *,
         backbone: str = "conv",
+        normalization: tuple[Sequence[float], Sequence[float]] | None = None,
     ) -> None:
         super().__init__()
         self.config = config or LIMixConfig()
         self.num_labels = num_labels
-        self.design = (backbone, tuple(input_shape), num_labels, *self.config.vae(labelled=bool(num_labels)))
+        vae = self.config.vae(labelled=bool(num_labels))
+        self.design = (backbone, tuple(input_shape), num_labels, *vae, normalization)
         self.components = nn.ModuleList([Component(*self.design)])  # an optimizer needs something to start with
         self.by_features = self.config.router == "features" if self.config.router else bool(num_labels)
         self.router = FeatureRouter(tuple(input_shape))

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 import cl_bench
 
 
-class LIMixConfig(cl_bench.Config):
+class LIMixConfig(cl_bench.RecipeConfig):
     threshold: float = Field(
         default=1.6, gt=0, le=1e9, description="V in eq. 5: a task further than this gets a new component."
     )
@@ -41,13 +41,18 @@ class LIMixConfig(cl_bench.Config):
     kl_weight: float | None = Field(
         default=None, ge=0, le=1e3, description="Weight of KL against squared error. Default: 1; without labels, 0.3."
     )
-    lr: float = Field(default=6e-3, gt=0, le=10, description="Adam's peak learning rate.")
-    beta1: float = Field(default=0.9, ge=0, lt=1, description="Adam's first momentum.")
-    weight_decay: float = Field(default=0.05, ge=0, le=1, description="Decoupled weight decay.")
-    label_smoothing: float = Field(
-        default=0.1, ge=0, lt=1, description="The share of each label spread over all of them."
-    )
-    one_cycle: bool = Field(default=True, description="Let the rate rise and fall within each experience.")
+    beta1: float = Field(default=0.9, ge=0, lt=1, description="Another name for momentum.")
+
+    @classmethod
+    def inherited(cls) -> dict[str, str]:
+        return super().inherited() | {"beta1": "momentum"}
+
+    def overrides(self) -> dict[str, Any]:
+        return ({"momentum": self.beta1} if "beta1" in self.model_fields_set else {}) | super().overrides()
+
+    def following(self, train: Any) -> Self:
+        config = super().following(train)
+        return config.model_copy(update={"beta1": config.momentum})
 
     @model_validator(mode="after")
     def _check_assignments(self) -> Self:
@@ -85,21 +90,15 @@ PAPER = {
 
 
 def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    from torch import nn
-
-    from cl_bench.networks import Schedule, adam
-
     from .mixture import Mixture, TaskMixture
     from .plugin import LIMixPlugin
 
     kind = TaskMixture if context.task_labels else Mixture
-    model = kind(context.input_shape, context.num_labels, config, backbone=context.train.backbone)
-    return cl_bench.Learner(
-        model=model,
-        plugins=[LIMixPlugin(), Schedule(cycle=config.one_cycle)],
-        criterion=nn.CrossEntropyLoss(label_smoothing=config.label_smoothing),
-        optimizer=adam(model.parameters(), config.lr, betas=(config.beta1, 0.999), weight_decay=config.weight_decay),
+    backbone = context.train.backbone
+    model = kind(
+        context.input_shape, context.num_labels, config, backbone=backbone, normalization=context.normalization
     )
+    return cl_bench.Learner(model=model, plugins=[LIMixPlugin()])
 
 
 def build_student(config: StudentConfig, context: cl_bench.Context) -> cl_bench.Learner:
@@ -109,8 +108,8 @@ def build_student(config: StudentConfig, context: cl_bench.Context) -> cl_bench.
     from .student import StudentPlugin
 
     mixture = Mixture(context.input_shape, None, config, backbone=context.train.backbone)
-    plugin = StudentPlugin(config, mixture.to(context.device))
-    plugins = [plugin, Schedule(cycle=config.one_cycle)]
+    plugin = StudentPlugin(config, mixture.to(context.device), context)
+    plugins = [plugin, Schedule(context.train.schedule)]
     return cl_bench.Learner(model=plugin.student, plugins=plugins, optimizer=plugin.optimizer, step=plugin.step)
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 import cl_bench
-from cl_bench.networks import adam, evaluating
+from cl_bench.networks import evaluating
 
 from .component import Component
 from .mixture import Mixture
@@ -47,14 +47,12 @@ class Student(nn.Module):
 class StudentPlugin(LIMixPlugin):
     """The strategy's model is the student. The mixture is this plugin's state, and trains beside it in `step`."""
 
-    def __init__(self, config: StudentConfig, mixture: Mixture) -> None:
+    def __init__(self, config: StudentConfig, mixture: Mixture, context: cl_bench.Context) -> None:
         super().__init__()
         self.config = config
         self.mixture = mixture.eval()
         self.student = Student(mixture).to(mixture.router.owners.device)
-        self.optimizer = adam(
-            self.student.parameters(), config.lr, betas=(config.beta1, 0.999), weight_decay=config.weight_decay
-        )
+        self.optimizer = context.optimizer(self.student.parameters())
         self.optimizer.add_param_group({"params": []})  # the component that is being trained
 
     def _mixture(self, strategy: Any) -> Mixture:

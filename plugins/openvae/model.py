@@ -1,6 +1,7 @@
 """The joint model of eq. 1: one encoder, and on its z a decoder and a linear classifier."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, cast
 
 import torch
@@ -26,11 +27,12 @@ class OpenVAE(nn.Module):
         config: OpenVAEConfig | None = None,
         *,
         backbone: str = "mlp",
+        normalization: tuple[Sequence[float], Sequence[float]] | None = None,
     ) -> None:
         super().__init__()
         self.config = config = config or OpenVAEConfig()
         self.shape = tuple(input_shape)
-        self.encoder, features = vae_encoder(backbone, self.shape)
+        self.encoder, features = vae_encoder(backbone, self.shape, normalization=normalization)
         self.posterior = nn.Linear(features, 2 * config.latent_size)
         self.decoder: PlainDecoder | PixelDecoder
         if isinstance(config, OpenPixelVAEConfig):

@@ -13,7 +13,7 @@ Sampler = Literal["posterior", "cone", "prior"]
 DEFAULT_BETA = {"posterior": 0.002, "cone": 0.04, "prior": 0.04}
 
 
-class OpenVAEConfig(cl_bench.Config):
+class OpenVAEConfig(cl_bench.RecipeConfig):
     sampler: Sampler = Field(
         default="posterior",
         description="Replay from each class's fitted posterior, the paper's bounded prior (cone), or the whole prior.",
@@ -52,8 +52,6 @@ class OpenVAEConfig(cl_bench.Config):
         default=4, gt=0, le=100, description="The most replayed samples in a step for each real one."
     )
     latent_size: int = Field(default=60, ge=2, le=4096, description="Dimensions of z.")
-    lr: float = Field(default=3e-3, gt=0, le=10, description="Adam's peak learning rate.")
-    one_cycle: bool = Field(default=True, description="Let the rate rise and fall within each experience.")
 
     @property
     def kl_weight(self) -> float:
@@ -113,13 +111,11 @@ PAPER_PIXELS = {
 
 
 def build(config: OpenVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    from cl_bench.networks import Schedule, adam
-
     from .plugin import OpenVAE, OpenVAEPlugin
 
-    model = OpenVAE(context.input_shape, context.labels, config, backbone=context.train.backbone)
-    plugins = [OpenVAEPlugin(), Schedule(cycle=config.one_cycle)]
-    return cl_bench.Learner(model=model, plugins=plugins, optimizer=adam(model.parameters(), config.lr))
+    backbone = context.train.backbone
+    model = OpenVAE(context.input_shape, context.labels, config, backbone=backbone, normalization=context.normalization)
+    return cl_bench.Learner(model=model, plugins=[OpenVAEPlugin()])
 
 
 @cl_bench.hookimpl

@@ -1,11 +1,15 @@
 """Changed plugin code never gets the old code's finished record."""
 
 import dataclasses
+import importlib
+import linecache
 import sys
 from pathlib import Path
 
 import pytest
 
+import cl_bench
+from cl_bench.registry import Registry
 from support import UNLABELLED, run
 
 SOURCE = """
@@ -43,7 +47,9 @@ def from_a_file(source):
 
 def from_a_notebook(source):
     cells = {"__name__": "notebook"}
-    exec(source, cells)
+    name = f"<cell {hash(source)}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)  # as IPython does
+    exec(compile(source, name, "exec"), cells)
     return run(cells["SPEC"])
 
 
@@ -67,3 +73,49 @@ def test_a_module_that_the_file_imports_counts_as_its_code(monkeypatch):
         monkeypatch.delitem(sys.modules, "my_settings", raising=False)
         folders.add(from_a_file(SOURCE.replace("RATE = 0.01", "from my_settings import RATE")).folder)
     assert len(folders) == 2
+
+
+NEIGHBOUR = """
+def other(config, context):
+    return cl_bench.Learner(model=context.backbone())
+
+@cl_bench.hookimpl
+def cl_bench_strategies():
+    yield cl_bench.Strategy(name="other", summary="", build=other)
+"""
+
+
+def code_of(source):
+    Path("mine.py").write_text(source)
+    entry = Registry([Path("mine.py")]).get(cl_bench.Strategy, "mine")
+    return entry.plugin.provider(entry.spec)["code"]
+
+
+def test_a_row_is_split_by_an_edit_of_its_method_but_not_by_a_comment_or_a_neighbour():
+    beside = SOURCE.replace("\n@cl_bench.hookimpl\ndef cl_bench_strategies():\n", NEIGHBOUR)
+    commented = SOURCE.replace("def make(momentum):", '# A remark\ndef make(momentum):\n    """And a docstring."""')
+    assert len({SOURCE, beside, commented}) == 3
+    assert code_of(SOURCE) == code_of(beside) == code_of(commented)
+    assert len({code_of(SOURCE), *(code_of(SOURCE.replace(*edit)) for edit in EDITS)}) == 4
+
+
+def test_what_a_method_imports_on_being_built_counts_by_name(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    source, codes = (
+        SOURCE.replace("        model = Net()", "        from helpers import Net\n        model = Net()"),
+        [],
+    )
+    for helpers in ("SIZE = 1\nNet = [SIZE]", "SIZE = 1\nNet = [SIZE]\nOTHER = 2", "SIZE = 2\nNet = [SIZE]"):
+        Path("helpers.py").write_text(helpers)
+        importlib.invalidate_caches()
+        codes.append(code_of(source))
+    assert codes[0] == codes[1] != codes[2]
+
+
+def test_a_run_whose_source_cannot_be_read_is_never_reused():
+    cells = {"__name__": "typed_in"}
+    exec(SOURCE, cells)
+    with pytest.warns(UserWarning, match="source of mine cannot be read"):
+        first, second = run(cells["SPEC"]), run(cells["SPEC"])
+    assert first.folder != second.folder
+    assert first.strategy.provider.code == second.strategy.provider.code  # its seeds still form one row

@@ -17,7 +17,7 @@ def test_a_record_alone_is_enough_to_get_its_figures_again(cli, scorers):
     result = cli("reproduce --json", record.path)
     outcome = json.loads(result.out)
     assert (result.code, outcome["exact"], outcome["differences"]) == (0, True, [])
-    assert len(outcome["figures"]) == 4 + 2 * len(scorers)
+    assert len(outcome["figures"]) == 6 + 2 * len(scorers)
     assert "so far" in result.err  # it trained, and did not just find the run
     assert "so far" in cli("reproduce", Path(outcome["record"])).err
 

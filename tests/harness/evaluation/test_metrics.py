@@ -72,3 +72,11 @@ def test_reconstruction_error_is_summed_over_an_image():
     assert metrics["mse"] == pytest.approx(0.01 * 3 * 144)
     assert metrics["psnr"] == pytest.approx(10 * math.log10(1 / 0.01))
     assert metrics["ssim"] == pytest.approx((2 * 0.5 * 0.6 + 1e-4) / (0.25 + 0.36 + 1e-4), abs=1e-3)
+
+
+@given(*[st.lists(st.integers(0, 30), min_size=1, max_size=60)] * 2)
+def test_fpr95_unknown_is_the_first_point_of_the_roc_curve_that_detects_95_percent(known, unknown):
+    from sklearn.metrics import roc_curve
+
+    fpr, tpr, _ = roc_curve([0] * len(known) + [1] * len(unknown), known + unknown, drop_intermediate=False)
+    assert openset.fpr95_unknown(np.array(known), np.array(unknown)) == pytest.approx(fpr[np.argmax(tpr >= 0.95)])

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from cl_bench.results.leaderboard import paired_p_value
 from cl_bench.results.record import read_record
+from cl_bench.results.significance import holm, paired_p_value
 from support import variant, write_records
 
 ODD = "=A1|<b>x</b> & 50% $_^ ~#{\\input} *[red] é\x1b[2J"
@@ -32,7 +32,7 @@ def boards(cli):
 
 def test_rows_are_ranked_and_those_that_cannot_be_told_from_the_best_are_marked(record, boards):
     (board,) = boards(
-        seeds(record, "always-a-bit-less", [0.79, 0.889, 0.691])
+        seeds(record, "always-a-bit-less", [0.79, 0.8899, 0.6901])
         + seeds(record, "best", [0.8, 0.9, 0.7])
         + seeds(record, "noisy", [0.9, 0.6, 0.75])
         + seeds(record, "once", [0.1])
@@ -51,7 +51,7 @@ def test_rows_are_ranked_and_those_that_cannot_be_told_from_the_best_are_marked(
 
 
 @given(
-    st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99)), min_size=2, max_size=8).filter(
+    st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99)), min_size=3, max_size=8).filter(
         lambda pairs: len({a - b for a, b in pairs}) > 1
     )
 )
@@ -67,7 +67,8 @@ def test_the_paired_test_agrees_with_scipy(pairs):
     ("key", "value", "shown"),
     [
         ("train.epochs", 99, "train.epochs=99"),
-        ("scenario.config.experiences", 2, "scenario.experiences=2"),
+        ("train.lr", 0.1, "train.lr=0.1"),
+        ("protocol", 3, "protocol=3"),
         ("scenario.fingerprint", "x", "data="),
         ("scenario.version", 2, "version=2"),
     ],
@@ -83,7 +84,7 @@ def test_only_like_is_ranked_with_like(record, boards, key, value, shown):
     [
         ("strategy.config.lr", 0.5, "openvae (lr=0.5)"),
         ("strategy.provider.code", "x", "code="),
-        ("environment.harness", "x", "code="),
+        ("strategy.version", 9, "code="),
     ],
 )
 def test_a_row_is_one_config_and_one_code(record, boards, key, value, shown):
@@ -94,7 +95,7 @@ def test_a_row_is_one_config_and_one_code(record, boards, key, value, shown):
 
 def test_a_copy_counts_once_a_tuning_run_never_and_damage_is_named(record, cli):
     write_records(Path("runs"), [variant(record), variant(record), variant(record, seed=1, examined_on="validation")])
-    write_records(Path("runs/bad"), [[], variant(record, seed="x"), variant(record, format=2)])
+    write_records(Path("runs/bad"), [[], variant(record, seed="x"), variant(record, format=99)])
     Path("runs/bad/result.json").write_text('{"format": 1, "stra')
     result = cli("leaderboard runs runs --format json")
     assert [row["seeds"] for board in json.loads(result.out) for row in board["rows"]] == [[0]]
@@ -103,14 +104,58 @@ def test_a_copy_counts_once_a_tuning_run_never_and_damage_is_named(record, cli):
     assert "from a later cl-bench" in result.err
 
 
-def test_a_row_shows_the_scorer_that_most_rows_have(record, boards):
+def test_a_row_shows_the_scorer_that_its_method_names_first_or_else_evt(record, boards):
     result = record.model_dump(mode="json")["open_set"]["evt"]
-    runs = {"a": ["msp", "evt"], "b": ["evt", "entropy"], "c": ["novelty", "energy"]}
+    runs = {"a": (["msp", "evt"], []), "b": (["msp", "evt", "novelty"], ["novelty", "msp"]), "c": (["energy"], ["knn"])}
     (board,) = boards(
-        variant(record, **{"strategy.name": name}, scorers=names, open_set=dict.fromkeys(names, result))
-        for name, names in runs.items()
+        variant(
+            record, **{"strategy.name": name, "strategy.scorers": own}, scorers=ran, open_set=dict.fromkeys(ran, result)
+        )
+        for name, (ran, own) in runs.items()
     )
-    assert {row["name"]: row["scorer"] for row in board["rows"]} == {"a": "evt", "b": "evt", "c": "novelty"}
+    assert {row["name"]: row["scorer"] for row in board["rows"]} == {"a": "evt", "b": "novelty", "c": "energy"}
+
+
+def test_a_refactoring_splits_neither_a_table_nor_a_row(record, boards):
+    changes = dict.fromkeys(["environment.harness", "strategy.provider.package", "scenario.provider.code"], "other")
+    (board,) = boards([variant(record), variant(record, seed=1, config_hash="other", **changes)])
+    assert [row["seeds"] for row in board["rows"]] == [[0, 1]]
+
+
+def test_one_seed_with_other_code_and_another_result_is_pointed_out(record, cli):
+    write_records(Path("runs"), [variant(record), variant(record, accuracy=0.1, **{"strategy.provider.package": "x"})])
+    assert "raise its version" in cli("leaderboard runs").err
+
+
+def test_with_two_seeds_no_row_is_starred(record, cli):
+    write_records(Path("runs"), seeds(record, "a", [0.9, 0.8]) + seeds(record, "b", [0.1, 0.7]))
+    (board,) = json.loads(cli("leaderboard runs --format json").out)
+    assert [row["standing"] for row in board["rows"]] == ["best", "untested"]
+    assert "*" not in cli("leaderboard runs").out
+
+
+def test_holms_correction_matches_a_case_worked_by_hand():
+    assert holm([0.04, None, 0.01, 0.03, 0.6]) == pytest.approx([0.09, None, 0.04, 0.09, 0.6])
+
+
+def test_more_rows_raise_the_bar_and_each_has_an_interval(record, boards):
+    best, second = [0.9, 0.8, 0.7], [0.86, 0.74, 0.63]
+    raw = stats.ttest_rel(best, second).pvalue
+    others = [row for name in "cd" for row in seeds(record, name, [0.1, 0.9, 0.2])]
+    (board,) = boards(seeds(record, "a", best) + seeds(record, "b", second) + others)
+    assert raw < 0.05
+    assert (board["rows"][1]["p_value"], board["rows"][1]["standing"]) == (pytest.approx(3 * raw), "tied")
+    assert board["rows"][0]["interval"] == pytest.approx(stats.t.interval(0.95, 2, 0.8, stats.sem(best)))
+
+
+@pytest.mark.parametrize("form", ["table", "markdown", "csv", "json", "latex", "html"])
+def test_every_form_shows_the_costs_the_overrides_and_why_a_row_is_not_ranked(record, cli, form):
+    costs = {"parameters": 123, "train_flops": 456e9, "stored_samples": 789, "state_bytes": 321_000_000}
+    content = variant(record, overrides={"lr": 0.0625}, **{f"cost.{key}": value for key, value in costs.items()})
+    shown = cli(f"leaderboard --format {form}", write_records(Path("runs"), [content])).out
+    assert all(
+        text in " ".join(shown.split()) for text in ("123", "456", "789", "321", "0.0625", "it stored 789 samples")
+    )
 
 
 def test_mistakes_are_refused(record, refused):

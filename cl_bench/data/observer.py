@@ -1,0 +1,36 @@
+"""How buffers and data sets tell a run what a method does with them. Outside a run, nobody listens."""
+
+from collections.abc import Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from torch import Tensor
+
+
+class Observer:
+    def stored(self, buffer: Sized) -> None:
+        """`buffer` has taken samples in."""
+
+    def drawn(self, x: Tensor) -> Tensor:
+        """`x` was drawn from a buffer. Returns it as the method is to get it."""
+        return x
+
+    def read(self, source: Tensor, x: Tensor) -> None:
+        """The rows `x` were read from a data set whose inputs are `source`."""
+
+
+_NOBODY = Observer()
+_CURRENT: ContextVar[Observer] = ContextVar("observer")
+
+
+def observer() -> Observer:
+    return _CURRENT.get(_NOBODY)
+
+
+@contextmanager
+def observed_by(listener: Observer) -> Iterator[None]:
+    token = _CURRENT.set(listener)
+    try:
+        yield
+    finally:
+        _CURRENT.reset(token)
