@@ -3,7 +3,7 @@ VENV ?= .venv
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint results
+.PHONY: install demo test test-slow lint docs results
 
 install: $(VENV)/.installed
 
@@ -18,7 +18,13 @@ demo: install
 	$(BIN)/cl-bench sweep --strategy openvae,patch-lda,replay,ewc,finetune,joint --scenario open-world-digits --seeds 2 --jobs 2
 
 test: install
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
+
+test-slow: install
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m slow
+
+docs: install
+	$(BIN)/mkdocs build --strict
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,32 +1,35 @@
-"""Averaged gradient episodic memory (Chaudhry et al. 2019): Avalanche's projection, on the shared buffer."""
+"""Avalanche's projection of the gradient, on the shared buffer."""
 
 from typing import Any
 
-from avalanche.training.plugins import AGEMPlugin
+from pydantic import Field
 
 import cl_bench
-from cl_bench.data import Buffer
-
-from .memory import KeepsSamples
-from .optimised import learner
-from .options import AGEMConfig
+from cl_bench import data
 
 
-class ResumableAGEM(KeepsSamples, AGEMPlugin):
-    def __init__(self, capacity: int, reference_size: int) -> None:
-        super().__init__(patterns_per_experience=capacity, sample_size=reference_size)
-        self.memory = Buffer(capacity)
+@cl_bench.strategy("agem")
+class AGEM(cl_bench.Method):
+    """Averaged GEM (Chaudhry et al. 2019), by Avalanche's plugin."""
+
+    class Options(cl_bench.RecipeConfig):
+        reference_size: int = Field(
+            default=256, ge=2, le=65_536, description="The number of stored samples behind each reference gradient."
+        )
+
+    extends = "avalanche.training.plugins:AGEMPlugin"
+    saved = ("memory",)
+    _bare_in_format_1 = "memory"
+
+    def __init__(self, config: Options, context: cl_bench.Context) -> None:
+        super().__init__(config, context, patterns_per_experience=0, sample_size=config.reference_size)
+        self.memory = data.Buffer(context.train.memory)
 
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        self._device = strategy.device
         self.buffers = [self.memory] if len(self.memory) > 1 else []  # Avalanche asks only whether there are any
 
     def sample_from_memory(self) -> Any:
-        return self.memory.sample(self.sample_size, self._device)
+        return self.memory.sample(self.sample_size, self.context.device)
 
     def update_memory(self, dataset: Any, **kwargs: Any) -> None:
-        self.memory.add_dataset(dataset, self._device)
-
-
-def build(config: AGEMConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    return learner(config, context.backbone(), ResumableAGEM(context.train.memory, config.reference_size))
+        self.memory.add_dataset(dataset, self.context.device)

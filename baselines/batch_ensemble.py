@@ -1,168 +1,46 @@
-"""BatchEnsemble (Wen et al. 2020): one set of slow weights, and two vectors a layer for each experience."""
+"""Only the first experience trains the shared weights. Without task ids, a router picks the member."""
 
-import copy
-from collections.abc import Callable
-from typing import Any, Self, cast
+from typing import Any
 
-import torch
-from avalanche.core import SupervisedPlugin
-from avalanche.models import MultiTaskModule
-from torch import Tensor, nn
+from pydantic import Field
 
 import cl_bench
-from cl_bench.networks import (
-    FeatureRouter,
-    dispatch,
-    kl_from_prior,
-    reparameterise,
-    vae_decoder,
-    vae_encoder,
-)
+from cl_bench import networks
 
-from .generators import squared_error
-from .optimised import learner
-from .options import BatchEnsembleConfig
-
-Layer = nn.Linear | nn.Conv2d | nn.ConvTranspose2d
+from .generative import Autoencoding
 
 
-class RankOne(nn.Module):
-    """A layer whose weight is the slow one times, element by element, the outer product of r and s."""
+@cl_bench.strategy("batch-ensemble", needs=(), offers=("classify", "embed", "reconstruct"))
+class BatchEnsemble(cl_bench.Method):
+    """Shared slow weights, and rank-one factors for each experience (Wen et al. 2020)."""
 
-    def __init__(self, slow: Layer, speed: float) -> None:
-        super().__init__()
-        self.slow, self.speed = slow, speed
-        self.r, self.s = (nn.Parameter(torch.zeros(size)) for size in slow.weight.shape[:2])
-        self.bias, slow.bias = slow.bias, None
+    class Options(Autoencoding):
+        speed: float = Field(
+            default=10.0, gt=0, le=1e3, description="How many times faster the rank-one factors learn."
+        )
+        width: float = Field(
+            default=1.0, ge=0.1, le=16, description="The factor on the size of the classifier's layers."
+        )
 
-    def weight(self) -> Tensor:
-        # Adam moves each value by about its rate a step, and these have much further to go than a slow weight.
-        fast = (1 + self.speed * self.r).outer(1 + self.speed * self.s)
-        return self.slow.weight * fast.view(*fast.shape, *[1] * (self.slow.weight.ndim - 2))
+    def learner(self) -> cl_bench.Learner:
+        from .models.ensemble import Autoencoders, Classifiers, MemberVAE, make_rank_one
 
-    def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = torch.func.functional_call(self.slow, {"weight": self.weight()}, (x,))
-        return y if self.bias is None else y + self.bias.view(-1, *[1] * (y.ndim - 2))
-
-
-def _convert(network: nn.Module, speed: float) -> None:
-    for name, child in list(network.named_children()):
-        if isinstance(child, Layer):
-            setattr(network, name, RankOne(child, speed))
-        else:
-            _convert(child, speed)
-
-
-class _VAE(nn.Module):
-    """Returns the negative ELBO."""
-
-    def __init__(self, backbone: Any, shape: tuple[int, ...], latent_size: int, kl_weight: float) -> None:
-        super().__init__()
-        body, features = vae_encoder(backbone, shape)
-        self.encoder = nn.Sequential(body, nn.Linear(features, 2 * latent_size))
-        self.decoder = vae_decoder(backbone, latent_size, shape)
-        if len(shape) == 3:
-            self.decoder.append(nn.Sigmoid())
-        self.kl_weight = kl_weight
-
-    def reconstruct(self, x: Tensor) -> Tensor:
-        return cast(Tensor, self.decoder(self.encoder(x).chunk(2, 1)[0]))
-
-    def forward(self, x: Tensor) -> Tensor:
-        mean, log_variance = self.encoder(x).chunk(2, 1)
-        log_variance = log_variance.clamp(max=10)
-        error = squared_error(self.decoder(reparameterise(mean, log_variance)), x)
-        return error + self.kl_weight * kl_from_prior(mean, log_variance).sum(1)
-
-
-class Ensemble(nn.Module):
-    """Members share the slow weights, which only the first trains. Biases, norms and the last layer are their own."""
-
-    def __init__(self, first: nn.Module, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.members = nn.ModuleList([first])
-        self.router = FeatureRouter(shape)
-        self.begun = 0
-
-    def begin(self) -> None:
-        if self.begun:
-            first = self.members[0]
-            slow = {id(layer.slow): layer.slow for layer in first.modules() if isinstance(layer, RankOne)}
-            new = copy.deepcopy(first, dict(slow)).requires_grad_(True)
-            self.members.requires_grad_(False).append(new)
-            if isinstance(getattr(new, "head", None), nn.Linear):
-                new.head.reset_parameters()  # type: ignore[operator, union-attr]
-        self.begun += 1
-        self.train(self.training)
-
-    def train(self, mode: bool = True) -> Self:
-        """Only the newest member leaves eval mode, so the batch-norm statistics of the rest stay as they are."""
-        super().train(False)
-        self.training = mode
-        self.members[-1].train(mode)
-        return self
-
-    def _ask(self, x: Tensor, task: Tensor | None, ask: Callable[[Any, Tensor], Tensor]) -> Tensor:
-        if self.training:
-            return ask(self.members[-1], x)
-        return dispatch(x, self.router(x) if task is None else task, lambda i, part: ask(self.members[i], part))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self._ask(x, None, lambda member, part: member(part))
-
-    def get_extra_state(self) -> int:
-        return self.begun
-
-    def set_extra_state(self, state: int) -> None:
-        """Grow to the saved shape. torch calls this before it loads the children."""
-        while self.begun < state:
-            self.begin()
-
-
-class Autoencoders(Ensemble):
-    def reconstruct(self, x: Tensor) -> Tensor:
-        return self._ask(x, None, _VAE.reconstruct)
-
-
-class Classifiers(Ensemble):
-    def embed(self, x: Tensor) -> Tensor:
-        """The router's fixed features: the one space that all members have in common."""
-        return cast(Tensor, self.router.features(x))
-
-    def answer_by_component(self, x: Tensor) -> Tensor:
-        return torch.stack([member(x) for member in self.members], 1)
-
-
-class TaskClassifiers(Classifiers, MultiTaskModule):
-    def forward(self, x: Tensor, task_labels: Tensor) -> Tensor:  # type: ignore[override]
-        return self._ask(x, task_labels, lambda member, part: member(part))
-
-
-class BatchEnsemblePlugin(SupervisedPlugin):
-    stored_samples = 0
+        config, context, shape = self.config, self.context, self.context.input_shape
+        if context.num_labels is None:
+            vae = MemberVAE(context.train.backbone, shape, *config.vae(labelled=False))
+            make_rank_one(vae, config.speed)
+            return cl_bench.Learner(
+                model=Autoencoders(vae, shape), plugins=[self], criterion=lambda loss, _: loss.mean()
+            )
+        first = context.backbone(width=config.width, multi_head=False)
+        make_rank_one(first.get_submodule("body"), config.speed)
+        model = networks.task_aware(Classifiers, context.task_labels)(first, shape)
+        return cl_bench.Learner(model=model, plugins=[self])
 
     # Before Avalanche updates its optimizer, which then finds the new parameters.
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         strategy.model.begin()
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        if not isinstance(strategy.model, MultiTaskModule):
+        if not (self.context.task_labels and self.context.num_labels):
             strategy.model.router.learn(strategy.experience.dataset)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The model holds all that is carried between experiences."""
-
-
-def build(config: BatchEnsembleConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    backbone, shape = context.train.backbone, context.input_shape
-    if context.num_labels is None:
-        vae = _VAE(backbone, shape, *config.vae(labelled=False))
-        _convert(vae, config.speed)
-        return learner(config, Autoencoders(vae, shape), BatchEnsemblePlugin(), criterion=lambda loss, _: loss.mean())
-    first = context.backbone(width=config.width, multi_head=False)
-    _convert(first.get_submodule("body"), config.speed)
-    model = (TaskClassifiers if context.task_labels else Classifiers)(first, shape)
-    return learner(config, model, BatchEnsemblePlugin())

@@ -1,47 +1,42 @@
-"""The dual model of Mundt et al. (2022): a classifier and a VAE that share nothing. Along a stream it is DGR."""
+"""A classifier and a VAE that share nothing. Along a stream it is DGR."""
 
 import math
 from typing import Any
 
-import torch
-from avalanche.models import MultiTaskModule
-from torch import Tensor
+from pydantic import Field
 
 import cl_bench
-from cl_bench.networks import MonteCarlo
+from cl_bench import networks
 
-from .dgr import DGRPlugin, Scholar, around
-from .generators import VAE
-from .options import DualVAEConfig
+from .generative import ABILITIES, GenerativeReplay
 
 
-class Dual(Scholar):
-    generator: VAE
+@cl_bench.strategy(
+    "dual-vae",
+    offers=(*ABILITIES, "reconstruct"),
+    scorers=("openmax", "reconstruction", "entropy"),
+    presets={"paper": {"strategy.lr": 1e-3, "strategy.generator_lr": 1e-3, "strategy.one_cycle": False}},
+)
+class DualVAE(GenerativeReplay):
+    """A classifier and a separate VAE: the dual model of Mundt et al. (2022)."""
 
-    def __init__(self, solver: Any, generator: VAE, labels: int, config: DualVAEConfig) -> None:
-        super().__init__(solver, generator, labels)
-        self._noise = config.noise
-        self._passes = MonteCarlo(self, config.dropout, config.passes)
+    class Options(GenerativeReplay.Options):
+        latent_size: int = Field(default=60, ge=1, le=4096, description="The size of the VAE's z.")
+        beta: float = Field(default=0.1, ge=0, le=100, description="The weight of the KL term, as in OpenVAE.")
+        noise: float = Field(
+            default=0.25, ge=0, le=10, description="The standard deviation of the noise on both networks' inputs."
+        )
+        dropout: float = Field(default=0.0, ge=0, lt=1, description="The rate of dropout after every hidden layer.")
+        passes: int = Field(
+            default=50, ge=1, le=1000, description="The number of passes with dropout that every answer averages."
+        )
 
-    def answer(self, x: Tensor, task: Tensor) -> Tensor:
-        x = x + self._noise * torch.randn_like(x) if self.training else x
-        return self._passes.logits(lambda x: self.solve(x, task), x)
+    def make_model(self) -> Any:
+        from .models.generators import VAE
+        from .models.scholar import Dual
 
-    def embed(self, x: Tensor) -> Tensor:
-        return self._passes.mean(self.solver.embed, x)
-
-    def reconstruct(self, x: Tensor) -> Tensor:
-        return self._passes.mean(lambda x: self.generator.decode(self.generator.encoder(x).chunk(2, 1)[0]), x)
-
-
-class TaskDual(Dual, MultiTaskModule):
-    def forward(self, x: Tensor, task_labels: Tensor) -> Tensor:  # type: ignore[override]
-        return self.answer(x, task_labels)
-
-
-def build(config: DualVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    # The paper's beta weighs a mean over z against a mean over the pixels.
-    kl_weight = config.beta * math.prod(context.input_shape) / config.latent_size
-    vae = VAE(context.train.backbone, context.input_shape, config.latent_size, kl_weight, config.noise)
-    model = (TaskDual if context.task_labels else Dual)(context.backbone(), vae, context.labels, config)
-    return around(context, DGRPlugin(config, model.to(context.device)))
+        config, context = self.config, self.context
+        # The paper's beta weighs a mean over z against a mean over the pixels.
+        kl_weight = config.beta * math.prod(context.input_shape) / config.latent_size
+        vae = VAE(context.train.backbone, context.input_shape, config.latent_size, kl_weight, config.noise)
+        return networks.task_aware(Dual, context.task_labels)(context.backbone(), vae, context.labels, config)

@@ -1,111 +1,74 @@
-"""Elastic weight consolidation (Kirkpatrick et al. 2017), and its online form (Schwarz et al. 2018)."""
+"""Elastic weight consolidation, and its online form (Schwarz et al. 2018).
 
-import functools
-from contextlib import ExitStack
-from typing import Any
+A sum of quadratic penalties is itself one, so even `separate` costs the same after any number of experiences. Its
+anchor is the Fisher-weighted mean of the old weights. `online` anchors at the latest weights instead.
+"""
 
-import torch
-from avalanche.core import SupervisedPlugin
-from avalanche.models import MultiTaskModule, avalanche_forward
-from torch import Tensor, nn
-from torch.func import functional_call, grad, vmap
-from torch.nn import functional
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
 
 import cl_bench
-from cl_bench.data import at_once, batches
-from cl_bench.networks import evaluating
+from cl_bench import data, networks
+from cl_bench.lazy import torch
 
-from .optimised import learner
-from .options import EWCConfig
-
-GRADIENT_VALUES = 2**23  # held at once: samples x parameters
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 
-def fisher(model: nn.Module, x: Tensor, y: Tensor, task: int = 0, batch_size: int | None = None) -> dict[str, Tensor]:
-    """The mean over the samples of each one's squared gradient of log p(y | x)."""
-    extra = (task,) if isinstance(model, MultiTaskModule) else ()
-    weights = {name: parameter.detach() for name, parameter in model.named_parameters()}
-    total = {name: torch.zeros_like(weight) for name, weight in weights.items()}
+@cl_bench.strategy("ewc")
+class EWC(cl_bench.Method):
+    """Elastic weight consolidation (Kirkpatrick et al. 2017)."""
 
-    def loss(some: dict[str, Tensor], one_x: Tensor, one_y: Tensor) -> Tensor:
-        return functional.cross_entropy(functional_call(model, weights | some, (one_x[None], *extra)), one_y[None])
+    class Options(cl_bench.RecipeConfig):
+        strength: float = Field(default=150.0, ge=0, le=1e12, description="The weight of the penalty (lambda).")
+        mode: Literal["separate", "online"] = Field(
+            default="separate", description="Keep a penalty for each experience, or one running penalty."
+        )
+        decay: float = Field(
+            default=1.0, ge=0, le=1, description="The share (gamma) of the old Fisher that online EWC keeps."
+        )
+        fisher_samples: int = Field(
+            default=4000, ge=1, le=10_000_000, description="The number of samples that the Fisher is estimated on."
+        )
+        fisher_labels: Literal["sampled", "true"] = Field(
+            default="sampled",
+            description="Labels drawn from the model give the Fisher; the true ones give the empirical Fisher.",
+        )
 
-    size = batch_size or at_once(x.shape[1:])
-    with evaluating(model):
-        for inputs, labels in zip(x.split(size), y.split(size), strict=True):
-            dense = _dense_sums(model, inputs, labels, extra)
-            for name, value in dense.items():
-                total[name] += value
-            rest = {name: weight for name, weight in weights.items() if name not in dense}
-            few = max(1, GRADIENT_VALUES // max(1, sum(weight.numel() for weight in rest.values())))
-            for part in zip(inputs.split(few), labels.split(few), strict=True) if rest else ():
-                for name, gradients in vmap(grad(loss), in_dims=(None, 0, 0))(rest, *part).items():
-                    total[name] += gradients.square().sum(0)
-    return {name: value / len(x) for name, value in total.items()}
-
-
-@torch.enable_grad()
-def _dense_sums(model: nn.Module, x: Tensor, y: Tensor, extra: tuple[int, ...]) -> dict[str, Tensor]:
-    """The sums for each dense layer that is used once, on a vector.
-
-    There a sample's gradient is an outer product, so the sum of their squares is one matrix product.
-    """
-    calls: dict[str, list[tuple[Tensor, Tensor]]] = {}
-
-    def note(name: str, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-        calls.setdefault(name, []).append((inputs[0].detach().square(), output))
-        return output.clone()  # the next layer may work in place
-
-    layers = {name: layer for name, layer in model.named_modules() if type(layer) is nn.Linear}
-    with ExitStack() as hooks:
-        for name, layer in layers.items():
-            hooks.enter_context(layer.register_forward_hook(functools.partial(note, name)))
-        loss = functional.cross_entropy(model(x, *extra), y, reduction="sum")
-    once = {name: used[0] for name, used in calls.items() if len(used) == 1 and used[0][1].shape[:-1] == y.shape}
-    once = {name: call for name, call in once.items() if call[1].requires_grad}
-    outputs = [output for _, output in once.values()]
-    slopes = torch.autograd.grad(loss, outputs, materialize_grads=True) if outputs else ()
-    sums: dict[str, Tensor] = {}
-    for (name, (squares, _)), slope in zip(once.items(), slopes, strict=True):
-        values = {"weight": slope.square().T @ squares, "bias": slope.square().sum(0)}
-        sums |= {f"{name}.{key}".lstrip("."): values[key] for key, _ in layers[name].named_parameters()}
-    return sums
-
-
-class EWCPlugin(SupervisedPlugin):
-    """A sum of quadratic penalties is itself one, so even `separate` costs the same after any number of experiences.
-
-    Its anchor is the Fisher-weighted mean of the old weights. `online` anchors at the latest weights instead.
-    """
-
-    def __init__(self, config: EWCConfig) -> None:
-        super().__init__()
-        self.config = config
+    def setup(self) -> None:
         self.importance: dict[str, Tensor] = {}
         self.anchor: dict[str, Tensor] = {}
 
-    @torch.no_grad()
     def penalty(self, model: nn.Module) -> Tensor:
         """The penalty, up to a constant in `separate`. Its gradient is added to each parameter that has one."""
         total = torch.zeros(())
         for name, parameter in model.named_parameters():
             if name in self.importance:
-                shift = parameter - self.anchor[name]
+                shift = parameter.detach() - self.anchor[name]
                 pull = shift * self.importance[name]
                 total = total + shift.flatten() @ pull.flatten()
                 if parameter.grad is not None:
                     parameter.grad.add_(pull, alpha=self.config.strength)
-        return total * self.config.strength / 2
+        return total * float(self.config.strength) / 2
 
     def after_backward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.loss = strategy.loss.detach() + self.penalty(strategy.model)
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        from avalanche.models import avalanche_forward
+
+        from .models.fisher import fisher
+
         model, config = strategy.model, self.config
-        x, y, task = next(batches(strategy.experience.dataset, config.fisher_samples, strategy.device, shuffle=True))
+        x, y, task = next(
+            data.batches(strategy.experience.dataset, config.fisher_samples, strategy.device, shuffle=True)
+        )
         if config.fisher_labels == "sampled":
-            with torch.no_grad(), evaluating(model):
-                size = at_once(x.shape[1:])
+            with torch.no_grad(), networks.evaluating(model):
+                size = data.eval_batch_size(x.shape[1:])
                 logits = [avalanche_forward(model, *part) for part in zip(x.split(size), task.split(size), strict=True)]
             y = torch.cat(logits).softmax(1).multinomial(1)[:, 0]
         new = fisher(model, x, y, int(task[0]))
@@ -116,13 +79,3 @@ class EWCPlugin(SupervisedPlugin):
             else:
                 self.importance[name] = old + new[name]
                 self.anchor[name] = self.anchor[name].lerp(weight, new[name] / self.importance[name].clamp(min=1e-30))
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"importance": self.importance, "anchor": self.anchor}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.importance, self.anchor = dict(state["importance"]), dict(state["anchor"])
-
-
-def build(config: EWCConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    return learner(config, context.backbone(), EWCPlugin(config))

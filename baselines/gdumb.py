@@ -1,28 +1,37 @@
-"""GDumb (Prabhu et al. 2020): Avalanche's plugin, on the shared buffer."""
+"""Avalanche's GDumb, on the shared buffer."""
 
 import copy
 from typing import Any
 
-from avalanche.training.plugins import GDumbPlugin
-from torch import nn
+from pydantic import Field
 
 import cl_bench
-from cl_bench.data import Buffer
-
-from .memory import KeepsSamples
-from .optimised import learner
-from .options import GDumbConfig
+from cl_bench import data
 
 
-class ResumableGDumb(KeepsSamples, GDumbPlugin):
-    """Starts from the same initial weights in every experience, which the seed gives again on resuming."""
+@cl_bench.strategy("gdumb", offers=("classify", "embed"))
+class GDumb(cl_bench.Method):
+    """Train anew on a balanced memory (Prabhu et al. 2020), by Avalanche's plugin."""
 
-    def __init__(self, model: nn.Module, capacity: int, epochs: int) -> None:
-        super().__init__(mem_size=capacity)
-        self.memory = Buffer(capacity, balanced=True)
-        self._initial = copy.deepcopy(model.state_dict())
-        self._epochs = epochs
-        self._budget: int | None = None
+    class Options(cl_bench.RecipeConfig):
+        epochs: int = Field(
+            default=100,
+            ge=1,
+            le=100_000,
+            description="The number of passes over the memory, as far as the budget allows.",
+        )
+
+    extends = "avalanche.training.plugins:GDumbPlugin"
+    saved = ("memory",)
+    _bare_in_format_1 = "memory"
+
+    def setup(self) -> None:
+        self.memory = data.Buffer(self.context.train.memory, balanced=True)
+
+    def make_model(self) -> Any:
+        model = self.context.backbone()
+        self._initial = copy.deepcopy(model.state_dict())  # which the seed gives again on resuming
+        return model
 
     def before_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         # Heads that tasks have added since are kept, and trained on from where they are.
@@ -35,10 +44,5 @@ class ResumableGDumb(KeepsSamples, GDumbPlugin):
         self.memory.add_dataset(dataset, strategy.device)
         strategy.adapted_dataset = self.memory.dataset()
         # The memory is small, so it gets more passes, though never more samples than the budget holds.
-        self._budget = self._budget or strategy.train_epochs
-        strategy.train_epochs = max(1, min(self._epochs, self._budget * len(dataset) // len(self.memory)))
-
-
-def build(config: GDumbConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    model = context.backbone()
-    return learner(config, model, ResumableGDumb(model, context.train.memory, config.epochs))
+        budget = self.context.train.epochs * len(dataset) // len(self.memory)
+        strategy.train_epochs = max(1, min(self.config.epochs, budget))

@@ -1,81 +1,42 @@
-"""Lifelong generative modelling (Ramapuram et al. 2020): a student VAE that keeps its teacher's discrete posterior."""
+"""A student VAE that keeps its teacher's discrete posterior."""
 
-import math
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from pydantic import Field
 
 import cl_bench
-from cl_bench.networks import kl_from_prior, reparameterise, vae_encoder
 
-from .dgr import learner
-from .generators import CODE_SIZE, Generator, Material, Optimizers, category_codes, descend, squared_error
-from .options import LGMConfig
-
-TEMPERATURE = 0.67  # of the Gumbel-softmax
+from .generative import ABILITIES, Autoencoding, GenerativeReplay
 
 
-def inconsistency(student: Tensor, teacher: Tensor) -> Tensor:
-    """KL(teacher || student) from log-probabilities. The student's further categories have none under the teacher.
+@cl_bench.strategy("lgm", needs=(), offers=(*ABILITIES, "reconstruct"))
+class LGM(GenerativeReplay):
+    """Lifelong generative modelling (Ramapuram et al. 2020)."""
 
-    The paper writes the other direction, which is infinite as soon as the student has a category more.
-    """
-    return (teacher.exp() * (teacher - student[:, : teacher.shape[1]])).sum(1)
+    class Options(Autoencoding, GenerativeReplay.Options):
+        categories: int = Field(
+            default=1,
+            ge=1,
+            le=100,
+            description="The number of values that the discrete latent gains with each experience.",
+        )
+        consistency: float = Field(
+            default=10.0,
+            ge=0,
+            le=1e6,
+            description="The weight of keeping the teacher's discrete posterior on its samples.",
+        )
+        information: float = Field(
+            default=0.1,
+            ge=0,
+            le=1e3,
+            description="A further weight on the Gaussian latent's KL, as a share of kl_weight.",
+        )
 
+    def make_generator(self) -> Any:
+        from .models.lgm import CategoricalVAE
 
-class LGM(Generator):
-    """Its latent is a Gaussian part and a discrete one, which gains categories with every experience."""
-
-    def __init__(self, backbone: Any, shape: tuple[int, ...], config: LGMConfig, *, labelled: bool) -> None:
-        latent_size, self.kl_weight = config.vae(labelled=labelled)
-        super().__init__(backbone, shape, latent_size, CODE_SIZE)
-        body, features = vae_encoder(backbone, shape)
-        self.encoder = nn.Sequential(body, nn.Linear(features, 2 * latent_size + CODE_SIZE))
-        self.config = config
-        self.categories = 0
-
-    def begin(self, labels: list[int]) -> None:
-        self.categories += self.config.categories
-
-    @property
-    def _codes(self) -> Tensor:
-        return category_codes(self.categories, self.device)
-
-    def encode(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The Gaussian's mean and log-variance, and the log-probability of each category."""
-        mean, log_variance, query = self.encoder(x).split([self.latent_size, self.latent_size, CODE_SIZE], 1)
-        return mean, log_variance.clamp(max=10), (query @ self._codes.T / math.sqrt(CODE_SIZE)).log_softmax(1)
-
-    def draw(self, n: int) -> Tensor:
-        return torch.cat([super().draw(n), self._codes[torch.randint(self.categories, (n,))]], 1)
-
-    def reconstruct(self, x: Tensor) -> Tensor:
-        mean, _, log_q = self.encode(x)
-        return self.decode(torch.cat([mean, self._codes[log_q.argmax(1)]], 1))
-
-    def update(self, material: Material, optimizers: Optimizers) -> Tensor:
-        x, real = material.x, len(material.y)
-        mean, log_variance, log_q = self.encode(x)
-        category = functional.gumbel_softmax(log_q, TEMPERATURE, hard=True) @ self._codes
-        drawn = self.decode(torch.cat([reparameterise(mean, log_variance), category], 1))
-        # The Gaussian's KL bounds what it tells about x. Restricting that leaves more to the category.
-        kl = (1 + self.config.information) * kl_from_prior(mean, log_variance).sum(1)
-        kl = kl + (log_q.exp() * log_q).sum(1) + math.log(self.categories)
-        loss = material.weights @ (squared_error(drawn, x) + self.kl_weight * kl)
-        if material.previous is not None:
-            teacher = material.previous.encode(x[real:])[2]
-            loss = loss + self.config.consistency * material.weights[real:] @ inconsistency(log_q[real:], teacher)
-        return descend(optimizers[0], loss)
-
-    def get_extra_state(self) -> int:
-        return self.categories
-
-    def set_extra_state(self, state: int) -> None:
-        self.categories = state
-
-
-def build(config: LGMConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    generator = LGM(context.train.backbone, context.input_shape, config, labelled=bool(context.num_labels))
-    return learner(config, context, generator)
+        context = self.context
+        return CategoricalVAE(
+            context.train.backbone, context.input_shape, self.config, labelled=bool(context.num_labels)
+        )

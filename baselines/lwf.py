@@ -1,33 +1,36 @@
-"""Learning without forgetting (Li and Hoiem 2016): Avalanche's plugin, with its teacher in eval mode, and resumable."""
+"""Avalanche's LwF, with its teacher in eval mode, and resumable."""
 
 from typing import Any
 
-from avalanche.training.plugins import LwFPlugin
+from pydantic import Field
 
 import cl_bench
-from cl_bench.networks import frozen_copy
-
-from .optimised import learner
-from .options import LwFConfig
+from cl_bench import networks
 
 
-class ResumableLwF(LwFPlugin):
+@cl_bench.strategy("lwf")
+class LwF(cl_bench.Method):
+    """Learning without forgetting (Li and Hoiem 2016), by Avalanche's plugin."""
+
+    class Options(cl_bench.RecipeConfig):
+        alpha: float = Field(default=1.0, ge=0, le=1e6, description="The weight of the distillation loss.")
+        temperature: float = Field(default=2.0, gt=0, le=1e3, description="The temperature of the distillation.")
+
+    extends = "avalanche.training.plugins:LwFPlugin"
+    saved = ("experiences", "classes")
+
+    def __init__(self, config: Options, context: cl_bench.Context) -> None:
+        super().__init__(config, context, alpha=config.alpha, temperature=config.temperature)
+        self.experiences = 0
+        self.classes: dict[int, list[int]] = {}
+
     def before_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
-        """The teacher is the model as it stands between experiences, so it need not be stored."""
-        self.lwf.prev_model = frozen_copy(strategy.model) if self.lwf.expcount else None
-
-    def state_dict(self) -> dict[str, Any]:
-        classes = {int(task): sorted(map(int, labels)) for task, labels in self.lwf.prev_classes_by_task.items()}
-        return {"experiences": self.lwf.expcount, "classes": classes}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.lwf.expcount = state["experiences"]
-        self.lwf.prev_classes_by_task.update({task: set(labels) for task, labels in state["classes"].items()})
-
-    def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        # The teacher is the model as it stands between experiences, so it need not be stored.
+        self.lwf.prev_model = networks.frozen_copy(strategy.model) if self.experiences else None
         # Avalanche sums over a set, whose order depends on its history, and a resumed run has another.
-        self.load_state_dict(self.state_dict())
+        self.lwf.prev_classes_by_task.update({task: set(labels) for task, labels in self.classes.items()})
 
-
-def build(config: LwFConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    return learner(config, context.backbone(), ResumableLwF(config.alpha, config.temperature))
+    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        super().after_training_exp(strategy, **kwargs)
+        self.experiences += 1
+        self.classes = {int(task): sorted(map(int, labels)) for task, labels in self.lwf.prev_classes_by_task.items()}

@@ -1,37 +1,33 @@
-"""Experience replay (Chaudhry et al. 2019): each batch is joined by one from a reservoir of earlier experiences."""
+"""Each batch is joined by one from a reservoir of the earlier experiences."""
 
 from typing import Any
 
-import torch
-from avalanche.core import SupervisedPlugin
+from pydantic import Field
 
 import cl_bench
-from cl_bench.data import Buffer
+from cl_bench import data
 
-from .memory import KeepsSamples
-from .optimised import learner
-from .options import RehearsalConfig
+from .finetune import Finetune
 
 
-class ReplayPlugin(KeepsSamples, SupervisedPlugin):
-    def __init__(self, capacity: int, ratio: float = 1.0) -> None:
-        super().__init__()
-        self.memory = Buffer(capacity)
-        self.ratio = ratio
-        self.real = 0
-        """How many samples at the front of the batch are new."""
+@cl_bench.strategy("replay", offers=("classify", "embed"))
+class Replay(Finetune):
+    """Experience replay from a reservoir (Chaudhry et al. 2019)."""
+
+    class Options(Finetune.Options):
+        replay_ratio: float = Field(
+            default=1.0, gt=0, le=100, description="The number of stored samples in a step for each new one."
+        )
+
+    _bare_in_format_1 = "memory"
+
+    def setup(self) -> None:
+        self.memory = data.Buffer(self.context.train.memory)
 
     def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
-        self.real = len(strategy.mb_y)
         if len(self.memory):
-            stored = self.memory.sample(max(1, round(self.ratio * self.real)), strategy.device)
-            strategy.mbatch = [torch.cat(pair) for pair in zip(strategy.mbatch, stored, strict=True)]
+            size = max(1, round(self.config.replay_ratio * len(strategy.mb_y)))
+            data.join_replay(strategy, *self.memory.sample(size, strategy.device))
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self.memory.add_dataset(strategy.experience.dataset, strategy.device)
-
-
-def build(config: RehearsalConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    return learner(
-        config, context.backbone(width=config.width), ReplayPlugin(context.train.memory, config.replay_ratio)
-    )

@@ -1,16 +1,11 @@
-"""Synaptic intelligence (Zenke et al. 2017): Avalanche's plugin, made to work on a CPU and to resume."""
+"""Avalanche's synaptic intelligence, made to work on a CPU and to resume."""
 
 from typing import Any
 
-import torch
-from avalanche.training.plugins import SynapticIntelligencePlugin
-from avalanche.training.utils import ParamData
-from torch import Tensor
+from pydantic import Field
 
 import cl_bench
-
-from .optimised import learner
-from .options import SIConfig
+from cl_bench.lazy import torch
 
 
 def _unshare(snapshots: dict[str, Any]) -> None:
@@ -19,15 +14,33 @@ def _unshare(snapshots: dict[str, Any]) -> None:
         snapshot.data = snapshot.data.clone()
 
 
-class SIPlugin(SynapticIntelligencePlugin):
-    def __init__(self, config: SIConfig) -> None:
-        super().__init__(si_lambda=config.strength, eps=config.damping)
-        self._paths: dict[str, Tensor] = {}
+@cl_bench.strategy("si")
+class SI(cl_bench.Method):
+    """Synaptic intelligence (Zenke et al. 2017), by Avalanche's plugin."""
+
+    class Options(cl_bench.RecipeConfig):
+        strength: float = Field(default=100.0, ge=0, le=1e12, description="The weight of the penalty.")
+        damping: float = Field(
+            default=0.1,
+            gt=0,
+            le=1e3,
+            description="The constant (xi) that is added to the squared distance that a weight moved.",
+        )
+
+    extends = "avalanche.training.plugins:SynapticIntelligencePlugin"
+    saved = ("paths",)
+    _bare_in_format_1 = "paths"
+
+    def __init__(self, config: Options, context: cl_bench.Context) -> None:
+        super().__init__(config, context, si_lambda=config.strength, eps=config.damping)
+        self.paths: dict[str, Any] = {}
 
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        from avalanche.training.utils import ParamData
+
         super().before_training_exp(strategy, **kwargs)
         _unshare(self.ewc_data[0])
-        for name, path in self._paths.items():
+        for name, path in self.paths.items():
             self.syn_data["cum_trajectory"][name].data = path.cpu().clone()
             # Avalanche also caps importances at 0.001, which the paper does not.
             self.ewc_data[1][name] = ParamData(name, init_tensor=(-path.cpu()).clamp(min=0))
@@ -43,14 +56,4 @@ class SIPlugin(SynapticIntelligencePlugin):
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         super().after_training_exp(strategy, **kwargs)
-        self._paths = {name: path.data.clone() for name, path in self.syn_data["cum_trajectory"].items()}
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return self._paths
-
-    def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        self._paths = dict(state)
-
-
-def build(config: SIConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    return learner(config, context.backbone(), SIPlugin(config))
+        self.paths = {name: path.data.clone() for name, path in self.syn_data["cum_trajectory"].items()}

@@ -1,144 +1,137 @@
-"""Variational continual learning (Nguyen et al. 2018): each experience's posterior is the next one's prior."""
+"""Each experience's posterior is the next one's prior.
 
-import math
-from typing import Any, Self, cast
+A coreset is set aside before training. The model that takes the exam is the posterior trained further on it, and that
+training is undone before the next experience, so that no sample counts twice.
+"""
 
-import torch
-from avalanche.core import SupervisedPlugin
-from avalanche.models import MultiTaskModule, avalanche_forward
-from torch import Tensor, nn
-from torch.nn import functional
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
 
 import cl_bench
-from cl_bench.data import Buffer, batches, tensor_dataset
-from cl_bench.networks import adam
+from cl_bench import data, networks
+from cl_bench.lazy import functional, torch
 
-from . import coresets
-from .bayesian import gaussians, layers, make_bayesian
-from .optimised import learner
-from .options import MeanField, VCLConfig
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 # The KL's weight and the stiffness. A new head needs little from the shared layers, so they can be held harder.
 SINGLE_HEAD, MULTI_HEAD = (0.2, 20.0), (1.0, 300.0)
 CORESET_LR = 1e-3
 
 
-class BayesianNet(nn.Module):
-    """Outside training, the log of the mean probability over fixed draws of the weights."""
-
-    def __init__(self, network: Any, config: MeanField) -> None:
-        super().__init__()
-        self.network = network
-        self.config = config
-        self._draws: list[list[list[Tensor]]] = []  # draw, layer, weight and bias
-        self.convert()
-
-    def convert(self) -> None:
-        """Make any plain layer Bayesian, such as the head of a new task."""
-        make_bayesian(self.network, self.config.initial_std, self.config.prior_std)
-
-    def train(self, mode: bool = True) -> Self:
-        self._draws = []  # the weights may change, or may have
-        return super().train(mode)
-
-    def answer(self, x: Tensor, task: Tensor | None) -> Tensor:
-        if self.training:
-            return cast(Tensor, avalanche_forward(self.network, x, task))
-        bayesian = list(layers(self.network))
-        if not self._draws:
-            noise = torch.Generator().manual_seed(0)
-            self._draws = [[layer.draw(noise) for layer in bayesian] for _ in range(self.config.test_samples)]
-        answers = []
-        for draw in self._draws:
-            for layer, weights in zip(bayesian, draw, strict=True):
-                layer.drawn = weights
-            answers.append(avalanche_forward(self.network, x, task).log_softmax(1))
-        for layer in bayesian:
-            layer.drawn = None
-        return torch.stack(answers).logsumexp(0) - math.log(len(answers))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.answer(x, None)
-
-    def embed(self, x: Tensor) -> Tensor:
-        return cast(Tensor, self.network.embed(x))
+def k_centre(x: Tensor, size: int) -> Tensor:
+    """Greedily, the indices of `size` rows of which each is the furthest from those before it (Gonzalez 1985)."""
+    x = x.flatten(1)
+    lengths = x.square().sum(1)
+    chosen = [0]
+    nearest = torch.full_like(lengths, torch.inf)
+    while len(chosen) < size:
+        nearest = nearest.minimum(lengths - 2 * (x @ x[chosen[-1]]) + lengths[chosen[-1]])
+        nearest[chosen[-1]] = -torch.inf
+        chosen.append(int(nearest.argmax()))
+    return torch.tensor(chosen)
 
 
-class TaskBayesianNet(BayesianNet, MultiTaskModule):
-    def forward(self, x: Tensor, task_labels: Tensor) -> Tensor:  # type: ignore[override]
-        return self.answer(x, task_labels)
+class MeanField(cl_bench.RecipeConfig):
+    min_samples: int = Field(
+        default=10_000,
+        ge=0,
+        le=10**9,
+        description="The KL term is scaled as if the experience had at least this many samples. 0 is exact.",
+    )
+    prior_std: float = Field(default=0.05, gt=0, le=100, description="The standard deviation of the first prior.")
+    initial_std: float = Field(
+        default=0.01, gt=0, le=10, description="The standard deviation that each posterior starts from."
+    )
+    test_samples: int = Field(
+        default=4, ge=1, le=1000, description="The number of draws of the weights that a prediction averages."
+    )
 
-    def adaptation(self, experience: Any) -> None:
-        super().adaptation(experience)
-        self.network.adaptation(experience)
-        self.convert()
 
+@cl_bench.strategy("vcl", offers=("classify", "embed"))
+class VCL(cl_bench.Method):
+    """Variational continual learning (Nguyen et al. 2018)."""
 
-class VCLPlugin(SupervisedPlugin):
-    """Trains a `BayesianNet`.
+    class Options(MeanField):
+        kl_weight: float | None = Field(
+            default=None,
+            ge=0,
+            le=1e6,
+            description="The weight of the KL term; 1 is exact. Default: 0.2, or 1 with several heads.",
+        )
+        stiffness: float | None = Field(
+            default=None,
+            gt=0,
+            le=1e6,
+            description="The factor on the precision of the means; 1 is exact. Default: 20, or 300 with several heads.",
+        )
+        multi_head: bool | None = Field(
+            default=None, description="Give each task a head. Default: if there are task ids."
+        )
+        coreset: Literal["none", "random", "k-centre"] = Field(
+            default="none", description="How the stored samples are chosen."
+        )
+        coreset_size: int = Field(
+            default=40, ge=1, le=100_000, description="The number of samples kept from each experience."
+        )
+        coreset_weight: float = Field(
+            default=1e4, gt=0, le=1e9, description="The number of samples that each stored one counts for; 1 is exact."
+        )
+        coreset_steps: int = Field(
+            default=200, ge=1, le=1_000_000, description="The number of steps on the coreset before each exam."
+        )
 
-    A coreset is set aside before training. The model that sits the exam is the posterior trained further on it, and
-    that training is undone before the next experience, so that no sample counts twice.
-    """
+    def setup(self) -> None:
+        self.coreset = data.Buffer(capacity=2**62)  # it grows with every experience
+        self.before_coreset: dict[str, Tensor] = {}
+        self._multi_head = self.context.task_labels if self.config.multi_head is None else self.config.multi_head
 
-    def __init__(self, config: VCLConfig) -> None:
-        super().__init__()
-        self.config = config
-        self.coreset = Buffer(capacity=2**62)  # it grows with every experience
-        self._before_coreset: dict[str, Tensor] = {}
+    def make_model(self) -> nn.Module:
+        from .models.bayesian import BayesianNet
 
-    @property
-    def stored_samples(self) -> int:
-        return len(self.coreset)
+        if self._multi_head and not self.context.task_labels:
+            raise cl_bench.UsageError("strategy.multi_head=true needs task ids. Add --set scenario.task_labels=true.")
+        network = self.context.backbone(multi_head=self._multi_head)
+        return networks.task_aware(BayesianNet, self._multi_head)(network, self.config)
 
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
-        if self._before_coreset:
-            strategy.model.load_state_dict(self._before_coreset)
+        if self.before_coreset:
+            strategy.model.load_state_dict(self.before_coreset)
         if self.config.coreset == "none":
             return
-        dataset = strategy.adapted_dataset
-        x, y, task = next(batches(dataset, len(dataset), torch.device("cpu")))
-        kept = torch.zeros(len(y), dtype=torch.bool)
-        kept[coresets.choose(x, min(self.config.coreset_size, len(y) // 2), self.config.coreset)] = True
+        x, y, task = next(data.batches(strategy.adapted_dataset, len(strategy.adapted_dataset), torch.device("cpu")))
+        size, kept = min(self.config.coreset_size, len(y) // 2), torch.zeros(len(y), dtype=torch.bool)
+        kept[k_centre(x, size) if self.config.coreset == "k-centre" else torch.randperm(len(x))[:size]] = True
         self.coreset.add(x[kept], y[kept], task[kept])
-        strategy.adapted_dataset = tensor_dataset(x[~kept], y[~kept], task[~kept])
+        strategy.adapted_dataset = data.tensor_dataset(x[~kept], y[~kept], task[~kept])
 
     def _add_kl(self, model: nn.Module, samples: float) -> Tensor:
-        weight, stiffness = MULTI_HEAD if isinstance(model, MultiTaskModule) else SINGLE_HEAD
-        weight = (weight if self.config.kl_weight is None else self.config.kl_weight) / samples
-        stiffness = self.config.stiffness or stiffness
-        return weight * torch.stack([part.kl(weight, stiffness) for part in gaussians(model)]).sum()
+        from .models.bayesian import total_kl
+
+        weight, stiffness = MULTI_HEAD if self._multi_head else SINGLE_HEAD
+        weight = weight if self.config.kl_weight is None else self.config.kl_weight
+        return total_kl(model, weight / samples, self.config.stiffness or stiffness)
 
     def after_backward(self, strategy: Any, **kwargs: Any) -> None:
         samples = max(len(strategy.adapted_dataset), self.config.min_samples)
         strategy.loss = strategy.loss.detach() + self._add_kl(strategy.model, samples)
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        from .models.bayesian import gaussians
+
         model = strategy.model
         for part in gaussians(model):
             part.become_prior()
         if len(self.coreset) < 2:
             return
-        self._before_coreset = {name: value.clone() for name, value in model.state_dict().items()}
-        optimizer = adam(model.parameters(), CORESET_LR)
+        self.before_coreset = {name: value.clone() for name, value in model.state_dict().items()}
+        optimizer = networks.adam(model.parameters(), CORESET_LR)
         for _ in range(self.config.coreset_steps):
             x, y, task = self.coreset.sample(strategy.train_mb_size, strategy.device)
             optimizer.zero_grad()
-            functional.cross_entropy(model.answer(x, task), y).backward()
+            functional.cross_entropy(model(x, task), y).backward()
             self._add_kl(model, self.config.coreset_weight * len(self.coreset))
             optimizer.step()
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"coreset": self.coreset.state_dict(), "before_coreset": self._before_coreset}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.coreset.load_state_dict(state["coreset"])
-        self._before_coreset = dict(state["before_coreset"])
-
-
-def build(config: VCLConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    multi_head = context.task_labels if config.multi_head is None else config.multi_head
-    if multi_head and not context.task_labels:
-        raise cl_bench.UsageError("strategy.multi_head=true needs task ids. Add --set scenario.task_labels=true.")
-    network = context.backbone(multi_head=multi_head)
-    return learner(config, (TaskBayesianNet if multi_head else BayesianNet)(network, config), VCLPlugin(config))

@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 from runs import MAIN, MNIST
 
-from cl_bench.files import atomic
+from cl_bench.common.files import atomic
 
 PANELS = {
     "MSFIRC: accuracy %": ("msfirc", 6, 100, "by_experience.accuracy.{t}.all"),

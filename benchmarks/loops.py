@@ -1,5 +1,6 @@
 """One job, done in several ways: a 2 x 400 MLP on split-fashion, with the same data, batch size, rate and steps."""
 
+import os
 import tempfile
 import time
 import warnings
@@ -15,9 +16,10 @@ from torchvision import datasets, transforms
 
 import cl_bench
 from cl_bench.data import Stream
-from cl_bench.engine import devices, runner
+from cl_bench.engine import devices
+from cl_bench.engine.job import build_scenario
 from cl_bench.networks import adam, classifier
-from cl_bench.plan import Request, resolve
+from cl_bench.planning.plan import Request, resolve
 
 BATCH, LR, MEMORY, STRENGTH = 128, 1e-3, 500, 150.0
 
@@ -36,7 +38,7 @@ class Job:
         self.epochs, self.backbone = epochs, backbone
         self.options = {"train.epochs": epochs, "train.backbone": backbone, "scenario.train_size": train_size}
         request = Request(strategy="finetune", scenario="split-fashion", options=self.options)
-        self.stream: Stream = runner.build_scenario(resolve(request))[0]
+        self.stream: Stream = build_scenario(resolve(request))[0]
 
     def ours(self, strategy: str, seed: int, *, without: Sequence[str] = (), precision: str = "float32") -> Outcome:
         """`without` leaves the "optimizer" (not fused, with denormal floats) or the "products" as torch has them."""
@@ -46,9 +48,11 @@ class Job:
             out = stack.enter_context(tempfile.TemporaryDirectory())
             if "optimizer" in without:
                 stack.enter_context(mock.patch("torch.set_flush_denormal"))
-                stack.enter_context(mock.patch("cl_bench_baselines.optimised.adam", torch.optim.Adam))
+                stack.enter_context(
+                    mock.patch.object(cl_bench.Context, "optimizer", lambda _, weights: torch.optim.Adam(weights, LR))
+                )
             if "products" in without:
-                stack.enter_context(mock.patch("cl_bench.engine.products.pays", bool))
+                stack.enter_context(mock.patch.dict(os.environ, CL_BENCH_MATMUL="torch"))
             record = cl_bench.run(
                 strategy, "split-fashion", seed=seed, options=options, out=out, device="cpu", threads=1, quiet=True
             )

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cl_bench.files import write_text
+from cl_bench.common.files import write_text
 
 FOLDER = Path(__file__).parent / "searches"
 RATES = "strategy.lr=0.003,0.006"

@@ -14,7 +14,7 @@ import jinja2
 import timings
 from runs import MAIN, RUNS
 
-from cl_bench.files import write_text
+from cl_bench.common.files import write_text
 from cl_bench.results import reference
 
 HERE = Path(__file__).parent

@@ -9,7 +9,7 @@ import timings
 import torch
 from loops import Job, Outcome
 
-from cl_bench.engine import devices, products
+from cl_bench.engine import devices, matmul
 
 EPOCHS, ROUNDS = 2, 3
 CLOSE_ROUNDS = 9  # for the two that are a few percent apart
@@ -52,7 +52,7 @@ def main() -> None:
         for name in ("finetune", "ewc", "replay")
     }
     races["finetune"]["loader"] = functools.partial(job.ours, "finetune", without=("optimizer", "products"))
-    if products.pays():
+    if matmul.pays():
         races["finetune"]["loader and optimizer"] = functools.partial(job.ours, "finetune", without=("products",))
     figures = {name: race(ways) for name, ways in races.items()}
     figures["bare"] = race({"ours": functools.partial(job.ours, "finetune"), "bare": job.bare}, CLOSE_ROUNDS)

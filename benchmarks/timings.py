@@ -6,8 +6,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from cl_bench.common.files import write_text
 from cl_bench.engine.devices import processor
-from cl_bench.files import write_text
 
 FOLDER = Path(__file__).parent / "measured"
 

@@ -1,16 +1,32 @@
-"""Public names that are imported on first use, so that listing plugins does not load torch."""
+"""`torch` and `functional`, for the top of a plugin's file. torch is imported when one of them is first used.
 
-import importlib
-from collections.abc import Callable, Mapping, Sequence
+Examples:
+    >>> from cl_bench.lazy import functional, torch
+    >>> functional.relu(torch.tensor([-1.0, 2.0]))
+    tensor([0., 2.])
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+__all__ = ["functional", "torch"]
 
 
-def lazy_names(package: str, modules: Mapping[str, Sequence[str]]) -> Callable[[str], object]:
-    """Return a module `__getattr__` for `package`. `modules` maps each submodule to the names that it defines."""
-    homes = {name: module for module, names in modules.items() for name in names}
+def _stand_in(name: str) -> ModuleType:
+    # `lazy_loader.load` would put it in `sys.modules`, where scipy and matplotlib look for torch and so wake it.
+    def find(attribute: str) -> object:
+        if attribute.startswith("__"):  # which tools ask of every object
+            raise AttributeError(attribute)
+        return getattr(import_module(name), attribute)
 
-    def lookup(name: str) -> object:
-        if name not in homes:
-            raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+    module = ModuleType(name)
+    vars(module)["__getattr__"] = find
+    return module
 
-    return lookup
+
+if TYPE_CHECKING:
+    import torch
+    from torch.nn import functional
+else:
+    torch, functional = _stand_in("torch"), _stand_in("torch.nn.functional")

@@ -30,7 +30,7 @@ def _order(default: tuple[Domain, ...]) -> tuple[Domain, ...]:
 class MsfircConfig(Sized):
     order: tuple[Domain, ...] = _order(MSFIRC)
     rotation: float = Field(
-        default=180, ge=-360, le=360, description="Degrees by which RMNIST is turned, anticlockwise."
+        default=180, ge=-360, le=360, description="The angle in degrees by which RMNIST is turned anticlockwise."
     )
     mirror: bool = Field(default=False, description="Mirror RMNIST instead of turning it, as the authors' code does.")
 
@@ -59,7 +59,7 @@ class DigitsConfig(Sized):
 
 class PermutedConfig(Sized):
     experiences: int = Field(
-        default=10, ge=1, le=200, description="Orders of the pixels. The first leaves them in place."
+        default=10, ge=1, le=200, description="The number of orders of the pixels. The first leaves them in place."
     )
     task_labels: bool = Field(default=False, description="Give the task id, in the exam too.")
 

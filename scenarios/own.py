@@ -23,13 +23,15 @@ class Own(cl_bench.Config):
         default=None,
         ge=4,
         le=1024,
-        description="The side that images are scaled to. Default: the encoder's; their own up to 64; or 64.",
+        description="The side that images are scaled to. Default: the encoder's, or else their own up to 64.",
     )
     encoder: str | None = Field(
         default=None,
         description="A frozen timm model, by name or as a weights file, whose features replace the images.",
     )
-    spare_labels: int = Field(default=50, ge=0, le=25_000, description="Room for classes that `learn` adds later.")
+    spare_labels: int = Field(
+        default=50, ge=0, le=25_000, description="The number of classes that `learn` may add later."
+    )
 
 
 class SplitConfig(Own, TaskLabels, ClassOrder):
@@ -68,7 +70,7 @@ def build_domains(config: DomainsConfig, sources: Sources) -> Stream:
     classes: list[str] = []
     experiences = []
     for name, data in domains:
-        data = data.among(classes)
+        data = data.relabelled(classes)
         classes = list(data.classes)
         experiences.append(Experience(name, data.train, data.test))
     stream = Stream(experiences, classes, task_labels=config.task_labels, medium=domains[0][1].medium)

@@ -23,7 +23,7 @@ class ClassOrder(cl_bench.Config):
         default=None,
         ge=1,
         le=10_000,
-        description="How many the classes are dealt out to. Default: two classes in each.",
+        description="The number of experiences that the classes are divided into. Default: two classes in each.",
     )
     class_order: tuple[str, ...] | None = Field(
         default=None, description="Every class, by name, in the order to teach them."
@@ -48,7 +48,9 @@ class SplitConfig(TaskLabels, ClassOrder, Sized):
 
 
 class FlowersConfig(TaskLabels, ClassOrder):
-    experiences: int | None = Field(default=5, ge=1, le=10_000, description="How many the classes are dealt out to.")
+    experiences: int | None = Field(
+        default=5, ge=1, le=10_000, description="The number of experiences that the classes are divided into."
+    )
     image_size: int = Field(default=64, ge=4, le=1024, description="The side that the photographs are scaled to.")
 
 

@@ -14,10 +14,11 @@ import torch
 from PIL import Image
 
 import cl_bench
-from cl_bench.config import Train
 from cl_bench.data import Experience, Sources, Stream
 from cl_bench.engine import checkpoint
 from cl_bench.engine.devices import import_avalanche
+from cl_bench.interface.config import Train
+from cl_bench.planning.registry import Registry
 
 import_avalanche()
 
@@ -28,14 +29,10 @@ from avalanche.training import Naive  # noqa: E402
 CPU = torch.device("cpu")
 
 
-class Stateless(SupervisedPlugin):
+class Stateless(cl_bench.Stateful, SupervisedPlugin):
     """A plugin that can be resumed, as it carries nothing."""
 
-    def state_dict(self):
-        return {}
-
-    def load_state_dict(self, state):
-        pass
+    saved = ()
 
 
 def run(strategy, scenario="digits-domains", **rest):
@@ -215,3 +212,9 @@ def has_ended(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def build(name, shape=(1, 8, 8), **options):
+    """The learner of a strategy, outside a run."""
+    spec = Registry().get(cl_bench.Strategy, name).spec
+    return spec.build(spec.config(**options), context(shape))

@@ -7,6 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
+
+from cl_bench.data import Stream, class_incremental, resize
+from support import digits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,35 +22,41 @@ def blocks(page, language):
 
 def test_the_tutorial_goes_from_one_file_to_an_installed_package(cli, monkeypatch):
     (source, notebook), (trying, packaging) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
-    Path("anchor.py").write_text(source)
+    Path("rehearse.py").write_text(source)
     monkeypatch.setattr(sys, "path", list(sys.path))
     for line in trying.splitlines():
         assert cli(line.removeprefix("cl-bench")).code == 0
     names = {}
     exec(notebook, names)
-    assert names["record"].strategy.name == "anchor"
+    assert names["record"].strategy.name == "rehearse"
 
     new, copy, install = (line.split() for line in packaging.splitlines())
     assert cli(*new[1:]).code == 0
     shutil.copy(*copy[1:])
     offline = ["--no-deps", "--no-index", "--no-build-isolation", "--target", "site"]
     subprocess.run([sys.executable, "-m", *install, *offline], check=True, capture_output=True)
-    assert blocks("plugins.md", "toml")[0] in Path("anchor/pyproject.toml").read_text()
+    assert blocks("plugins.md", "toml")[0] in Path("rehearse/pyproject.toml").read_text()
     monkeypatch.syspath_prepend("site")
-    assert "cl-bench-anchor 0.1.0" in cli("describe anchor").out
-    assert cli("plugin check anchor").code == 0
+    assert "cl-bench-rehearse 0.1.0" in cli("describe rehearse").out
+    assert cli("plugin check rehearse").code == 0
 
 
 @pytest.mark.parametrize("page", ["limix.md", "openvae.md"])
-def test_the_plain_avalanche_examples_build(page):
+def test_the_plain_avalanche_examples_learn_and_remember(page, small_networks):
     names = {}
     exec(blocks(page, "python")[0], names)
-    assert names["strategy"].model is names["model"]
+    strategy, shape = names["strategy"], (3, 32, 32) if page == "limix.md" else (1, 28, 28)
+    data = digits(train=600).map(lambda x: resize(x, shape))
+    strategy.train_epochs = 5 if page == "limix.md" else 25
+    strategy.train(Stream(class_incremental(data, 2, range(4)), data.classes).benchmark().train_stream)
+    first = data.test.of_classes([0, 1])
+    answers = names["model"].eval()(torch.from_numpy(first.x) / 255)[:, :4].argmax(1)
+    assert (answers.numpy() == first.y).mean() > 0.7
 
 
 def test_the_config_files_are_valid():
-    from cl_bench.configfile import ConfigFile
-    from cl_bench.plan import Request, resolve
+    from cl_bench.planning.configfile import ConfigFile
+    from cl_bench.planning.plan import Request, resolve
 
     for page, strategy in (("commands.md", "openvae"), ("sweeps.md", "openvae-cone")):
         Path("example.toml").write_text(blocks(page, "toml")[0])

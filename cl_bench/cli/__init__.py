@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from ..console import quiet, say
-from ..errors import RunError, UsageError
+from ..common.console import quiet, say
+from ..common.errors import RunError, UsageError
+from ..common.garbage import own_the_process
 from . import data, describe, leaderboard, learn, listing, plugin, predict, report, reproduce, run, sweep, tune
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -68,4 +69,5 @@ def invoke(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    own_the_process()
     sys.exit(invoke(sys.argv[1:]))

@@ -11,7 +11,7 @@ def command(
     name: Annotated[str, Argument(help="A strategy, scenario, scorer or data set.")], plugins: flags.Plugins = None
 ) -> None:
     """Show what something is, and its options."""
-    from ..catalogue import show_description
-    from ..registry import Registry
+    from ..planning.registry import Registry
+    from ..workflows.catalogue import show_description
 
     show_description(Registry(plugins or ()), name)

@@ -28,7 +28,7 @@ def command(
     with_runs: Annotated[bool, Option("--with-runs", help="With --wandb, publish each run as well.")] = False,
 ) -> None:
     """Rank finished runs, like with like."""
-    from ..errors import UsageError
+    from ..common.errors import UsageError
     from ..results import formats, leaderboard, reference
     from ..results.collection import collect
     from ..results.publish import publish

@@ -15,8 +15,8 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Show what is installed."""
-    from ..catalogue import show_list
-    from ..registry import Registry
+    from ..planning.registry import Registry
+    from ..workflows.catalogue import show_list
 
     with redirect_stdout(sys.stderr):
         registry = Registry(plugins or ())

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..console import console, plain, show_table
+from ..common.console import console, plain, show_table
 from . import flags
 
 app = typer.Typer(help="Start a plugin of your own, and check it.", rich_markup_mode=None)
@@ -19,7 +19,7 @@ def new(
     ] = "strategy",
 ) -> None:
     """Write a small package that installs, runs and passes its own test."""
-    from ..scaffold import write_package
+    from ..workflows.scaffold import write_package
 
     for line in write_package(name, kind, Path()):
         console().print(plain(line), soft_wrap=True)
@@ -34,8 +34,8 @@ def check(
     data_dir: flags.DataDir = None,
 ) -> None:
     """Check that a plugin keeps to the protocol. Exits with 1 if it does not."""
-    from ..conformance import examine
-    from ..options import parse_assignments
+    from ..planning.options import parse_assignments
+    from ..workflows.conformance import examine
 
     options = parse_assignments(assignments or ())
     findings = examine(name, options=options, data=data or (), plugins=plugins or (), data_dir=data_dir)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..console import show_json, show_table
+from ..common.console import show_json, show_table
 from . import flags
 
 _VERDICT = {True: "unknown", False: "known", None: "-"}
@@ -26,7 +26,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Classify files with a finished run, and say which are unknown."""
-    from ..api import load
+    from ..workflows.api import load
 
     with redirect_stdout(sys.stderr):
         predictor = load(run_dir, plugins=plugins or (), device=device)

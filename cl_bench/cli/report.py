@@ -2,7 +2,7 @@
 
 import typer
 
-from ..console import plain
+from ..common.console import plain
 from . import flags
 
 

@@ -29,9 +29,9 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Train a strategy on a scenario, or go on with an unfinished run."""
-    from ..api import run
-    from ..options import parse_assignments
+    from ..planning.options import parse_assignments
     from ..results.summary import show
+    from ..workflows.api import run
 
     with redirect_stdout(sys.stderr):  # whatever a plugin prints
         record = run(

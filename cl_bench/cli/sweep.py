@@ -8,14 +8,14 @@ import typer
 from . import flags
 
 if TYPE_CHECKING:
-    from ..sweep.commands import Settings
+    from ..workflows.sweep.commands import Settings
 
 
 def settings(values: dict[str, Any]) -> "Settings":
     """From the arguments that `sweep` and `tune` share."""
-    from ..options import parse_assignments
-    from ..plan import Request
-    from ..sweep.commands import Settings
+    from ..planning.options import parse_assignments
+    from ..planning.plan import Request
+    from ..workflows.sweep.commands import Settings
 
     base = Request(
         strategy="",
@@ -60,6 +60,6 @@ def command(
 ) -> None:
     """Run strategies x scenarios x seeds, and end in a leaderboard."""
     chosen = settings(locals())
-    from ..sweep.commands import sweep
+    from ..workflows.sweep.commands import sweep
 
     raise typer.Exit(sweep(chosen))

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..provenance import digest
+from ..common.hashing import digest
 
 Array = NDArray[Any]
 Medium = Literal["image", "audio", "vector"]
@@ -16,6 +16,14 @@ Medium = Literal["image", "audio", "vector"]
 
 @dataclass(frozen=True)
 class Samples:
+    """Inputs with their labels. An index, a slice or a mask picks some of them.
+
+    Examples:
+        >>> samples = data.Samples(np.zeros((40, 3), np.float32), np.arange(40) % 2)
+        >>> len(samples.of_classes([1])), samples[:1].labels
+        (20, [0])
+    """
+
     x: Array
     """uint8 (n, channels, height, width), or float32 (n, features)."""
     y: Array
@@ -38,9 +46,11 @@ class Samples:
 
     @property
     def labels(self) -> list[int]:
+        """The labels that occur, in order."""
         return [int(label) for label in np.unique(self.y)]
 
     def of_classes(self, labels: Iterable[int]) -> "Samples":
+        """The samples that have one of `labels`."""
         return self[np.isin(self.y, list(labels))]
 
     def split(self, share: float, seed: int = 0) -> tuple["Samples", "Samples"]:
@@ -61,6 +71,7 @@ class Samples:
         return self[np.array(sorted(range(len(self)), key=keys.__getitem__), dtype=np.int64)]
 
     def content(self) -> Iterator[bytes | memoryview]:
+        """The bytes that a hash of them covers."""
         yield repr(self.x.shape).encode()
         for array in (self.x, self.y):
             yield np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
@@ -72,7 +83,19 @@ def concatenate(parts: Sequence[Samples]) -> Samples:
 
 @dataclass(frozen=True)
 class ArrayData:
-    """A data set. Label `i` stands for `classes[i]`."""
+    """A data set. Label `i` stands for `classes[i]`.
+
+    Attributes:
+        train: The training samples.
+        test: The test samples.
+        classes: The name of each label.
+        medium: `image`, `audio` or `vector`.
+
+    Examples:
+        >>> digits = data.Sources().load("digits")
+        >>> digits.shape, digits.map(np.invert).train.x.max().item()
+        ((1, 8, 8), 255)
+    """
 
     train: Samples
     test: Samples
@@ -81,6 +104,7 @@ class ArrayData:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of one input."""
         return tuple(self.train.x.shape[1:])
 
     def map(self, transform: Callable[[Array], Array]) -> Self:
@@ -88,7 +112,7 @@ class ArrayData:
         train, test = (Samples(transform(part.x), part.y) for part in (self.train, self.test))
         return replace(self, train=train, test=test)
 
-    def among(self, known: Sequence[str]) -> Self:
+    def relabelled(self, known: Sequence[str]) -> Self:
         """Relabel by name, so that the `known` classes keep their labels and any others follow them."""
         classes = list(dict.fromkeys([*known, *self.classes]))
         label = {name: i for i, name in enumerate(classes)}
@@ -96,5 +120,10 @@ class ArrayData:
         train, test = (Samples(part.x, table[part.y]) for part in (self.train, self.test))
         return replace(self, train=train, test=test, classes=classes)
 
+    def among(self, known: Sequence[str]) -> Self:
+        """Another name for `relabelled`."""
+        return self.relabelled(known)
+
     def content_hash(self) -> str:
+        """A hash of both splits."""
         return digest([*self.train.content(), *self.test.content()])

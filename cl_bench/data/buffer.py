@@ -10,10 +10,21 @@ from .tensors import Batch, as_floats, batches, tensor_dataset
 
 
 class Buffer:
-    """A uniform sample of all that was added, as tensors.
+    """A uniform sample of all that was added, as tensors. A run counts its length as stored samples.
 
-    Each sample gets a random key, and the `capacity` largest keys stay: reservoir sampling, a batch at a time. With
-    `balanced`, every (task, label) gets an equal share. Inputs that are 8-bit pixels take one byte a value.
+    Each sample gets a random key, and the `capacity` largest keys stay: reservoir sampling, a batch at a time. Inputs
+    that are 8-bit pixels take one byte a value.
+
+    Args:
+        capacity: The most samples that it holds. A run allows `context.train.memory`.
+        balanced: Whether every pair of task and label gets an equal share.
+
+    Examples:
+        >>> memory = data.Buffer(4)
+        >>> memory.add(torch.rand(9, 3), torch.arange(9), torch.zeros(9).long(), logits=torch.rand(9, 2))
+        >>> x, y, task, logits = memory.sample(2, "cpu")
+        >>> len(memory), logits.shape
+        (4, torch.Size([2, 2]))
     """
 
     def __init__(self, capacity: int, *, balanced: bool = False) -> None:
@@ -72,9 +83,11 @@ class Buffer:
         return tensor_dataset(*tensors)
 
     def state_dict(self) -> dict[str, Tensor]:
+        """The contents, as tensors."""
         return dict(self._kept)
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        """Take the contents that `state_dict` returned."""
         self._kept = dict(state)
         observer().stored(self)
 

@@ -9,9 +9,9 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
-from ..errors import UsageError
-from ..files import atomic, writing
-from ..provenance import digest
+from ..common.errors import UsageError
+from ..common.files import atomic, writing
+from ..common.hashing import digest
 from .arrays import Array
 
 
@@ -48,7 +48,7 @@ def hash_files(files: list[Path]) -> str:
 
 def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:
     """The result of `compute`, kept for as long as `recipe` and the contents of `files` stay the same."""
-    from .npz import read_arrays
+    from .readers.npz import read_arrays
 
     path = cache_dir() / "derived" / f"{digest([recipe.encode(), hash_files(files).encode()])}.npz"
     with locked(path):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..errors import UsageError, one_line
-from ..provenance import digest
+from ..common.errors import UsageError, one_line
+from ..common.hashing import digest
 from .arrays import Array
 
 _WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
@@ -65,7 +65,7 @@ def load_encoder(name: str) -> Encoder:
 
 def _from_hub(name: str, timm: Any) -> Any:
     if not timm.is_model(name):
-        from ..registry import suggest
+        from ..common.wording import suggest
 
         raise UsageError(f"timm has no model {name!r}.{suggest(name, timm.list_pretrained())} Or give a weights file.")
     try:

@@ -7,7 +7,16 @@ from .arrays import Array
 
 
 def resize(x: Array, shape: tuple[int, ...]) -> Array:
-    """Convert uint8 images (n, 1 or 3, height, width) to `shape`: (1 or 3, height, width), bilinearly."""
+    """Bring images to another size and number of channels, bilinearly.
+
+    Args:
+        x: uint8 (n, 1 or 3, height, width).
+        shape: The new (1 or 3, height, width).
+
+    Examples:
+        >>> data.resize(np.zeros((2, 1, 8, 8), np.uint8), (3, 4, 4)).shape
+        (2, 3, 4, 4)
+    """
     if x.shape[1:] == shape:
         return x
     result = np.empty((len(x), *shape), np.uint8)

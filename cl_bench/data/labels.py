@@ -1,12 +1,12 @@
 """From labels as people write them to class names and indices."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
+from natsort import natsorted
 
-from ..errors import UsageError
+from ..common.errors import UsageError
 from .arrays import Array
 
 
@@ -18,11 +18,11 @@ def class_name(text: str) -> str:
 def in_order(names: Iterable[str]) -> list[str]:
     """Sort distinct names so that 2 comes before 10."""
 
-    def key(name: str) -> tuple[list[tuple[str, int]], str]:
-        runs = re.findall(r"([^0-9]*)([0-9]{0,30})", name.casefold())
-        return [(text, int(number or -1)) for text, number in runs], name
+    def key(name: str) -> str:
+        # natsort would take accents apart. As escaped bytes, letters keep the order of their code points.
+        return name.casefold().encode(errors="surrogatepass").decode("ascii", "surrogateescape")
 
-    return sorted(set(names), key=key)
+    return natsorted(sorted(set(names)), key=key)
 
 
 def label_names(y: Array, origin: str) -> tuple[list[str], Array]:

@@ -1,6 +1,6 @@
 """How much data is accepted. Each limit is checked from file headers, before anything is decoded."""
 
-from ..errors import UsageError
+from ..common.errors import UsageError
 
 MAX_BYTES = 16 * 2**30
 MAX_PIXELS = 250_000_000

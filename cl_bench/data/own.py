@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import UsageError
-from ..provenance import digest
-from . import audio, folders, photos
+from ..common.errors import UsageError
+from ..common.hashing import digest
 from .arrays import Array, ArrayData, Medium
 from .cache import hash_files
-from .npz import assemble, read_npz
 from .preprocessing import Preprocessing
+from .readers import audio, folders, photos
+from .readers.npz import assemble, read_npz
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..console import track
-from ..errors import UsageError
-from ..provenance import digest
-from . import audio, limits
+from ..common.console import track
+from ..common.errors import UsageError
+from ..common.hashing import digest
+from . import limits
 from .arrays import Array, Medium
 from .cache import cached
 from .images import resize
-from .photos import read_image
+from .readers import audio
+from .readers.photos import read_image
 
 if TYPE_CHECKING:
     from .encoders import Encoder
@@ -26,6 +27,20 @@ _NOUN = {"image": "images", "audio": "sounds", "vector": "feature vectors"}
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """How a file or an array becomes an input. `Sources.own` chooses one, and a run keeps it for `predict`.
+
+    Attributes:
+        medium: `image`, `audio` or `vector`.
+        encoder: The frozen model whose features replace an image.
+        encoder_hash: A hash of its weights.
+        centre: What is taken from each feature.
+        scale: What each feature is then divided by.
+
+    Examples:
+        >>> data.Preprocessing("image", (1, 4, 4)).arrays(np.zeros((2, 3, 8, 8), np.uint8), "my array").shape
+        (2, 1, 4, 4)
+    """
+
     medium: Medium
     shape: tuple[int, ...]
     """What a sample is brought to, before any encoder."""

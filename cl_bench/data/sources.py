@@ -7,23 +7,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from ..console import say
-from ..errors import UsageError, one_line
-from ..provenance import digest
-from ..registry import Registry, suggest
-from ..results.record import DatasetInfo, Provider
-from ..specs import Dataset
+from ..common.console import say
+from ..common.errors import UsageError, one_line
+from ..common.hashing import digest
+from ..common.models import Provider
+from ..common.wording import suggest
+from ..interface.specs import Dataset
+from ..planning.registry import Registry
 from . import cache
 from .arrays import ArrayData, concatenate
-from .folders import samples_in
 from .images import resize
-from .npz import SPLIT_KEYS, read_npz, write_npz
 from .own import Found, find_path, read_as, read_together
 from .preprocessing import Preprocessing
+from .readers.folders import samples_in
+from .readers.npz import SPLIT_KEYS, read_npz, write_npz
 from .streams import VALIDATION_SHARE, Unknowns
+from .usage import DatasetInfo
 
 DOWNLOAD_TIMEOUT = 30
 
@@ -63,7 +66,20 @@ def download(spec: Dataset, folder: Path, data_dir: Path) -> Path:
 
 
 class Sources:
-    """What a scenario's `build` reads data through. It notes all that was read, for the record."""
+    """What a scenario's `build` reads data through. It notes all that was read, for the record.
+
+    Args:
+        data_dir: Where the named data sets are. By default it is `CL_BENCH_DATA`, or the cache.
+        data: The user's `--data` arguments.
+        registry: The plugins that provide data sets. By default they are the installed ones.
+        downloads: Whether a missing data set is downloaded.
+
+    Examples:
+        >>> sources = data.Sources()
+        >>> digits = sources.load("digits", train=100)
+        >>> sources.unknowns("photo-patches", like=digits, size=20).test.shape
+        (20, 1, 8, 8)
+    """
 
     def __init__(
         self,
@@ -200,7 +216,7 @@ class Sources:
 
     def _read_arrays(self, spec: Dataset) -> ArrayData:
         if spec.embedded and spec.fetch is not None:
-            return spec.fetch(cache.cache_dir())
+            return cast(ArrayData, spec.fetch(cache.cache_dir()))
         path = locate(spec.name, self._data_dir)
         if path is None and spec.fetch is not None and not self._downloads:
             raise UsageError(f"The data set {spec.name} is not in {self._data_dir}. Run `cl-bench data fetch` there.")

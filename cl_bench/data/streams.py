@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import UsageError
-from ..provenance import digest
+from ..common.errors import UsageError
+from ..common.hashing import digest
 from .arrays import Array, ArrayData, Medium, Samples
 from .preprocessing import Preprocessing
 
@@ -16,7 +16,19 @@ VALIDATION_SHARE = 0.05
 
 
 class Experience:
-    """One stage of a stream. 5% of each class in `train` is held out, the same for every seed and strategy."""
+    """One stage of a stream. 5% of each class in `train` is held out, the same for every seed and strategy.
+
+    Args:
+        name: What tables and reports call it.
+        train: Its training samples, from which the validation samples are taken.
+        test: Its test samples.
+
+    Examples:
+        >>> samples = data.Samples(np.zeros((40, 3), np.float32), np.arange(40) % 2)
+        >>> experience = data.Experience("first", samples, samples[:10])
+        >>> len(experience.train), len(experience.validation), experience.labels
+        (38, 2, [0, 1])
+    """
 
     def __init__(self, name: str, train: Samples, test: Samples) -> None:
         for split, samples in (("training", train), ("test", test)):
@@ -40,7 +52,19 @@ class Experience:
 
 @dataclass(frozen=True)
 class Unknowns:
-    """Inputs that are never taught. `validation` takes the place of `test` when options are tuned."""
+    """Inputs that are never taught.
+
+    Attributes:
+        name: What the record calls this source.
+        test: The inputs that join each exam, in the stream's shape.
+        validation: Those that take their place when options are tuned.
+
+    Examples:
+        >>> digits = data.Sources().load("digits")
+        >>> inverted = data.Unknowns("inverted", 255 - digits.test.x, 255 - digits.train.x)
+        >>> data.Stream(data.class_incremental(digits, 5), digits.classes, unknowns=[inverted]).unknowns[0].name
+        'inverted'
+    """
 
     name: str
     test: Array
@@ -53,6 +77,20 @@ class Unknowns:
 
 @dataclass(frozen=True)
 class Stream:
+    """What a scenario builds: the experiences in turn, and how they are examined.
+
+    Attributes:
+        experiences: They are taught in this order, and must all have one shape of input.
+        unknowns: The sources of inputs that are never taught.
+        medium: `image`, `audio` or `vector`.
+
+    Examples:
+        >>> digits = data.Sources().load("digits")
+        >>> stream = data.Stream(data.class_incremental(digits, 2), digits.classes, open_world=True)
+        >>> [experience.classes_in_this_experience for experience in stream.benchmark().train_stream]
+        [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+    """
+
     experiences: Sequence[Experience]
     classes: Sequence[str]
     """The name of each label."""
@@ -86,6 +124,7 @@ class Stream:
 
     @property
     def input_shape(self) -> tuple[int, ...]:
+        """The shape of one input."""
         return tuple(self.experiences[0].train.x.shape[1:])
 
     def fingerprint(self, sources: Sequence[str] = ()) -> str:
@@ -132,11 +171,23 @@ class Stream:
         """An Avalanche benchmark with `train_stream`, `validation_stream` and `test_stream`."""
         from .tensors import benchmark
 
-        return benchmark(self)
+        splits = {name: [getattr(e, name) for e in self.experiences] for name in ("train", "validation", "test")}
+        return benchmark(splits, [e.labels for e in self.experiences], task_labels=self.task_labels)
 
 
 def class_incremental(data: ArrayData, experiences: int, order: Sequence[int] | None = None) -> list[Experience]:
-    """Deal the labels in `order` out to `experiences`. If they do not divide, the first ones get one more."""
+    """Divide the classes of a data set among experiences. If they do not divide, the first ones get one more.
+
+    Args:
+        data: The data set.
+        experiences: How many to make.
+        order: The labels in the order in which they are taught. By default it is theirs.
+
+    Examples:
+        >>> digits = data.Sources().load("digits")
+        >>> [experience.labels for experience in data.class_incremental(digits, 2, order=[9, 1, 4])]
+        [[1, 9], [4]]
+    """
     order = range(len(data.classes)) if order is None else order
     if experiences > len(order):
         raise UsageError(

@@ -1,7 +1,7 @@
 """Avalanche data sets over tensors, from which a batch is one indexing operation."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -14,7 +14,6 @@ from torch.utils.data import DataLoader, Dataset
 
 from .arrays import Samples
 from .observer import observer
-from .streams import Stream
 
 BLANK = -100
 """The label that stands for none. Cross-entropy ignores it."""
@@ -22,9 +21,35 @@ BLANK = -100
 Batch = tuple[Tensor, Tensor, Tensor]
 
 
-def at_once(shape: Sequence[int]) -> int:
-    """How many inputs of this shape to pass through a network together outside training: fewer, if they are large."""
+def eval_batch_size(shape: Sequence[int]) -> int:
+    """How many inputs of this shape to pass through a network together outside training: fewer, if they are large.
+
+    Args:
+        shape: The shape of one input.
+
+    Examples:
+        >>> data.eval_batch_size((1, 28, 28)), data.eval_batch_size((3, 224, 224))
+        (500, 27)
+    """
     return max(1, min(500, 2**22 // math.prod(shape)))
+
+
+at_once = eval_batch_size
+"""Another name for `eval_batch_size`."""
+
+
+def labels_of(dataset: Any) -> list[int]:
+    """The labels that occur in an Avalanche data set, in order.
+
+    Args:
+        dataset: Such as `strategy.experience.dataset`.
+
+    Examples:
+        >>> dataset = data.tensor_dataset(torch.rand(5, 3), torch.tensor([4, 2, 4, 4, 2]), torch.zeros(5).long())
+        >>> data.labels_of(dataset)
+        [2, 4]
+    """
+    return sorted(map(int, dataset.targets.uniques))
 
 
 def as_floats(x: Tensor) -> Tensor:
@@ -62,7 +87,18 @@ class TensorData(TaskAwareSupervisedClassificationDataset):
 
 
 def tensor_dataset(x: Tensor, y: Tensor, task: Tensor) -> Any:
-    """An Avalanche data set that stays on the whole-batch path. uint8 inputs are scaled to [0, 1] as they are read."""
+    """An Avalanche data set that stays on the whole-batch path.
+
+    Args:
+        x: The inputs. uint8 ones are scaled to [0, 1] as they are read.
+        y: The label of each.
+        task: The task id of each.
+
+    Examples:
+        >>> dataset = data.tensor_dataset(torch.rand(5, 3), torch.tensor([4, 2, 4, 4, 2]), torch.zeros(5).long())
+        >>> len(dataset), dataset[1][1]
+        (5, 2)
+    """
     labels = y.tolist()
     attributes = [
         DataAttribute(labels, "targets"),
@@ -95,8 +131,20 @@ class BatchLoader:
 
 
 def batches(dataset: Any, batch_size: int | None, device: torch.device, *, shuffle: bool = False) -> Iterator[Batch]:
-    """Yield `(x, y, task)` from any Avalanche data set, as whole batches where it allows that. None means `at_once`."""
-    batch_size = batch_size or at_once(dataset[0][0].shape)
+    """Yield `(x, y, task)` from any Avalanche data set, as whole batches where it allows that.
+
+    Args:
+        dataset: Such as `strategy.experience.dataset`.
+        batch_size: The samples in a batch. None stands for `eval_batch_size`.
+        device: Where the batches go.
+        shuffle: Whether to draw them in a random order.
+
+    Examples:
+        >>> dataset = data.tensor_dataset(torch.rand(5, 3), torch.tensor([4, 2, 4, 4, 2]), torch.zeros(5).long())
+        >>> [y.tolist() for x, y, task in data.batches(dataset, 3, "cpu")]
+        [[4, 2, 4], [4, 2]]
+    """
+    batch_size = batch_size or eval_batch_size(dataset[0][0].shape)
     if isinstance(dataset, TensorData) and dataset.tensors is not None:
         yield from BatchLoader(dataset.tensors, batch_size, device, shuffle)
         return
@@ -118,13 +166,13 @@ def to_tensors(samples: Samples, task: int) -> Batch:
     return torch.from_numpy(samples.x), torch.from_numpy(samples.y), torch.full((len(samples),), task)
 
 
-def benchmark(stream: Stream) -> Any:
+def benchmark(splits: Mapping[str, Sequence[Samples]], labels: Sequence[Sequence[int]], *, task_labels: bool) -> Any:
+    """`splits` has the samples of each experience under the name of each stream."""
     streams = []
-    for split in ("train", "validation", "test"):
+    for name, parts in splits.items():
         experiences = []
-        for index, experience in enumerate(stream.experiences):
-            task = index if stream.task_labels else 0
-            tensors = to_tensors(getattr(experience, split), task)
-            experiences.append(detached_experience(tensors, index, experience.labels, [task]))
-        streams.append(EagerCLStream(split, experiences))
+        for index, (samples, classes) in enumerate(zip(parts, labels, strict=True)):
+            task = index if task_labels else 0
+            experiences.append(detached_experience(to_tensors(samples, task), index, classes, [task]))
+        streams.append(EagerCLStream(name, experiences))
     return CLScenario(streams)

@@ -5,13 +5,16 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from ..errors import RunError, UsageError, one_line
-from ..files import atomic
+from ..common.errors import RunError, UsageError, one_line
+from ..common.files import atomic
+from ..data.streams import Stream
 
 FORMAT = 2
 FILE = "checkpoint.pt"
+VALIDATION = "validation.npz"
 _KEYS = {"format", "config_hash", "seed", "context", "preprocessing", "trainee", "history", "calibration"}
 
 
@@ -52,3 +55,11 @@ def load(path: Path, remedy: str, device: torch.device) -> dict[str, Any]:
     if version is None or not set(content) >= _KEYS:
         raise UsageError(f"The checkpoint {path} is damaged (it is not one of cl-bench's). {remedy}")
     return dict(content)
+
+
+def save_validation(folder: Path, stream: Stream) -> None:
+    """The harness keeps the held-out samples, so that `learn` can set thresholds without the old data."""
+    parts = enumerate(experience.validation for experience in stream.experiences)
+    arrays: dict[str, Any] = {f"{axis}{i}": getattr(part, axis) for i, part in parts for axis in "xy"}
+    with atomic(folder / VALIDATION) as file:
+        np.savez(file, **arrays)

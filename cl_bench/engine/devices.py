@@ -10,9 +10,9 @@ from pathlib import Path
 
 import torch
 
-from ..collector import uncollected
-from ..errors import UsageError
-from . import products
+from ..common.errors import UsageError
+from ..common.garbage import uncollected
+from . import matmul
 
 
 def choose_device(name: str) -> torch.device:
@@ -56,12 +56,12 @@ def import_avalanche() -> None:
 
 @contextmanager
 def tuned(threads: int | None) -> Iterator[None]:
-    """Set the thread count, speed up products, and flush denormals, which Adam's decaying moments become."""
+    """Set the thread count, speed up matrix products, and flush denormals, which Adam's decaying moments become."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     torch.set_flush_denormal(True)
     try:
-        with products.through_onednn() if products.pays() else nullcontext():
+        with matmul.through_onednn() if matmul.kernel() == "onednn" else nullcontext():
             yield
     finally:
         torch.set_flush_denormal(False)

@@ -82,4 +82,4 @@ class FlopMeter:
 
     @property
     def total(self) -> int:
-        return self._counter.total + round(self._uncounted * sum(self._per_sample) / max(1, len(self._per_sample)))
+        return int(self._counter.total) + round(self._uncounted * sum(self._per_sample) / max(1, len(self._per_sample)))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..errors import UsageError
-from ..files import PARTIAL, writing
+from ..common.errors import UsageError
+from ..common.files import PARTIAL, writing
 from ..results.record import FILE, Record, read_record
 
 LOCK = ".lock"

@@ -5,36 +5,37 @@ from importlib import metadata
 from typing import Any
 
 import torch
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
-from .. import provenance
+from ..common.models import Model
 from ..evaluation import openset
-from ..evaluation.exam import Marks
+from ..evaluation.exam import ExamResult
 from ..evaluation.metrics import mean, stages, stream_metrics
+from ..planning import provenance
 from ..results.record import (
     PROTOCOL,
     ArtifactInfo,
     Cost,
-    Described,
     Detection,
     Divergence,
     Environment,
     Metrics,
-    Model,
     OpenSet,
+    PluginInfo,
     Record,
     Risk,
     Row,
 )
+from . import matmul
 from .devices import processor
-from .runner import Job
+from .job import Job
 
 _LIBRARIES = ("cl-bench", "avalanche-lib", "torch", "torchvision", "numpy", "scipy", "pillow")
 _RECONSTRUCTION = ("mse", "ssim", "psnr")
 
 
 class History(Model):
-    marks: list[Marks] = Field(default_factory=list)
+    exams: list[ExamResult] = Field(default_factory=list, validation_alias=AliasChoices("exams", "marks"))
     risks: list[Risk | None] = Field(default_factory=list)
     cost: Cost = Field(default_factory=lambda: Cost(passes=0, train_flops=0))
     overrides: dict[str, Any] = Field(default_factory=dict)
@@ -43,13 +44,13 @@ class History(Model):
 
     def continued(self, experiences: int) -> "History":
         """The start of a longer stream's history. Nothing was asked about the new experiences back then."""
-        marks = [
+        exams = [
             past.model_copy(
                 update={"rows": {name: row + [None] * (experiences - len(row)) for name, row in past.rows.items()}}
             )
-            for past in self.marks
+            for past in self.exams
         ]
-        return History(marks=marks, cost=self.cost)
+        return History(exams=exams, cost=self.cost)
 
 
 def make_record(job: Job, history: History, device: torch.device, diverged: Divergence | None = None) -> Record:
@@ -77,6 +78,7 @@ def make_record(job: Job, history: History, device: torch.device, diverged: Dive
             device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
             processor=processor(),
             threads=torch.get_num_threads(),
+            matmul=matmul.kernel() if device.type == "cpu" else None,
         ),
         **(_unfinished(job) if diverged else _results(job, history)),
     )
@@ -105,15 +107,15 @@ def _unfinished(job: Job) -> dict[str, Any]:
 
 
 def _results(job: Job, history: History) -> dict[str, Any]:
-    last = history.marks[-1].rows
+    last = history.exams[-1].rows
     classes = [len(experience.labels) for experience in job.scenario.experiences]
     accuracy = reconstruction = None
     if "accuracy" in last:
-        accuracy = [marks.rows["accuracy"] for marks in history.marks]
-        overall = history.marks[-1].model_dump(include={"pooled_accuracy", "balanced_accuracy"})
+        accuracy = [exam.rows["accuracy"] for exam in history.exams]
+        overall = history.exams[-1].model_dump(include={"pooled_accuracy", "balanced_accuracy"})
         metrics = stream_metrics(accuracy, classes).model_copy(update=overall)
     else:
-        reconstruction = {measure: [marks.rows[measure] for marks in history.marks] for measure in _RECONSTRUCTION}
+        reconstruction = {measure: [exam.rows[measure] for exam in history.exams] for measure in _RECONSTRUCTION}
         metrics = Metrics(**{measure: mean(last[measure]) for measure in _RECONSTRUCTION})
     diagnostics: dict[str, Any] = {}
     for measure in ("oracle_accuracy", "validation_accuracy"):
@@ -128,7 +130,7 @@ def _results(job: Job, history: History) -> dict[str, Any]:
         "metrics": metrics,
         "by_experience": {
             measure: stages(
-                [marks.rows.get(measure, [None] * len(row)) for marks in history.marks],
+                [exam.rows.get(measure, [None] * len(row)) for exam in history.exams],
                 classes if measure == "accuracy" else None,
             )
             for measure, row in last.items()
@@ -139,8 +141,8 @@ def _results(job: Job, history: History) -> dict[str, Any]:
     }
 
 
-def _open_set(scorer: Described, history: History) -> OpenSet:
-    exams = [marks.open_set[scorer.name] for marks in history.marks]
+def _open_set(scorer: PluginInfo, history: History) -> OpenSet:
+    exams = [exam.open_set[scorer.name] for exam in history.exams]
     near = openset.average(exam.near for exam in exams if exam.near.auroc is not None)
     fields = exams[-1].model_dump() | scorer.model_dump(exclude={"name"})
     return OpenSet.model_validate(fields | {"near": near, "by_experience": exams})

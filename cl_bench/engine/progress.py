@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from ..console import console, plain, say
+from ..common.console import console, plain, say
 
 LINE_EVERY = 30.0  # seconds between lines, where stderr is not a terminal
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from ..provenance import digest
+from ..common.hashing import digest
 
 
 def derive(*parts: object) -> int:

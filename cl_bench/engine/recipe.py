@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from ..config import Train
-from ..learner import Learner
+from ..interface.config import Train
+from ..interface.learner import Learner
 from ..networks import Schedule
 from .template import Template
 

@@ -9,8 +9,8 @@ import torch
 from avalanche.core import SupervisedPlugin
 from torch import Tensor, nn
 
+from ..common.errors import RunError
 from ..data.arrays import Array
-from ..errors import RunError
 from ..networks import evaluating
 from .ledger import Ledger
 from .randomness import derive, isolated
@@ -18,7 +18,7 @@ from .randomness import derive, isolated
 CALLBACKS = [name for name in dir(SupervisedPlugin) if name.startswith(("before_", "after_"))]
 
 
-class Guarded:
+class IsolatedScorer:
     """Passes Avalanche's callbacks on to a scorer, with its own random numbers and the model in eval mode.
 
     Its work is no part of the FLOPs of the method.

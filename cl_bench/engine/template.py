@@ -1,22 +1,21 @@
 """Avalanche's supervised template, with whole-batch loading, a custom step, and evaluation without labels."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from avalanche.training.plugins import EvaluationPlugin
 from avalanche.training.templates import SupervisedTemplate
 from torch import Tensor, nn
 
-from ..data.tensors import BatchLoader, TensorData, at_once
-from ..errors import DivergedError
-from ..learner import Context, Learner
+from ..common.errors import DivergedError
+from ..data.tensors import BatchLoader, TensorData, eval_batch_size
+from ..interface.learner import Context, Learner
 from ..networks import Schedule
 from ..networks.losses import CrossEntropy
 from .augment import StepAugmenter
 from .ledger import Ledger
+from .stock import Validation
 
 CHECK_EVERY = 50  # reading the loss stalls a GPU, so it is not read at every step
 
@@ -28,9 +27,7 @@ class Template(SupervisedTemplate):
     loss: Tensor
 
     def __init__(self, *, learner: Learner, context: Context, extras: list[Any], ledger: Ledger) -> None:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "No loggers specified")
-            evaluator = EvaluationPlugin()
+        self.validation = Validation(learner.plugins)
         model = learner.model.to(context.device)
         plugins = list(learner.plugins)
         if not (learner.optimizer or learner.step or any(isinstance(plugin, Schedule) for plugin in plugins)):
@@ -41,12 +38,12 @@ class Template(SupervisedTemplate):
             criterion=learner.criterion or CrossEntropy(label_smoothing=context.train.label_smoothing),
             train_mb_size=context.train.batch_size,
             train_epochs=context.train.epochs,
-            eval_mb_size=at_once(context.input_shape),
+            eval_mb_size=eval_batch_size(context.input_shape),
             device=context.device,
-            plugins=[*plugins, *extras],
-            evaluator=evaluator,
+            plugins=[*plugins, *extras, *[self.validation] * bool(self.validation.wishes)],
+            evaluator=self.validation.evaluator,
         )
-        self.plugins.remove(evaluator)  # it has no metrics, and would copy the experience at every callback
+        self.plugins.remove(self.evaluator)  # it is for validation, and would copy the experience at every callback
         self._step = learner.step
         self._ledger = ledger
         self._augment = context.train.augment
@@ -86,7 +83,9 @@ class Template(SupervisedTemplate):
         return super().forward() if self._labelled or self.is_training else self.model.reconstruct(self.mb_x)
 
     def criterion(self) -> Any:
-        return super().criterion() if self.is_training else self._make_empty_loss()
+        if self.validation.running and not self._labelled:
+            return (self.mb_output - self.mb_x).square().mean()
+        return super().criterion() if self.is_training or self.validation.running else self._make_empty_loss()
 
     def training_epoch(self, **kwargs: Any) -> None:
         # The weights change within the block, so their casts must not be cached.

@@ -1,4 +1,4 @@
-"""The loop over a stream: learn, sit the exam, save."""
+"""The loop over a stream: learn, take the exam, save."""
 
 import dataclasses
 import time
@@ -9,33 +9,33 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..console import say
+from ..common.console import say
+from ..common.errors import DivergedError, UsageError, one_line
+from ..common.files import write_text
 from ..data.arrays import Array
 from ..data.preprocessing import Preprocessing
 from ..data.tensors import Batch, as_floats
-from ..errors import DivergedError, UsageError, one_line
 from ..evaluation import openset
 from ..evaluation.exam import Answers, Exam
 from ..evaluation.metrics import mean
 from ..evaluation.reconstruction import reconstruction_losses
-from ..files import write_text
-from ..learner import Context, Normalization, Reconstructs
-from ..networks import evaluating
-from ..plan import under_recipe
+from ..interface.learner import Context, Normalization, Reconstructs
+from ..networks import classifier, evaluating
+from ..planning.plan import under_recipe
 from ..results import record as records
 from ..results.artifacts import save_arrays, save_artifact
 from . import checkpoint
-from .analysis import Follower
+from .agent import Agent, Outline
+from .checkpoint import save_validation
 from .devices import peak_rss
 from .folder import log
 from .history import History, make_record
+from .job import Job
 from .kept import SampleFinder
 from .progress import Meter
 from .randomness import derive, isolated
 from .recipe import departures
-from .runner import Job
-from .saved import save_validation
-from .trainee import Lesson, Trainee
+from .risk_tracker import RiskTracker
 
 
 class Training:
@@ -52,14 +52,15 @@ class Training:
             task_labels=stream.task_labels,
             past_data="past_data" in job.strategy.privileges,
             normalization=_normalization(job),
+            make_classifier=classifier,
         )
-        self.trainee = Trainee(job.method, job.scorers, self.context, self.seed, job.registry)
+        self.agent = Agent(job.method, job.scorers, self.context, self.seed, job.registry)
         self.history = History()
-        self.overrides = departures(self.trainee.learner, self.trainee.template, job.train, labelled=job.labelled)
+        self.overrides = departures(self.agent.learner, self.agent.template, job.train, labelled=job.labelled)
         self.finder = SampleFinder([experience.train.x for experience in stream.experiences])
         risk = job.request.risk
-        self._follower = None if risk is None else Follower(self.trainee, stream, risk - 1, self.seed)
-        self._train_stream = stream.benchmark().train_stream
+        self._risk_tracker = None if risk is None else RiskTracker(self.agent, stream, risk - 1, self.seed)
+        self._benchmark = stream.benchmark()
 
     def run(self) -> records.Record:
         self._resume()
@@ -67,7 +68,7 @@ class Training:
         if "backbone" in self.overrides:
             self._say_backbone_unused()
         experiences = self.job.stream.experiences
-        todo = range(len(self.trainee.lessons), len(experiences))
+        todo = range(len(self.agent.learned), len(experiences))
         sizes = [sum(len(experiences[i].train) for i in self._open_to(index)) for index in todo]
         meter = Meter(sizes)
         for n, index in enumerate(todo):
@@ -89,18 +90,18 @@ class Training:
         """A seed that diverges stays on record, even if the first sign of it is an error in some other code."""
         if isinstance(error, DivergedError):
             cause = str(error)
-        elif not all(parameter.isfinite().all() for parameter in self.trainee.model.parameters()):
+        elif not all(parameter.isfinite().all() for parameter in self.agent.model.parameters()):
             cause = f"The weights became NaN or infinite ({one_line(error)})"
         else:
             return
-        self.history.cost.parameters = sum(parameter.numel() for parameter in self.trainee.model.parameters())
+        self.history.cost.parameters = sum(parameter.numel() for parameter in self.agent.model.parameters())
         divergence = records.Divergence(experience=index + 1, cause=cause)
         record = make_record(self.job, self.history, self.context.device, divergence)
         write_text(self.folder / records.DIVERGED_FILE, record.to_json())
         raise DivergedError(f"{cause} in {title}. Try a lower learning rate.") from None
 
     def _say_backbone_unused(self) -> None:
-        name, backbone = self.trainee.name, self.job.train.backbone
+        name, backbone = self.agent.name, self.job.train.backbone
         message = f"{name} has a network of its own in place of train.backbone={backbone}."
         if "train.backbone" in self.job.request.options:
             warnings.warn(message, stacklevel=1)
@@ -113,7 +114,7 @@ class Training:
 
     def _resume(self) -> None:
         path, remedy = self.folder / checkpoint.FILE, "Delete it to start this run again."
-        stateless = " and ".join(self.trainee.stateless)
+        stateless = " and ".join(self.agent.stateless)
         if stateless and self.job.start is not None:
             raise UsageError(f"This model cannot learn on: {stateless} has no state_dict, so its state was not saved.")
         if path.exists():
@@ -123,11 +124,11 @@ class Training:
             if stateless:
                 self._tell(f"Starting again: {stateless} has no state_dict and load_state_dict, so it cannot resume.")
                 return
-            self.trainee.restore(saved["trainee"], self.folder, remedy)
+            self.agent.restore(saved["trainee"], self.folder, remedy)
             self.history = History.model_validate_json(saved["history"])
-            self._tell(f"Resuming after experience {len(self.trainee.lessons)}.")
+            self._tell(f"Resuming after experience {len(self.agent.learned)}.")
         elif self.job.start is not None:
-            self.trainee.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
+            self.agent.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
             history = History.model_validate_json(self.job.start["history"])
             self.history = history.continued(len(self.job.stream.experiences))
 
@@ -136,82 +137,83 @@ class Training:
         return range(0 if self.context.past_data else index, index + 1)
 
     def _learn(self, index: int, meter: Meter, work: range) -> None:
-        parts: list[Batch] = [self._train_stream[i].dataset.tensors for i in self._open_to(index)]
+        parts: list[Batch] = [self._benchmark.train_stream[i].dataset.tensors for i in self._open_to(index)]
         x, y, task = parts[0] if len(parts) == 1 else (torch.cat(column) for column in zip(*parts, strict=True))
-        experience = self._train_stream[index]
+        experience = self._benchmark.train_stream[index]
         labels = experience.classes_in_this_experience if self.context.num_labels else []
-        template, train = self.trainee.template, self.context.train
+        template, train = self.agent.template, self.context.train
         steps = train.epochs * -(-len(y) // train.batch_size)
 
         def advance() -> None:
             meter.reach(work.start + len(work) * min(1, template.clock.train_exp_iterations / steps))
 
-        if self._follower is not None:
-            self._follower.before_learning(index)
+        if self._risk_tracker is not None:
+            self._risk_tracker.before_learning(index)
         start = time.perf_counter()
-        passes, flops = self.trainee.learn((x, y, task), Lesson(labels, experience.task_label), advance)
+        outline, validation = Outline(labels, experience.task_label), self._benchmark.validation_stream[index]
+        passes, flops = self.agent.learn((x, y, task), outline, advance, validation.dataset.tensors)
         meter.reach(work.stop)
         cost = self.history.cost
         cost.train_seconds += time.perf_counter() - start
         cost.passes = max(cost.passes or 0, passes)
         cost.train_flops = None if cost.train_flops is None else cost.train_flops + flops
-        self.trainee.ledger.take_stock(len(y) if self.context.past_data else self.samples_found())
-        stored = self.trainee.stored_samples
+        self.agent.ledger.take_stock(len(y) if self.context.past_data else self.samples_found())
+        stored = self.agent.stored_samples
         cost.stored_samples = max(cost.stored_samples, stored or 0) if cost.stored_samples else stored
 
     def samples_found(self) -> int:
         """The training samples that the learner holds outside any `Buffer`."""
-        trainee = self.trainee
+        agent = self.agent
         with isolated(0, self.context.device):
-            return self.finder.count([trainee.ledger.parts, trainee.model, trainee.learner])
+            return self.finder.count([agent.ledger.parts, agent.model, agent.learner])
 
     def _examine(self, index: int) -> Exam:
         last = index == len(self.job.stream.experiences) - 1
         start = time.perf_counter()
 
-        def candidate(x: torch.Tensor, task: torch.Tensor) -> Answers:
-            return self.trainee.answer(x, task, by_component=last)
+        def answer(x: torch.Tensor, task: torch.Tensor) -> Answers:
+            return self.agent.answer(x, task, by_component=last)
 
-        labels, scored = self.context.num_labels is not None, bool(self.trainee.scorers)
+        labels, scored = self.context.num_labels is not None, bool(self.agent.scorers)
         exam = Exam(self.job.stream, index, labels=labels, scored=scored)
-        self.history.marks.append(exam.sit(candidate, derive(self.seed, "pool", index)))
-        if labels and isinstance(self.trainee.model, Reconstructs):
-            self.history.marks[-1].rows["reconstruction_loss"] = self._reconstruction_losses(index)
+        self.history.exams.append(exam.run(answer, derive(self.seed, "pool", index)))
+        if labels and isinstance(self.agent.model, Reconstructs):
+            self.history.exams[-1].rows["reconstruction_loss"] = self._reconstruction_losses(index)
         self.history.cost.eval_seconds += time.perf_counter() - start
-        if self._follower is not None:
-            self.history.risks.append(self._follower.after_exam(self.history.marks[-1]))
+        if self._risk_tracker is not None:
+            self.history.risks.append(self._risk_tracker.after_exam(self.history.exams[-1]))
         if last:
             self._conclude(exam)
         return exam
 
     @torch.no_grad()
     def _reconstruction_losses(self, index: int) -> records.Row:
-        model, device, experiences = self.trainee.model, self.context.device, self.job.stream.experiences
+        model, device, experiences = self.agent.model, self.context.device, self.job.stream.experiences
         assert isinstance(model, Reconstructs)
-        with isolated(derive(self.seed, "loss", index), device), evaluating(self.trainee.model):
+        with isolated(derive(self.seed, "loss", index), device), evaluating(self.agent.model):
             row = reconstruction_losses(experiences[: index + 1], lambda x: model.reconstruct(x.to(device)).cpu())
         return row + [None] * (len(experiences) - len(row))
 
     def _conclude(self, exam: Exam) -> None:
         """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
-        trainee, history = self.trainee, self.history
+        agent, history = self.agent, self.history
         with isolated(derive(self.seed, "conclude"), self.context.device), torch.no_grad():
-            trainee.model.eval()
-            for plugin in trainee.plugins:
+            agent.model.eval()
+            for plugin in agent.plugins:
                 history.details |= _as_json(getattr(plugin, "details", dict)())
-            for plugin in (*trainee.plugins, *(guarded.scorer for guarded in trainee.scorers)):
+            for plugin in (*agent.plugins, *(scorer.scorer for scorer in agent.scorers)):
                 for artifact in getattr(plugin, "artifacts", tuple)():
                     history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
         if exam.reconstructions is not None:
             history.artifacts.append(save_artifact(self.folder, len(history.artifacts), exam.reconstructions))
-        for scorer in trainee.scorers:
+        for scorer in agent.scorers:
             scores = exam.scores[scorer.name]
             for kind, arrays in (("scores", scores), ("probabilities", scorer.probabilities(scores))):
                 if arrays:
                     saved = save_arrays(self.folder, len(history.artifacts), scorer.name, kind, "", arrays)
                     history.artifacts.append(saved)
-        history.cost.parameters = sum(parameter.numel() for parameter in trainee.model.parameters())
-        history.cost.state_bytes = trainee.state_bytes
+        history.cost.parameters = sum(parameter.numel() for parameter in agent.model.parameters())
+        history.cost.state_bytes = agent.state_bytes
         if self.context.past_data and history.cost.state_bytes is not None:
             history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
         save_validation(self.folder, self.job.stream)
@@ -221,7 +223,7 @@ class Training:
     def _save(self, exam: Exam) -> None:
         cost, context, stream = self.history.cost, self.context, self.job.stream
         medium = "vector" if len(stream.input_shape) == 1 else stream.medium
-        cost.steps = self.trainee.template.clock.train_iterations
+        cost.steps = self.agent.template.clock.train_iterations
         cost.peak_rss_bytes = max(cost.peak_rss_bytes or 0, peak_rss() or 0) or None
         content = {
             "config_hash": self.job.config_hash,
@@ -230,14 +232,14 @@ class Training:
                 key: getattr(context, key) for key in ("input_shape", "num_labels", "task_labels", "normalization")
             },
             "preprocessing": dataclasses.asdict(stream.preprocessing or Preprocessing(medium, stream.input_shape)),
-            "trainee": self.trainee.state_dict(),
+            "trainee": self.agent.state_dict(),
             "history": self.history.model_dump_json(),
             "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
         }
         checkpoint.save(self.folder / checkpoint.FILE, content)
 
     def _standing(self, index: int) -> str:
-        rows = self.history.marks[-1].rows
+        rows = self.history.exams[-1].rows
         if "mse" in rows:
             return f"squared error {mean(rows['mse'][: index + 1]):.2f} so far"
         accuracy = mean(rows["accuracy"][: index + 1], [len(e.labels) for e in self.job.stream.experiences])

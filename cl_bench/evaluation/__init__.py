@@ -1,1 +1,1 @@
-"""The exam and its marking, outside the learner."""
+"""The exam and its metrics, outside the learner."""

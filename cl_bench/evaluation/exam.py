@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..common.models import Model
 from ..data.arrays import Array
 from ..data.streams import Stream
 from ..data.tensors import as_floats
-from ..learner import Artifact
-from ..results.record import Model, OpenSetExam, Row
+from ..interface.learner import Artifact
+from ..results.record import OpenSetExam, Row
 from . import openset
 from .reconstruction import reconstruction_metrics, side_by_side
 
@@ -31,11 +32,11 @@ class Answers:
         return Answers(self.output[index], scores, None if self.by_component is None else self.by_component[index])
 
 
-Candidate = Callable[[Tensor, Tensor], Answers]
+Answerer = Callable[[Tensor, Tensor], Answers]
 """Answers a pool of inputs and their task ids."""
 
 
-class Marks(Model):
+class ExamResult(Model):
     """The result of one exam."""
 
     rows: dict[str, Row]
@@ -54,7 +55,7 @@ class _Section:
     source: str = ""
 
 
-def among(logits: Tensor, labels: Sequence[int]) -> Tensor:
+def argmax_over(logits: Tensor, labels: Sequence[int]) -> Tensor:
     """The most likely of `labels` for each row."""
     allowed = torch.tensor(labels)
     return allowed[logits[:, allowed].argmax(1)]
@@ -70,9 +71,9 @@ class Exam:
         self._taught = sorted({label for past in stream.experiences[: index + 1] for label in past.labels})
         self._sections = [section for section in self._compose(scored) if len(section.x)]
         self.scores: dict[str, dict[str, Array]] = {}
-        """Once it has been sat: each scorer's scores for `validation`, `known` and each source of unknowns."""
+        """Once it has run: each scorer's scores for `validation`, `known` and each source of unknowns."""
         self.reconstructions: Artifact | None = None
-        """Once it has been sat, if there are images and no labels: a few inputs, and what was made of them."""
+        """Once it has run, if there are images and no labels: a few inputs, and what was made of them."""
 
     def _compose(self, scored: bool) -> list[_Section]:
         stream = self._stream
@@ -91,64 +92,64 @@ class Exam:
             sections += [_Section("near" if u.near else "far", u.test, source=u.name) for u in stream.unknowns]
         return sections
 
-    def sit(self, candidate: Candidate, seed: int) -> Marks:
+    def run(self, answer: Answerer, seed: int) -> ExamResult:
         sizes = [len(section.x) for section in self._sections]
         order = torch.randperm(sum(sizes), generator=torch.Generator().manual_seed(seed))
         ids = [section.experience if self._stream.task_labels else 0 for section in self._sections]
         task = torch.tensor(ids).repeat_interleave(torch.tensor(sizes))
         pool = torch.from_numpy(np.concatenate([section.x for section in self._sections]))[order]
-        answers = candidate(pool, task[order])
-        sheets = [answers[index] for index in order.argsort().split(sizes)]
-        marked = list(zip(self._sections, sheets, strict=True))
-        open_set = {name: self._mark_scorer(name, marked) for name in answers.scores}
+        answers = answer(pool, task[order])
+        parts = [answers[index] for index in order.argsort().split(sizes)]
+        answered = list(zip(self._sections, parts, strict=True))
+        open_set = {name: self._measure_scorer(name, answered) for name in answers.scores}
         if not self._labels and pool.ndim == 4:
             names = [experience.name for experience in self._stream.experiences]
-            tests = [(names[s.experience], s.x, sheet.output) for s, sheet in marked if s.role == "test"]
+            tests = [(names[s.experience], s.x, part.output) for s, part in answered if s.role == "test"]
             self.reconstructions = side_by_side(tests)
-        return Marks(rows=self._rows(marked), open_set=open_set, **self._overall(marked))
+        return ExamResult(rows=self._rows(answered), open_set=open_set, **self._overall(answered))
 
-    def _overall(self, marked: list[tuple[_Section, Answers]]) -> dict[str, float]:
+    def _overall(self, answered: list[tuple[_Section, Answers]]) -> dict[str, float]:
         """Accuracy over all the test samples so far, and its mean over the classes. Undefined if any are missing."""
-        tests = [(s, sheet) for s, sheet in marked if s.role == "test" and s.experience <= self._index]
+        tests = [(s, part) for s, part in answered if s.role == "test" and s.experience <= self._index]
         if not self._labels or len(tests) <= self._index:
             return {}
-        correct = np.concatenate([self._correct(section, sheet.output) for section, sheet in tests])
+        correct = np.concatenate([self._correct(section, part.output) for section, part in tests])
         _, label, counts = np.unique(np.concatenate([s.y for s, _ in tests]), return_inverse=True, return_counts=True)
         by_class = np.bincount(label, correct) / counts
         return {"pooled_accuracy": float(correct.mean()), "balanced_accuracy": float(by_class.mean())}
 
     def _correct(self, section: _Section, logits: Tensor) -> Array:
         own = self._stream.experiences[section.experience].labels
-        predictions = among(logits, own if self._stream.task_labels else self._taught)
+        predictions = argmax_over(logits, own if self._stream.task_labels else self._taught)
         return np.asarray(predictions.numpy() == section.y)
 
-    def _rows(self, marked: list[tuple[_Section, Answers]]) -> dict[str, Row]:
+    def _rows(self, answered: list[tuple[_Section, Answers]]) -> dict[str, Row]:
         rows: dict[str, Row] = {}
-        for section, sheet in marked:
+        for section, part in answered:
             values: dict[str, float | None] = {}
             if section.role == "test" and not self._labels:
-                values = reconstruction_metrics(as_floats(torch.from_numpy(section.x)), sheet.output)
+                values = reconstruction_metrics(as_floats(torch.from_numpy(section.x)), part.output)
             elif section.role == "test":
-                values["accuracy"] = float(self._correct(section, sheet.output).mean())
-                if sheet.by_component is not None:
-                    logits = sheet.by_component[:, section.experience]
+                values["accuracy"] = float(self._correct(section, part.output).mean())
+                if part.by_component is not None:
+                    logits = part.by_component[:, section.experience]
                     values["oracle_accuracy"] = float(self._correct(section, logits).mean())
             elif section.role == "validation" and self._labels:
-                values["validation_accuracy"] = float(self._correct(section, sheet.output).mean())
+                values["validation_accuracy"] = float(self._correct(section, part.output).mean())
             for measure, value in values.items():
                 rows.setdefault(measure, [None] * len(self._stream.experiences))[section.experience] = value
         return rows
 
-    def _mark_scorer(self, name: str, marked: list[tuple[_Section, Answers]]) -> OpenSetExam:
+    def _measure_scorer(self, name: str, answered: list[tuple[_Section, Answers]]) -> OpenSetExam:
         def scores(role: str) -> dict[str, Array]:
-            return {section.source: sheet.scores[name].numpy() for section, sheet in marked if section.role == role}
+            return {section.source: part.scores[name].numpy() for section, part in answered if section.role == role}
 
-        known = [(s, sheet) for s, sheet in marked if s.role == "test" and s.experience <= self._index]
-        known_scores = np.concatenate([sheet.scores[name].numpy() for _, sheet in known])
-        correct = np.concatenate([self._correct(section, sheet.output) for section, sheet in known])
-        held_out = [sheet.scores[name].numpy() for section, sheet in marked if section.role == "validation"]
+        known = [(s, part) for s, part in answered if s.role == "test" and s.experience <= self._index]
+        known_scores = np.concatenate([part.scores[name].numpy() for _, part in known])
+        correct = np.concatenate([self._correct(section, part.output) for section, part in known])
+        held_out = [part.scores[name].numpy() for section, part in answered if section.role == "validation"]
         validation = np.concatenate([known_scores[:0], *held_out])
         near, far = scores("near"), scores("far")
         self.scores[name] = {"validation": validation, "known": known_scores}
         self.scores[name] |= {f"unknown: {source}": values for source, values in (near | far).items()}
-        return openset.mark(validation, known_scores, correct, near, far)
+        return openset.measure(validation, known_scores, correct, near, far)

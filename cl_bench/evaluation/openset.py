@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import roc_auc_score
 
 from ..results.record import Detection, OpenSetExam, SourceDetection
 from .metrics import mean
@@ -17,15 +18,8 @@ FALSE_REJECT_RATE = 0.05
 RATES = ("auroc", "fpr95", "fpr95_unknown", "oscr", "detected")
 
 
-def _unknowns_above(known: Scores, unknown: Scores) -> Scores:
-    """For each known input, the share of unknowns that score higher. A tie counts half."""
-    ordered = np.sort(unknown)
-    below = np.searchsorted(ordered, known, "left") + np.searchsorted(ordered, known, "right")
-    return 1 - below / (2 * len(unknown))
-
-
 def auroc(known: Scores, unknown: Scores) -> float:
-    return float(_unknowns_above(known, unknown).mean())
+    return float(roc_auc_score(np.repeat([0, 1], [len(known), len(unknown)]), np.concatenate([known, unknown])))
 
 
 def fpr95(known: Scores, unknown: Scores) -> float:
@@ -40,7 +34,7 @@ def fpr95_unknown(known: Scores, unknown: Scores) -> float:
 
 def oscr(known: Scores, correct: Scores, unknown: Scores) -> float:
     """The area under the correct classification rate against the false positive rate (Dhamija et al. 2018)."""
-    return float((_unknowns_above(known, unknown) * correct).mean())
+    return auroc(known[correct.astype(bool)], unknown) * float(correct.mean()) if correct.any() else 0.0
 
 
 def warn_if_too_few(samples: int, false_reject_rate: float = FALSE_REJECT_RATE) -> None:
@@ -70,7 +64,7 @@ def average(detections: Iterable[Detection]) -> Detection:
     return Detection(**{rate: mean(getattr(detection, rate) for detection in detections) for rate in RATES})
 
 
-def mark(
+def measure(
     validation: Scores, known: Scores, correct: Scores, near: Mapping[str, Scores], far: Mapping[str, Scores]
 ) -> OpenSetExam:
     limit = threshold(validation)

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from ..data.arrays import Array
 from ..data.streams import Experience
-from ..data.tensors import as_floats, at_once
-from ..learner import Artifact
+from ..data.tensors import as_floats, eval_batch_size
+from ..interface.learner import Artifact
 from ..networks import reconstruction_loss
 from ..results.record import Row
 
@@ -41,7 +41,7 @@ def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callab
     parts = [torch.from_numpy(e.test.x[:: max(1, math.ceil(len(e.test) / LOSS_SAMPLES))]) for e in experiences]
     pool = torch.cat([part for part in parts if len(part)])
     order = torch.randperm(len(pool))
-    inputs = map(as_floats, pool[order].split(at_once(pool.shape[1:])))
+    inputs = map(as_floats, pool[order].split(eval_batch_size(pool.shape[1:])))
     losses = torch.cat([reconstruction_loss(reconstruct(x), x) for x in inputs])[order.argsort()]
     means = [float(part.mean()) for part in losses.split([len(part) for part in parts])]
     return [value if math.isfinite(value) else None for value in means]

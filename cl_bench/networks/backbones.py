@@ -4,13 +4,14 @@ import math
 from typing import Any, cast
 
 import torch
-from avalanche.models import MultiTaskModule
+from avalanche.models import BaseModel, MultiTaskModule
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models.resnet import BasicBlock
 
-from ..errors import IncompatibleError
-from ..learner import Normalization
+from ..common.errors import IncompatibleError
+from ..data.tensors import labels_of
+from ..interface.learner import Normalization
 from .wide import Wide, initialised
 
 MLP_WIDTH = {"mlp": 400, "mlp-2x100": 100}
@@ -105,7 +106,19 @@ def _resnet32(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
 def encoder(
     name: str, shape: tuple[int, ...], width: float = 1.0, *, normalization: Normalization | None = None
 ) -> tuple[nn.Sequential, int]:
-    """A backbone without its last layer, as a sequence of blocks, and the number of features that it returns."""
+    """A backbone without its last layer, as a sequence of blocks, and the number of features that it returns.
+
+    Args:
+        name: A value of `train.backbone`.
+        shape: The shape of one input.
+        width: The factor on the size of each hidden layer.
+        normalization: The mean and standard deviation of each channel, as in `context.normalization`.
+
+    Examples:
+        >>> body, features = networks.encoder("resnet32", (3, 32, 32))
+        >>> features
+        64
+    """
     body, features = _encoder(name, shape, width)
     return finish(body, name, normalization), features
 
@@ -125,20 +138,28 @@ def _encoder(name: str, shape: tuple[int, ...], width: float) -> tuple[nn.Sequen
     return _conv(shape, round(CONV_WIDTH[name] * width))
 
 
-class Classifier(nn.Module):
+class _Embeds(BaseModel):
+    body: nn.Module
+
+    def embed(self, x: Tensor) -> Tensor:
+        return cast(Tensor, self.body(x))
+
+    def get_features(self, x: Tensor) -> Tensor:
+        """Avalanche's name for it."""
+        return self.embed(x)
+
+
+class Classifier(nn.Module, _Embeds):
     def __init__(self, body: nn.Module, features: int, labels: int) -> None:
         super().__init__()
         self.body = body
         self.head = nn.Linear(features, labels)
 
-    def embed(self, x: Tensor) -> Tensor:
-        return cast(Tensor, self.body(x))
-
     def forward(self, x: Tensor) -> Tensor:
         return cast(Tensor, self.head(self.body(x)))
 
 
-class MultiHead(MultiTaskModule):
+class MultiHead(MultiTaskModule, _Embeds):
     """A last layer for each task, which answers only with the labels that its task has."""
 
     def __init__(self, body: nn.Module, features: int, labels: int) -> None:
@@ -152,10 +173,7 @@ class MultiHead(MultiTaskModule):
         super().adaptation(experience)
         for task in sorted(set(experience.task_labels) - set(self._labels)):
             self.heads[str(task)] = nn.Linear(*self._size).to(self._adaptation_device)
-            self._labels[task] = sorted(experience.dataset.task_set[task].targets.uniques)
-
-    def embed(self, x: Tensor) -> Tensor:
-        return cast(Tensor, self.body(x))
+            self._labels[task] = labels_of(experience.dataset.task_set[task])
 
     def _answer(self, features: Tensor, task: int) -> Tensor:
         logits = self.heads[str(task)](features)
@@ -182,5 +200,19 @@ def classifier(
     width: float = 1.0,
     normalization: Normalization | None = None,
 ) -> nn.Module:
-    """A backbone with its last layer. `width` multiplies the size of every hidden layer."""
+    """A backbone with its last layer. In a run, `context.backbone()` calls it.
+
+    Args:
+        name: A value of `train.backbone`.
+        shape: The shape of one input.
+        labels: The number of logits.
+        multi_head: Whether each task has a head.
+        width: The factor on the size of each hidden layer.
+        normalization: The mean and standard deviation of each channel, as in `context.normalization`.
+
+    Examples:
+        >>> model = networks.classifier("mlp-2x100", (1, 8, 8), 10)
+        >>> model.embed(torch.rand(2, 1, 8, 8)).shape
+        torch.Size([2, 100])
+    """
     return (MultiHead if multi_head else Classifier)(*encoder(name, shape, width, normalization=normalization), labels)

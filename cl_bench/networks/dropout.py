@@ -26,6 +26,17 @@ class MonteCarlo:
     """Puts dropout after every ReLU of `model`, and averages what it computes over `passes` fixed sets of masks.
 
     In training, with a rate of 0 or with one pass, there is nothing to average, and a function is simply called.
+
+    Args:
+        model: The network, which is changed in place.
+        rate: The rate of dropout.
+        passes: The number of sets of masks.
+
+    Examples:
+        >>> model, x = networks.classifier("mlp", (4,), 3), torch.rand(2, 4)
+        >>> passes = networks.MonteCarlo(model, rate=0.5, passes=10)
+        >>> torch.equal(passes.logits(model.eval(), x), passes.logits(model, x))
+        True
     """
 
     def __init__(self, model: nn.Module, rate: float, passes: int) -> None:
@@ -52,6 +63,7 @@ class MonteCarlo:
                 layer.draw = None
 
     def mean(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        """The mean of `function(x)` over the passes."""
         return sum(self._each(function, x), x.new_zeros(())) / self._passes if self._active else function(x)
 
     def logits(self, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

@@ -1,10 +1,13 @@
 """Streaming linear discriminant analysis."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from ..data.tensors import batches, labels_of
 
 
 class _Solution(NamedTuple):
@@ -17,8 +20,16 @@ class _Solution(NamedTuple):
 class GaussianClassifier(nn.Module):
     """A mean for each group and one shared covariance, from sums that do not depend on the order of the data.
 
-    Groups are numbered from 0, and come into being as they are seen. `shrinkage` times the mean variance is added
-    to the diagonal of the covariance.
+    Args:
+        features: The length of a feature vector. With 0, the first data decides.
+        groups: How many to start with. They are numbered from 0, and more are added as they are seen.
+        shrinkage: The share of the mean variance that is added to the diagonal of the covariance.
+
+    Examples:
+        >>> lda = networks.GaussianClassifier(1)
+        >>> lda.update(torch.tensor([[0.0], [1], [8], [9]]), torch.tensor([0, 0, 1, 1]))
+        >>> lda(torch.tensor([[2.0], [7]])).argmax(1)
+        tensor([0, 1])
     """
 
     counts: Tensor
@@ -33,7 +44,10 @@ class GaussianClassifier(nn.Module):
         self.register_buffer("products", torch.zeros(features, features, dtype=torch.float64))
         self._solution: _Solution | None = None
 
-    def _grow(self, groups: int) -> None:
+    def _grow(self, groups: int, features: int) -> None:
+        if features and not len(self.products):
+            self.sums = self.sums.new_zeros(len(self.sums), features)
+            self.products = self.sums.new_zeros(features, features)
         more = max(0, groups - len(self.counts))
         self.counts = functional.pad(self.counts, (0, more))
         self.sums = functional.pad(self.sums, (0, 0, 0, more))
@@ -41,11 +55,19 @@ class GaussianClassifier(nn.Module):
 
     @torch.no_grad()
     def update(self, features: Tensor, groups: Tensor) -> None:
-        self._grow(int(groups.max()) + 1)
+        """Add `features` (n, features), each to its group in `groups` (n,)."""
+        self._grow(int(groups.max()) + 1, features.shape[1])
         features = features.double()
         self.counts += groups.bincount(minlength=len(self.counts))
         self.sums.index_add_(0, groups, features)
         self.products.addmm_(features.T, features)
+
+    @torch.no_grad()
+    def add_classes(self, dataset: Any, embed: Callable[[Tensor], Tensor], batch_size: int | None = None) -> None:
+        """Give each label of an Avalanche data set a further group, fitted to `embed` of its inputs."""
+        first, labels = len(self.counts), torch.tensor(labels_of(dataset), device=self.counts.device)
+        for x, y, _ in batches(dataset, batch_size, labels.device):
+            self.update(embed(x), first + torch.searchsorted(labels, y))
 
     def _solve(self) -> _Solution:
         if self._solution is None or self._solution.centre.device != self.sums.device:
@@ -77,5 +99,5 @@ class GaussianClassifier(nn.Module):
         return torch.linalg.vector_norm(white - solution.means[self(features).argmax(1)], dim=1)  # type: ignore[no-any-return]
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
-        self._grow(len(state_dict.get(f"{prefix}counts", ())))
+        self._grow(*(len(state_dict.get(prefix + name, ())) for name in ("counts", "products")))
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

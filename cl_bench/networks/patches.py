@@ -12,7 +12,15 @@ _PIXELS_AT_ONCE = 2**15  # keeps the filter responses in the CPU's cache
 class PatchFeatures(nn.Module):
     """Random zero-mean 5 x 5 filters, ReLU, average pooling to a grid, square root. Vectors pass through.
 
-    Such filters cannot see how bright a flat area is. With `pad` they can, against a black border.
+    Args:
+        shape: The shape of one input.
+        filters: The number of filters.
+        grid: The side of the grid.
+        pad: Whether to add a black border, against which the filters can see how bright a flat area is.
+
+    Examples:
+        >>> networks.PatchFeatures((1, 8, 8), filters=6, grid=2)(torch.rand(3, 1, 8, 8)).shape
+        torch.Size([3, 24])
     """
 
     filters: Tensor

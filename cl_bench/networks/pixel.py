@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.tensors import at_once
-from ..errors import IncompatibleError
+from ..common.errors import IncompatibleError
+from ..data.tensors import eval_batch_size
 from .backbones import ChannelsLast
 from .vae import vae_decoder
 
@@ -35,6 +35,20 @@ class PixelDecoder(nn.Module):
     """p(x | z) as a product over pixels and colours, each a choice among `levels` given all that come before it.
 
     A decoder of `backbone` turns z into `conditions` channels, which three masked layers read beside the image.
+
+    Args:
+        backbone: A value of `train.backbone`, for the decoder of z.
+        features: The size of z.
+        shape: The shape of one image.
+        conditions: The number of channels that are made of z.
+        channels: The number of channels in the masked layers.
+        kernel: The side of their kernels.
+        levels: The number of levels of brightness.
+
+    Examples:
+        >>> decoder = networks.PixelDecoder("mlp", 4, (1, 4, 4), levels=2).eval()
+        >>> decoder.sample(torch.randn(3, 4)).unique()
+        tensor([0., 1.])
     """
 
     def __init__(
@@ -95,7 +109,7 @@ class PixelDecoder(nn.Module):
     def sample(self, z: Tensor, uniform: Tensor | None = None) -> Tensor:
         """Draw images. `uniform` (n, *shape) holds each value's random number, which the inverse CDF turns into it."""
         uniform = torch.rand(len(z), *self.shape, device=z.device) if uniform is None else uniform
-        size = at_once(self.shape)
+        size = eval_batch_size(self.shape)
         return torch.cat([self._sample(*part) for part in zip(z.split(size), uniform.split(size), strict=True)])
 
     def _sample(self, z: Tensor, uniform: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..data.tensors import batches
+from ..data.tensors import labels_of
 from .gaussian import GaussianClassifier
 from .patches import PatchFeatures
 
@@ -14,7 +14,18 @@ BATCH = 250
 
 
 class FeatureRouter(nn.Module):
-    """A Gaussian on fixed features for each (experience, label). It keeps sums, and no sample."""
+    """A Gaussian on fixed features for each (experience, label). It keeps sums, and no sample.
+
+    Args:
+        shape: The shape of one input.
+
+    Examples:
+        >>> router, zeros = networks.FeatureRouter((2,)), torch.zeros(20).long()
+        >>> for centre in (0, 9):
+        ...     router.learn(data.tensor_dataset(torch.randn(20, 2) + centre, zeros, zeros))
+        >>> router(torch.tensor([[9.0, 9], [0, 0]]))
+        tensor([1, 0])
+    """
 
     owners: Tensor
 
@@ -27,11 +38,9 @@ class FeatureRouter(nn.Module):
     @torch.no_grad()
     def learn(self, dataset: Any) -> None:
         """Add the next experience, from its Avalanche data set. Without labels it gets one Gaussian."""
-        first = len(self.owners)
-        labels = self.owners.new_tensor(sorted(map(int, dataset.targets.uniques)))
-        self.owners = torch.cat([self.owners, torch.full_like(labels, int(self.owners[-1]) + 1 if first else 0)])
-        for x, y, _ in batches(dataset, BATCH, labels.device):
-            self.gaussians.update(self.features(x), first + torch.searchsorted(labels, y))
+        experience = int(self.owners[-1]) + 1 if len(self.owners) else 0
+        self.owners = torch.cat([self.owners, self.owners.new_full((len(labels_of(dataset)),), experience)])
+        self.gaussians.add_classes(dataset, self.features, BATCH)
 
     def forward(self, x: Tensor) -> Tensor:
         """The most probable experience for each input, summed over its labels."""
@@ -45,7 +54,17 @@ class FeatureRouter(nn.Module):
 
 
 def dispatch(x: Tensor, parts: Tensor, ask: Callable[[int, Tensor], Tensor]) -> Tensor:
-    """Call `ask(part, its rows of x)` for each number in `parts`, and put the answers back in the order of `x`."""
+    """Send each row to its part, and put the answers back in the order of the rows.
+
+    Args:
+        x: The rows.
+        parts: The number of the part for each row.
+        ask: `ask(part, its rows)` returns their answers.
+
+    Examples:
+        >>> networks.dispatch(torch.tensor([1, 2, 3]), torch.tensor([1, 0, 1]), lambda part, rows: rows + 10 * part)
+        tensor([11,  2, 13])
+    """
     chosen, counts = parts.unique(return_counts=True)
     order = parts.argsort(stable=True)
     return torch.cat(list(map(ask, chosen.tolist(), x[order].split(counts.tolist()))))[order.argsort()]

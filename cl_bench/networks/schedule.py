@@ -8,7 +8,8 @@ import torch
 from avalanche.core import SupervisedPlugin
 from torch import nn
 
-from ..config import Recipe, ScheduleKind
+from ..interface.config import ScheduleKind
+from ..methods.state import Stateful
 
 WARM_UP = 0.1
 
@@ -20,14 +21,19 @@ def adam(
     betas: tuple[float, float] = (0.9, 0.999),
     weight_decay: float = 0.0,
 ) -> torch.optim.Optimizer:
-    """Fused Adam with decoupled weight decay. There may be no parameters yet."""
+    """Fused Adam with decoupled weight decay. There may be no parameters yet.
+
+    Args:
+        parameters: What it updates.
+        lr: The learning rate.
+        betas: The decay of its two moments.
+        weight_decay: The decoupled weight decay.
+
+    Examples:
+        >>> networks.adam(torch.nn.Linear(2, 2).parameters(), 0.01).param_groups[0]["lr"]
+        0.01
+    """
     return torch.optim.AdamW([{"params": list(parameters)}], lr, betas=betas, weight_decay=weight_decay, fused=True)
-
-
-def make_optimizer(parameters: Iterable[nn.Parameter], recipe: Recipe) -> torch.optim.Optimizer:
-    if recipe.optimizer == "adamw":
-        return adam(parameters, recipe.lr, betas=(recipe.momentum, 0.999), weight_decay=recipe.weight_decay)
-    return torch.optim.SGD([{"params": list(parameters)}], recipe.lr, recipe.momentum, weight_decay=recipe.weight_decay)
 
 
 def one_cycle(step: int, steps: int) -> float:
@@ -48,11 +54,28 @@ def stepwise(step: int, steps: int) -> float:
 SHARES: dict[str, Callable[[int, int], float]] = {"one-cycle": one_cycle, "cosine": cosine, "step": stepwise}
 
 
-class Schedule(SupervisedPlugin):
+class Schedule(Stateful, SupervisedPlugin):
     """Gives each experience a fresh optimizer, and a learning rate that peaks at the optimizer's own.
 
-    It steers the strategy's optimizer, and any `others`. Without a `kind`, `cycle` chooses one-cycle or constant.
+    A learner with no optimizer of its own gets one of these without asking.
+
+    Args:
+        kind: `one-cycle` rises for a tenth of the steps and falls to zero; `cosine` falls along half a wave; `step`
+            drops to a tenth half way, and to a hundredth at three quarters; `constant` stays.
+        cycle: Without a `kind`, whether it is `one-cycle` or `constant`.
+        others: Optimizers to steer besides the strategy's.
+
+    Examples:
+        >>> def build(config, context):
+        ...     model = context.backbone()
+        ...     optimizer = torch.optim.RMSprop(model.parameters(), 1e-3)
+        ...     return cl_bench.Learner(model=model, optimizer=optimizer, plugins=[networks.Schedule("cosine")])
+        >>> spec = cl_bench.Strategy(name="rmsprop", summary="", build=build)
+        >>> cl_bench.run(spec, "split-digits", preset="smoke", quiet=True).overrides["schedule"]
+        'cosine'
     """
+
+    saved = ()
 
     def __init__(
         self, kind: ScheduleKind | None = None, *, cycle: bool = True, others: Sequence[torch.optim.Optimizer] = ()
@@ -88,9 +111,3 @@ class Schedule(SupervisedPlugin):
         for optimizer in (strategy.optimizer, *self.others):
             optimizer.state.clear()
             optimizer.zero_grad()
-
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Nothing is carried between experiences."""

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ..learner import Normalization
+from ..interface.learner import Normalization
 from .backbones import MLP_WIDTH, ChannelsLast, dense, finish, mlp, require_image
 from .wide import Wide
 
@@ -35,6 +35,16 @@ def vae_encoder(
     """An encoder that keeps where things are, as a sequence of blocks, and the number of features that it returns.
 
     An MLP or a wide residual network is the one that `name` says. Any other name gives three strided convolutions.
+
+    Args:
+        name: A value of `train.backbone`.
+        shape: The shape of one input.
+        normalization: The mean and standard deviation of each channel, as in `context.normalization`.
+
+    Examples:
+        >>> body, features = networks.vae_encoder("conv", (1, 8, 8))
+        >>> body(torch.rand(2, 1, 8, 8)).shape == (2, features)
+        True
     """
     body, features = _encoder(name, shape)
     return finish(body, f"strided {name}" if name in WIDTH else name, normalization), features
@@ -55,7 +65,17 @@ def _encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
 
 
 def vae_decoder(name: str, features: int, shape: tuple[int, ...]) -> nn.Sequential:
-    """A sequence of blocks from (n, features) to (n, *shape), with no activation at the end."""
+    """A sequence of blocks from (n, features) to (n, *shape), with no activation at the end.
+
+    Args:
+        name: A value of `train.backbone`.
+        features: The size of z.
+        shape: The shape of one output.
+
+    Examples:
+        >>> networks.vae_decoder("conv", 5, (1, 8, 8))(torch.randn(2, 5)).shape
+        torch.Size([2, 1, 8, 8])
+    """
     if name in MLP_WIDTH:
         width = MLP_WIDTH[name]
         hidden = (dense(inputs, width, batch_norm=True) for inputs in (features, width))
@@ -77,19 +97,61 @@ def vae_decoder(name: str, features: int, shape: tuple[int, ...]) -> nn.Sequenti
     )
 
 
+def gaussian_head(outputs: Tensor) -> tuple[Tensor, Tensor]:
+    """Read the last axis as a mean and then a log-variance, which is capped so that its exponential stays finite.
+
+    Args:
+        outputs: (..., twice the size of z).
+
+    Examples:
+        >>> networks.gaussian_head(torch.tensor([1.0, 2, 3, 99]))
+        (tensor([1., 2.]), tensor([ 3., 10.]))
+    """
+    mean, log_variance = outputs.chunk(2, -1)
+    return mean, log_variance.clamp(max=10)
+
+
 def reparameterise(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """A draw from a diagonal Gaussian, through which gradients flow.
+
+    Args:
+        mean: The mean of each dimension.
+        log_variance: The logarithm of its variance.
+
+    Examples:
+        >>> networks.reparameterise(torch.tensor([3.0]), torch.tensor([-99.0]))
+        tensor([3.])
+    """
     return mean + torch.randn_like(mean) * (log_variance / 2).exp()
 
 
 def kl_from_prior(mean: Tensor, log_variance: Tensor) -> Tensor:
-    """KL(N(mean, variance) || N(0, 1)) for each dimension."""
+    """KL(N(mean, variance) || N(0, 1)) for each dimension.
+
+    Args:
+        mean: The mean of each dimension.
+        log_variance: The logarithm of its variance.
+
+    Examples:
+        >>> networks.kl_from_prior(torch.tensor([0.0, 2]), torch.zeros(2))
+        tensor([0., 2.])
+    """
     return (mean.square() + log_variance.exp() - 1 - log_variance) / 2
 
 
 def reconstruction_loss(drawn: Tensor, x: Tensor, *, logits: bool = False) -> Tensor:
     """Summed over each sample: binary cross-entropy in nats for pixels, and squared error for feature vectors.
 
-    With `logits`, pixels come before their sigmoid. Written out, it is several times faster on a CPU than torch's own.
+    Written out, it is several times faster on a CPU than torch's own.
+
+    Args:
+        drawn: The reconstructions.
+        x: The inputs.
+        logits: Whether the drawn pixels come before their sigmoid.
+
+    Examples:
+        >>> networks.reconstruction_loss(torch.tensor([[1.0, 2]]), torch.zeros(1, 2))
+        tensor([5.])
     """
     drawn = drawn.to(x.dtype)
     if x.ndim != 4:

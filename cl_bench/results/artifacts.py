@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import RunError, UsageError
-from ..files import atomic
-from ..learner import Artifact
+from ..common.errors import RunError, UsageError
+from ..common.files import atomic
+from ..interface.learner import Artifact
 from .record import ArtifactInfo
 
 

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..collector import uncollected
-from ..errors import UsageError
+from ..common.errors import UsageError
+from ..common.garbage import uncollected
 from .record import DIVERGED_FILE, FILE, Record, read_record
 
 

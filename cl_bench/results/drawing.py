@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from PIL import Image
 
-from ..console import plain
+from ..common.console import plain
 
 MAX_LEGEND = 15
 MAX_IMAGES = 400

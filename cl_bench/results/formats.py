@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..console import console, plain, say, show_table
-from ..errors import UsageError
-from ..files import write_text
+from ..common.console import console, plain, say, show_table
+from ..common.errors import UsageError
+from ..common.files import write_text
 from . import formatting
 from .leaderboard import MEASURES, Board, Row
 from .record import check_output

@@ -1,11 +1,4 @@
-"""Numbers and lists as people read them. What is undefined is a dash."""
-
-from collections.abc import Iterable
-
-
-def listed(names: Iterable[str]) -> str:
-    *most, last = dict.fromkeys(names)
-    return f"{', '.join(most)} and {last}" if most else last
+"""Numbers as people read them. What is undefined is a dash."""
 
 
 def percent(value: float | None) -> str:

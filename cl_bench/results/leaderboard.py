@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..errors import UsageError
+from ..common.errors import UsageError
+from ..common.wording import listed
 from . import likeness
-from .formatting import listed
 from .record import PROTOCOL, Record, read_record
 from .significance import ALPHA, Statistic, holm, paired_p_value, statistic
 from .unknowns import CommonUnknowns

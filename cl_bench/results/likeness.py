@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..catalogue import text
-from ..config import Train
-from ..provenance import digest
+from ..common.hashing import digest
+from ..common.wording import text
+from ..interface.config import Train
 from .record import Record
 
 # A key that a later release adds to `train.` has a default that leaves the earlier runs as they were.

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..console import say
+from ..common.console import say
 from .record import Record
 
 if TYPE_CHECKING:

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, model_validator
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
-from ..errors import UsageError
+from ..common.errors import UsageError
+from ..common.models import Model, Provider
+from ..data.usage import DatasetInfo
 
 FORMAT = 2
 PROTOCOL = 2
@@ -17,28 +19,14 @@ MAX_BYTES = 256 * 2**20
 Row = list[float | None]
 
 
-class Model(BaseModel):
-    # Fields that a later release adds within this format are kept.
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False, defer_build=True)
-
-
-class Provider(Model):
-    distribution: str | None
-    version: str | None
-    code: str
-    """Equal for as long as this method, scenario or scorer stays the same."""
-    package: str | None = None
-    """A hash of all the code that it came with."""
-
-
-class Described(Model):
+class PluginInfo(Model):
     name: str
     version: int
     config: dict[str, Any]
     provider: Provider
 
 
-class StrategyInfo(Described):
+class StrategyInfo(PluginInfo):
     privileges: list[str]
     scorers: list[str] = Field(default_factory=list)
     """The scorers that it names as its own, the best first."""
@@ -52,16 +40,6 @@ class ExperienceInfo(Model):
     test: int
 
 
-class DatasetInfo(Model):
-    name: str
-    train: int
-    test: int
-    hash: str
-    provider: Provider | None = None
-    taught: bool = True
-    """False for a source of unknowns."""
-
-
 class UnknownsInfo(Model):
     name: str
     near: bool
@@ -70,7 +48,7 @@ class UnknownsInfo(Model):
     """Of the samples that the exam used."""
 
 
-class ScenarioInfo(Described):
+class ScenarioInfo(PluginInfo):
     fingerprint: str
     """Of what is taught and tested. In protocol 1 it also covers the unknowns."""
     classes: list[str]
@@ -168,6 +146,8 @@ class Environment(Model):
     device: str
     processor: str | None = None
     threads: int
+    matmul: Literal["torch", "onednn"] | None = None
+    """Whose kernel multiplied large matrices on the CPU."""
 
 
 class Divergence(Model):
@@ -177,7 +157,15 @@ class Divergence(Model):
 
 
 class Record(Model):
-    """A finished run. Rates are fractions, and what is undefined is None."""
+    """A finished run, as `result.json` holds it. Rates are fractions, and what is undefined is None.
+
+    The page on the protocol describes every field.
+
+    Examples:
+        >>> record = cl_bench.run("replay", "split-digits", preset="smoke", quiet=True)
+        >>> record.protocol, len(record.accuracy_matrix), record.overspent
+        (2, 5, [])
+    """
 
     format: Literal[1, 2]
     protocol: int = 1

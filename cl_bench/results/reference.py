@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..catalogue import text
+from ..common.wording import listed, text
+from ..data.usage import DatasetInfo
 from . import leaderboard
-from .formatting import listed
 from .leaderboard import Board
 from .likeness import setting, table_key
-from .record import FILE, DatasetInfo, Record, read_record
+from .record import FILE, Record, read_record
 
-FOLDER = Path(__file__).resolve().parent.parent / "reference"
+FOLDER = Path(__file__).resolve().parents[1] / "reference"
 MARK = "†"
 
 

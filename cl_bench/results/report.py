@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..catalogue import text
-from ..errors import UsageError
-from ..files import write_text
+from ..common.errors import UsageError
+from ..common.files import write_text
+from ..common.wording import text
 from . import drawing, figures, pages
 from .artifacts import read_artifact
 from .drawing import Picture

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ..console import console, plain, say, show_json, show_table
+from ..common.console import console, plain, say, show_json, show_table
 from .formatting import megabytes, number, overrides, percent
 from .record import FILE, Detection, OpenSet, Record, Row
 
@@ -86,7 +86,7 @@ def stages(record: Record) -> tuple[list[str], list[list[str]]]:
     return header, rows
 
 
-def _show_sequel(record: Record) -> None:
+def _show_continuation(record: Record) -> None:
     held_out = record.diagnostics.get("validation_accuracy_by_experience", ())
     rows = [
         (e.name, e.validation, percent(value)) for e, value in zip(record.scenario.experiences, held_out, strict=False)
@@ -119,7 +119,7 @@ def show(record: Record, *, as_json: bool) -> None:
     if record.reconstruction is not None:
         _show_matrix(record, record.reconstruction["mse"], "Squared error", lambda value: number(value, 2))
     if record.parent is not None:
-        _show_sequel(record)
+        _show_continuation(record)
     if "risk" in record.diagnostics:
         _show_risk(record)
     _show_open_set(record.open_set)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from .formatting import listed
+from ..common.wording import listed
 from .record import Record, read_record
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import wandb
 from PIL import Image
 
-from ..errors import one_line
-from ..provenance import digest
+from ..common.errors import one_line
+from ..common.hashing import digest
 from .drawing import Picture
 from .record import FILE, Record, read_record
 from .report import gallery

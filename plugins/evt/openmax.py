@@ -6,6 +6,7 @@ import torch
 from avalanche.core import SupervisedPlugin
 from torch import Tensor
 
+import cl_bench
 from cl_bench.data import batches
 from cl_bench.networks import evaluating
 
@@ -25,23 +26,25 @@ def unknown_log_odds(logits: Tensor, outlier: Tensor, top_classes: int) -> Tenso
     return moved.sum(1) - (logits - moved).logsumexp(1)
 
 
-class OpenMaxScorer(SupervisedPlugin):
+class OpenMaxScorer(cl_bench.Stateful, SupervisedPlugin):
     """A class keeps the mean activation vector and tail from its last real data.
 
     Its cosine distances are measured over the labels that had been taught by then: the other logits meant nothing yet.
     """
 
+    saved = ("fits",)
+
     def __init__(self, config: OpenMaxConfig) -> None:
         super().__init__()
         self.config = config
-        self._fits: dict[int, tuple[list[int], Tensor, Tensor]] = {}  # label: labels compared, mean, tail
+        self.fits: dict[int, tuple[list[int], Tensor, Tensor]] = {}  # label: labels compared, mean, tail
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         with evaluating(strategy.model):
             parts = [(strategy.model(x), y) for x, y, _ in batches(strategy.experience.dataset, None, strategy.device)]
         logits, y = (torch.cat(column) for column in zip(*parts, strict=True))
-        taught = sorted({*self._fits, *y.unique().tolist()})
+        taught = sorted({*self.fits, *y.unique().tolist()})
         logits = logits[:, taught].double()
         correct = y.new_tensor(taught)[logits.argmax(1)] == y
         for label in y.unique().tolist():
@@ -49,22 +52,16 @@ class OpenMaxScorer(SupervisedPlugin):
             members = logits[weibull.correct_or_all(y == label, correct, name)]
             mean = members.mean(0)
             tail = weibull.fit_tail(weibull.cosine_distances(members, mean[None])[:, 0], self.config.tail_size, name)
-            self._fits[label] = (taught, mean, mean.new_tensor(tail))
+            self.fits[label] = (taught, mean, mean.new_tensor(tail))
 
     @torch.no_grad()
     def score(self, model: Any, x: Tensor) -> Tensor:
         with evaluating(model):
             logits = model(x)
-        taught = sorted(self._fits)
+        taught = sorted(self.fits)
         scores = []
-        for compared, mean, tail in (self._fits[label] for label in taught):
+        for compared, mean, tail in (self.fits[label] for label in taught):
             distance = weibull.cosine_distances(logits[:, compared], mean.to(x.device)[None])
             scores.append(weibull.outlier_score(distance[:, :, None], tail.to(x.device)[None, None]))
         outlier = weibull.outlier_probability(torch.stack(scores, 1))
         return unknown_log_odds(logits[:, taught].double(), outlier, self.config.top_classes)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"fits": dict(self._fits)}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._fits = dict(state["fits"])

@@ -8,7 +8,7 @@ from avalanche.core import SupervisedPlugin
 from torch import Tensor
 
 import cl_bench
-from cl_bench.data import at_once, batches
+from cl_bench.data import batches, eval_batch_size, labels_of
 from cl_bench.networks import evaluating, reconstruction_loss
 
 from . import weibull
@@ -18,17 +18,34 @@ BATCH = 500
 REPLAY_PER_CLASS = 2000
 
 
-class EVTScorer(SupervisedPlugin):
+class EVTScorer(cl_bench.Stateful, SupervisedPlugin):
     """After each experience, fits a mean and tails for each of its classes, on the data that the strategy just had.
 
     A label that comes again in another experience gets a further fit, since it may look quite different there.
+
+    Args:
+        config: Its options.
+        past_data: Whether each experience also holds the earlier ones, so that old fits are replaced.
+
+    Examples:
+        >>> from avalanche.training import Naive
+        >>> digits = data.Sources().load("digits", train=300)
+        >>> stream = data.Stream(data.class_incremental(digits, 2), digits.classes).benchmark().train_stream
+        >>> model, plugin = networks.classifier("mlp", (1, 8, 8), 10), EVTScorer()
+        >>> optimizer = torch.optim.Adam(model.parameters())
+        >>> strategy = Naive(model=model, optimizer=optimizer, train_mb_size=64, plugins=[plugin], evaluator=None)
+        >>> _ = strategy.train(stream)
+        >>> plugin.probability(model, torch.rand(3, 1, 8, 8)).shape
+        torch.Size([3])
     """
+
+    saved = ("fits",)
 
     def __init__(self, config: EVTConfig | None = None, *, past_data: bool = False) -> None:
         super().__init__()
         self.config = config or EVTConfig()
         self._past_data = past_data
-        self._fits: list[tuple[int, Tensor, Tensor]] = []  # label, mean, tails (cues, 3)
+        self.fits: list[tuple[int, Tensor, Tensor]] = []  # label, mean, tails (cues, 3)
 
     def before_training(self, strategy: Any, **kwargs: Any) -> None:
         if self.config.old_classes == "replay" and not isinstance(strategy.model, cl_bench.Generates):
@@ -37,24 +54,24 @@ class EVTScorer(SupervisedPlugin):
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         model, dataset = strategy.model, strategy.experience.dataset
-        old = {label for label, _, _ in self._fits}
-        taught = sorted(old | {int(label) for label in dataset.targets.uniques})
+        old = {label for label, _, _ in self.fits}
+        taught = sorted({*old, *labels_of(dataset)})
         with evaluating(model):
             real = self._fit(model, ((x, y) for x, y, _ in batches(dataset, None, strategy.device)), taught)
             if self._past_data:
-                self._fits = []
+                self.fits = []
             elif old and self.config.old_classes == "replay":
                 replay = self._fit(model, self._replay(model, old), taught)
                 refitted = {label for label, _, _ in replay}
-                self._fits = [fit for fit in self._fits if fit[0] not in refitted] + replay
-        self._fits += real
+                self.fits = [fit for fit in self.fits if fit[0] not in refitted] + replay
+        self.fits += real
 
     def _replay(self, model: Any, labels: set[int]) -> Iterator[tuple[Tensor, Tensor]]:
         for _ in range(-(-REPLAY_PER_CLASS * len(labels) // BATCH)):
             x, y = model.sample(BATCH)
             wanted = torch.isin(y, y.new_tensor(sorted(labels)))
             if wanted.any():
-                size = at_once(x.shape[1:])
+                size = eval_batch_size(x.shape[1:])
                 yield from zip(x[wanted].split(size), y[wanted].split(size), strict=True)
 
     def _fit(
@@ -88,7 +105,7 @@ class EVTScorer(SupervisedPlugin):
     @torch.no_grad()
     def score(self, model: Any, x: Tensor) -> Tensor:
         """Higher for more unknown. It ranks as the outlier probability does, without that one's ties at 0 and 1."""
-        means, tails = (torch.stack([fit[i] for fit in self._fits]).to(x.device) for i in (1, 2))  # type: ignore[misc]
+        means, tails = (torch.stack([fit[i] for fit in self.fits]).to(x.device) for i in (1, 2))  # type: ignore[misc]
         with evaluating(model):
             distances = weibull.cosine_distances(model.embed(x), means)
             errors = self._errors(model, x).double()
@@ -101,9 +118,3 @@ class EVTScorer(SupervisedPlugin):
 
     def probability_of(self, scores: Tensor) -> Tensor:
         return weibull.outlier_probability(scores)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"fits": list(self._fits)}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._fits = list(state["fits"])

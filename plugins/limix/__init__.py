@@ -1,13 +1,5 @@
 """LIMix (Ye and Bors 2021). `Mixture` is the model, and `LIMixPlugin` trains it."""
 
-from typing import TYPE_CHECKING
+import lazy_loader
 
-from ..lazy import from_plugin_module
-from .spec import LIMixConfig
-
-__all__ = ["LIMixConfig", "LIMixPlugin", "Mixture"]
-
-if TYPE_CHECKING:
-    from .plugin import LIMixPlugin, Mixture
-else:
-    __getattr__ = from_plugin_module(__name__, __all__)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

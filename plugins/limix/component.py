@@ -5,7 +5,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from cl_bench.networks import encoder, kl_from_prior, reparameterise, vae_decoder, vae_encoder
+from cl_bench.networks import encoder, gaussian_head, kl_from_prior, reparameterise, vae_decoder, vae_encoder
 
 CONDITION_SIZE = 16
 ABSENT = -1e4
@@ -78,8 +78,7 @@ class Component(nn.Module):
         return cast(Tensor, self.heads[head](self.features(x)))
 
     def encode(self, x: Tensor, condition: Tensor) -> tuple[Tensor, Tensor]:
-        mean, log_variance = self.posterior(torch.cat([self.encoder(x), condition], 1)).chunk(2, 1)
-        return mean, log_variance.clamp(max=10)
+        return gaussian_head(self.posterior(torch.cat([self.encoder(x), condition], 1)))
 
     def decode(self, z: Tensor, condition: Tensor) -> Tensor:
         x: Tensor = self.decoder(torch.cat([z, condition], 1))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self, cast
 
 import torch
-from avalanche.models import MultiTaskModule
 from torch import Tensor, nn
 
 from cl_bench.networks import FeatureRouter, dispatch
@@ -22,6 +21,18 @@ class Mixture(nn.Module):
     """While training it answers with the newest experience's head. Otherwise it routes each sample by itself.
 
     With `num_labels=None` it is the unsupervised mixture, which only reconstructs and samples.
+
+    Args:
+        input_shape: The shape of one input.
+        num_labels: The number of labels.
+        config: Its options.
+        backbone: A value of `train.backbone`.
+        normalization: The mean and standard deviation of each channel, as in `context.normalization`.
+
+    Examples:
+        >>> model = Mixture((1, 8, 8), 10, backbone="mlp")
+        >>> model.assign(0), model.assign(1), model.assign(0)
+        (Route(component=0, head=0), Route(component=1, head=0), Route(component=0, head=1))
     """
 
     def __init__(
@@ -96,12 +107,13 @@ class Mixture(nn.Module):
         routes = self.routes
         return dispatch(x, experiences, lambda i, part: ask(self.component(routes[i].component), part, routes[i].head))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
+        """With task ids there is nothing to route: task `i` is experience `i`."""
         if not self.routes:  # nothing has been learned yet
             return x.new_zeros(len(x), self.num_labels or 1)
         if self.training:
             return self.component(self.routes[-1].component).classify(x, self.routes[-1].head)
-        return self._dispatch(x, self.route(x), Component.classify)
+        return self._dispatch(x, self.route(x) if task is None else task, Component.classify)
 
     def answer_by_component(self, x: Tensor) -> Tensor:
         features = [self.component(i).features(x) for i in range(len(self.components))]
@@ -131,10 +143,3 @@ class Mixture(nn.Module):
         """Grow to the saved shape. torch calls this before it loads the children."""
         for index in state[len(self.routes) :]:
             self.assign(index)
-
-
-class TaskMixture(Mixture, MultiTaskModule):
-    """With task ids there is nothing to route: task `i` is experience `i`."""
-
-    def forward(self, x: Tensor, task_labels: Tensor) -> Tensor:  # type: ignore[override]
-        return super().forward(x) if self.training else self._dispatch(x, task_labels, Component.classify)

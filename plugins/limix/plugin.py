@@ -1,7 +1,7 @@
 """When each part of LIMix runs."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
 
 import torch
 from avalanche.core import SupervisedPlugin
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import batches
+from cl_bench.data import batches, join_replay, split_replay
 from cl_bench.networks import distillation, evaluating, frozen_copy
 
 from . import gate
@@ -17,20 +17,32 @@ from .component import ABSENT, Component
 from .figures import figures
 from .mixture import Mixture
 
-__all__ = ["LIMixPlugin", "Mixture"]
-
 BATCH = 250
 
 
-class LIMixPlugin(SupervisedPlugin):
-    """Trains a `Mixture`, which must be the strategy's model. The strategy's criterion trains the classifier."""
+class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
+    """Trains a `Mixture`, which must be the strategy's model. The strategy's criterion trains the classifier.
+
+    Examples:
+        >>> from cl_bench_plugins.limix import Mixture
+        >>> from avalanche.training import Naive
+        >>> digits = data.Sources().load("digits", train=300)
+        >>> stream = data.Stream(data.class_incremental(digits, 2), digits.classes).benchmark().train_stream
+        >>> model, plugin = Mixture((1, 8, 8), 10, backbone="mlp"), LIMixPlugin()
+        >>> optimizer = torch.optim.Adam(model.parameters())
+        >>> strategy = Naive(model=model, optimizer=optimizer, train_mb_size=64, plugins=[plugin], evaluator=None)
+        >>> _ = strategy.train(stream)
+        >>> len(plugin.details()["assignments"])
+        2
+    """
 
     stored_samples = 0
+    saved: ClassVar[Sequence[str]] = ("evidence", "samples")
 
     def __init__(self) -> None:
         super().__init__()
         self.evidence: list[dict[str, Any]] = []
-        self._samples = 0
+        self.samples = 0
         self._teacher: Component | None = None
         self._replay: tuple[Tensor, Tensor, Tensor] | None = None  # inputs, labels, heads
         self._seen: dict[str, Tensor] = {}  # this step's inputs and their features
@@ -46,7 +58,7 @@ class LIMixPlugin(SupervisedPlugin):
     @torch.no_grad()
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         model = self._model = self._mixture(strategy)
-        self._samples += len(strategy.experience.dataset)
+        self.samples += len(strategy.experience.dataset)
         with evaluating(model):
             evidence = self._consult_gate(model, *self._group(strategy)) if model.routes else {"component": 0}
         forced = model.config.assignments[len(model.routes) :][:1]
@@ -84,7 +96,7 @@ class LIMixPlugin(SupervisedPlugin):
             columns.append((raw, raw / unit))
         raws, k = (torch.stack(values, 1) for values in zip(*columns, strict=True))
         room = config.max_components is None or len(columns) < config.max_components
-        index, probabilities = gate.choose(k, config.threshold, self._samples, config.concentration, may_expand=room)
+        index, probabilities = gate.choose(k, config.threshold, self.samples, config.concentration, may_expand=room)
         return {
             "component": index,
             "k": k.mean(0).tolist(),
@@ -104,11 +116,10 @@ class LIMixPlugin(SupervisedPlugin):
         """Replay joins the real batch for the forward pass, so that batch norm sees the old tasks too."""
         if self._teacher is not None and strategy.model.num_labels:
             self._replay = self._draw_replay(self._teacher, len(strategy.mb_x))
-            strategy.mbatch[0] = torch.cat([strategy.mb_x, self._replay[0]])
+            join_replay(strategy, self._replay[0])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
-        real = len(strategy.mb_y)
-        strategy.mbatch[0], strategy.mb_output = strategy.mb_x[:real], strategy.mb_output[:real]
+        split_replay(strategy)
 
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
         if not strategy.model.num_labels:  # the criterion has nothing to say
@@ -182,9 +193,3 @@ class LIMixPlugin(SupervisedPlugin):
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         if self._model is not None:
             yield from figures(self._model, self.evidence)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"evidence": self.evidence, "samples": self._samples}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.evidence, self._samples = list(state["evidence"]), state["samples"]

@@ -9,16 +9,25 @@ import cl_bench
 
 
 class LIMixConfig(cl_bench.RecipeConfig):
+    """The options of `limix`, which `cl-bench describe limix` lists.
+
+    Examples:
+        >>> LIMixConfig(max_components=3).max_components
+        3
+    """
+
     threshold: float = Field(
-        default=1.6, gt=0, le=1e9, description="V in eq. 5: a task further than this gets a new component."
+        default=1.6, gt=0, le=1e9, description="A task that is further than this (V in eq. 5) gets a new component."
     )
     relative: bool = Field(default=True, description="Measure K and V in units of a component's loss on its own data.")
     concentration: float = Field(
-        default=0.01, ge=0, le=1e9, description="a in eq. 7: the prior weight of a new component."
+        default=0.01, ge=0, le=1e9, description="The prior weight of a new component (a in eq. 7)."
     )
-    group_size: int = Field(default=1000, ge=1, le=100_000, description="Samples of a new task that the gate looks at.")
+    group_size: int = Field(
+        default=1000, ge=1, le=100_000, description="The number of samples of a new task that the gate looks at."
+    )
     max_components: int | None = Field(
-        default=None, ge=1, description="A cap. Once it is reached, the nearest component is reused."
+        default=None, ge=1, description="The most components. Once there are so many, the nearest is reused."
     )
     assignments: tuple[int, ...] = Field(
         default=(),
@@ -26,7 +35,7 @@ class LIMixConfig(cl_bench.RecipeConfig):
     )
     reuse: Literal["distil", "replay"] = Field(
         default="distil",
-        description="distil: a last layer for each task, old answers distilled. replay: the paper's single classifier.",
+        description="distil gives each task a last layer, and distils old ones; replay is the paper's classifier.",
     )
     router: Literal["features", "elbo"] | None = Field(
         default=None,
@@ -36,10 +45,13 @@ class LIMixConfig(cl_bench.RecipeConfig):
         default=False, description="Share the first half of each network, frozen after the first task."
     )
     latent_size: int | None = Field(
-        default=None, ge=1, le=4096, description="Dimensions of z. Default: 32; without labels, 64."
+        default=None, ge=1, le=4096, description="The size of z. Default: 32, or 64 without labels."
     )
     kl_weight: float | None = Field(
-        default=None, ge=0, le=1e3, description="Weight of KL against squared error. Default: 1; without labels, 0.3."
+        default=None,
+        ge=0,
+        le=1e3,
+        description="The weight of KL against the squared error. Default: 1, or 0.3 without labels.",
     )
     beta1: float = Field(default=0.9, ge=0, lt=1, description="Another name for momentum.")
 
@@ -90,10 +102,12 @@ PAPER = {
 
 
 def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    from .mixture import Mixture, TaskMixture
+    from cl_bench.networks import task_aware
+
+    from .mixture import Mixture
     from .plugin import LIMixPlugin
 
-    kind = TaskMixture if context.task_labels else Mixture
+    kind = task_aware(Mixture, context.task_labels)
     backbone = context.train.backbone
     model = kind(
         context.input_shape, context.num_labels, config, backbone=backbone, normalization=context.normalization

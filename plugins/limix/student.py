@@ -47,6 +47,8 @@ class Student(nn.Module):
 class StudentPlugin(LIMixPlugin):
     """The strategy's model is the student. The mixture is this plugin's state, and trains beside it in `step`."""
 
+    saved = (*LIMixPlugin.saved, "mixture")
+
     def __init__(self, config: StudentConfig, mixture: Mixture, context: cl_bench.Context) -> None:
         super().__init__()
         self.config = config
@@ -102,10 +104,3 @@ class StudentPlugin(LIMixPlugin):
                 values=torch.cat(rows).cpu().numpy(),
                 captions=[text for a, b in pairs for text in (f"{a + 1}", *[""] * (STEPS - 2), f"{b + 1}")],
             )
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | {"mixture": self.mixture.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self.mixture.load_state_dict(state["mixture"])

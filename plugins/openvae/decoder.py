@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from cl_bench.data import at_once
+from cl_bench.data import eval_batch_size
 from cl_bench.networks import reconstruction_loss, vae_decoder
 
 
@@ -13,7 +13,7 @@ class PlainDecoder(nn.Module):
     def __init__(self, backbone: str, features: int, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.network = vae_decoder(backbone, features, shape)
-        self._at_once = at_once(shape)
+        self._at_once = eval_batch_size(shape)
 
     def loss(self, z: Tensor, x: Tensor) -> Tensor:
         return reconstruction_loss(self.network(z), x, logits=True)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import gaussian_blur
 
-from cl_bench.networks import MonteCarlo, PixelDecoder, reparameterise, vae_encoder
+from cl_bench.networks import MonteCarlo, PixelDecoder, gaussian_head, reparameterise, vae_encoder
 
 from ..evt import weibull
 from . import sampling
@@ -18,7 +18,19 @@ from .spec import OpenPixelVAEConfig, OpenVAEConfig
 
 
 class OpenVAE(nn.Module):
-    """The kind of `config` chooses the variant: plain, with a pixel decoder, or introspective."""
+    """The kind of `config` chooses the variant: plain, with a pixel decoder, or introspective.
+
+    Args:
+        input_shape: The shape of one input.
+        num_labels: The number of labels.
+        config: Its options.
+        backbone: A value of `train.backbone`.
+        normalization: The mean and standard deviation of each channel, as in `context.normalization`.
+
+    Examples:
+        >>> OpenVAE((1, 8, 8), 10).eval().embed(torch.rand(2, 1, 8, 8)).shape
+        torch.Size([2, 60])
+    """
 
     def __init__(
         self,
@@ -47,8 +59,7 @@ class OpenVAE(nn.Module):
         self._passes = MonteCarlo(self, config.dropout, config.passes)
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        mean, log_variance = self.posterior(self.encoder(x)).chunk(2, 1)
-        return mean, log_variance.clamp(max=10)
+        return gaussian_head(self.posterior(self.encoder(x)))
 
     def perturb(self, x: Tensor) -> Tensor:
         if self._blur:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import at_once, batches
+from cl_bench.data import batches, eval_batch_size, join_replay, labels_of
 from cl_bench.networks import evaluating, kl_from_prior, reparameterise
 
 from ..evt import weibull
@@ -18,8 +18,6 @@ from .introspection import introspection, untracked
 from .model import OpenVAE
 from .sampling import Region, fit_region
 from .spec import OpenIntroVAEConfig
-
-__all__ = ["OpenVAE", "OpenVAEPlugin"]
 
 MIN_REPLAY = 500  # for each class, however small it was
 MARGIN = 1.25  # times the KL of the real data
@@ -33,27 +31,41 @@ class _Replay(NamedTuple):
     y: Tensor
 
 
-class OpenVAEPlugin(SupervisedPlugin):
-    """Trains an `OpenVAE`, which must be the strategy's model. The strategy's criterion is the classification loss."""
+class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
+    """Trains an `OpenVAE`, which must be the strategy's model. The strategy's criterion is the classification loss.
+
+    Examples:
+        >>> from cl_bench_plugins.openvae import OpenVAE
+        >>> from avalanche.training import Naive
+        >>> digits = data.Sources().load("digits", train=300)
+        >>> stream = data.Stream(data.class_incremental(digits, 2), digits.classes).benchmark().train_stream
+        >>> model, plugin = OpenVAE((1, 8, 8), 10), OpenVAEPlugin()
+        >>> optimizer = torch.optim.Adam(model.parameters())
+        >>> strategy = Naive(model=model, optimizer=optimizer, train_mb_size=64, plugins=[plugin], evaluator=None)
+        >>> _ = strategy.train(stream)
+        >>> model.eval().sample(10)[1]
+        tensor([0, 1, 2, 3, 4, 5, 6, 7, 8, 9])
+    """
 
     stored_samples = 0
+    saved = ("seen", "posteriors")
 
     def __init__(self) -> None:
         super().__init__()
-        self._seen = 0
+        self.seen = 0
         self._replay: _Replay | None = None
         self._ratio = 0.0
         self._log_prior = torch.zeros(())
         self._origins: Tensor | None = None  # the z behind this step's replay
         self._model: OpenVAE | None = None
-        self._posteriors: list[tuple[Tensor, Tensor]] = []  # z and labels after the latest experiences, if z is a plane
+        self.posteriors: list[tuple[Tensor, Tensor]] = []  # z and labels after the latest experiences, if z is a plane
 
     @torch.no_grad()
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         model = self._model = strategy.model
         if not isinstance(model, OpenVAE):
             raise TypeError(f"OpenVAEPlugin trains an OpenVAE, not a {type(model).__name__}")
-        new = sorted(int(label) for label in strategy.experience.dataset.targets.uniques)
+        new = labels_of(strategy.experience.dataset)
         old = sorted({region.label for region in model.regions})
         share = torch.zeros(model.classifier.out_features, device=strategy.device)
         share[new] = 1 / len(new)
@@ -61,8 +73,8 @@ class OpenVAEPlugin(SupervisedPlugin):
             self._ratio = min(len(old) / len(new), model.config.max_replay)
             share[old] += self._ratio / len(old)
             with evaluating(model):
-                z, y = model.draw(max(MIN_REPLAY, self._seen // len(model.regions)))
-                drawn = [model.decoder.sample(part).half() for part in z.split(at_once(model.shape))]
+                z, y = model.draw(max(MIN_REPLAY, self.seen // len(model.regions)))
+                drawn = [model.decoder.sample(part).half() for part in z.split(eval_batch_size(model.shape))]
                 self._replay = _Replay(z, torch.cat(drawn), y)
         # Added to the logits in training, this hides untaught labels and makes up for replay that was capped.
         self._log_prior = share.log().clamp(min=-1e4)
@@ -73,9 +85,7 @@ class OpenVAEPlugin(SupervisedPlugin):
         n = max(1, round(self._ratio * len(strategy.mb_y)))
         index = torch.randint(len(self._replay.y), (n,), device=strategy.device)
         self._origins = self._replay.z[index]
-        extra = [self._replay.x[index].float(), self._replay.y[index]]
-        extra += [column[:1].expand(n, *column.shape[1:]) for column in strategy.mbatch[2:]]
-        strategy.mbatch = [torch.cat(pair) for pair in zip(strategy.mbatch, extra, strict=True)]
+        join_replay(strategy, self._replay.x[index].float(), self._replay.y[index])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.mb_output = strategy.mb_output + self._log_prior
@@ -106,7 +116,7 @@ class OpenVAEPlugin(SupervisedPlugin):
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         model, dataset = strategy.model, strategy.experience.dataset
         replay, self._replay, self._origins = self._replay, None, None
-        new = sorted(int(label) for label in dataset.targets.uniques)
+        new = labels_of(dataset)
         taught = sorted({*new, *(region.label for region in model.regions)})
 
         def fit(label: int, members: Tensor, mean: Tensor, log_variance: Tensor) -> Region:
@@ -117,13 +127,13 @@ class OpenVAEPlugin(SupervisedPlugin):
         with evaluating(model):
             if replay is not None and not model.config.alignment:  # the old classes have moved
                 for i, x in enumerate(replay.x.chunk(len(model.regions))):
-                    posterior = _join([model.encode(part.float()) for part in x.split(at_once(model.shape))])
+                    posterior = _join([model.encode(part.float()) for part in x.split(eval_batch_size(model.shape))])
                     model.regions[i] = fit(model.regions[i].label, x.new_ones(len(x), dtype=torch.bool), *posterior)
             y, *posterior = _join([(y, *model.encode(x)) for x, y, _ in batches(dataset, None, strategy.device)])
             model.regions += [fit(label, y == label, *posterior) for label in new]
             if model.config.latent_size == 2:
-                self._posteriors = [*self._posteriors[1 - PLOTS :], _points(model, y, posterior, replay)]
-        self._seen += len(dataset)
+                self.posteriors = [*self.posteriors[1 - PLOTS :], _points(model, y, posterior, replay)]
+        self.seen += len(dataset)
 
     def before_eval(self, strategy: Any, **kwargs: Any) -> None:
         self._model = strategy.model
@@ -131,20 +141,14 @@ class OpenVAEPlugin(SupervisedPlugin):
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         if self._model is not None:
             yield from figures.samples(self._model)
-            yield from figures.posteriors(self._posteriors)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"seen": self._seen, "posteriors": self._posteriors}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._seen, self._posteriors = state["seen"], list(state["posteriors"])
+            yield from figures.posteriors(self.posteriors)
 
 
 def _points(model: OpenVAE, y: Tensor, posterior: list[Tensor], replay: _Replay | None) -> tuple[Tensor, Tensor]:
     """Draws from the posterior, with their labels: of the real data for new classes, and of the replay for old ones."""
     parts = [(reparameterise(*posterior), y)]
     if replay is not None:
-        encoded = _join([model.encode(part.float()) for part in replay.x.split(at_once(model.shape))])
+        encoded = _join([model.encode(part.float()) for part in replay.x.split(eval_batch_size(model.shape))])
         parts.append((reparameterise(*encoded), replay.y))
     z, y = _join(parts)
     step = -(-len(y) // PLOTTED)

@@ -14,6 +14,13 @@ DEFAULT_BETA = {"posterior": 0.002, "cone": 0.04, "prior": 0.04}
 
 
 class OpenVAEConfig(cl_bench.RecipeConfig):
+    """The options of `openvae`, which `cl-bench describe openvae` lists.
+
+    Examples:
+        >>> OpenVAEConfig(latent_size=2).latent_size
+        2
+    """
+
     sampler: Sampler = Field(
         default="posterior",
         description="Replay from each class's fitted posterior, the paper's bounded prior (cone), or the whole prior.",
@@ -25,20 +32,23 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
         default=0.05, gt=0, le=1, description="The share of a class's distances that its tail is fitted on."
     )
     beta: float | None = Field(
-        default=None, ge=0, le=100, description="Weight of the KL term. Default: 0.002 for posterior, else 0.04."
+        default=None, ge=0, le=100, description="The weight of the KL term. Default: 0.002 for posterior, or else 0.04."
     )
-    class_weight: float = Field(default=0.03, gt=0, le=100, description="Weight of the classification loss.")
+    class_weight: float = Field(default=0.03, gt=0, le=100, description="The weight of the classification loss.")
     alignment: float = Field(
         default=0.02,
         ge=0,
         le=100,
-        description="Weight of holding replay to the z that made it. 0 is the paper's recipe.",
+        description="The weight of holding replay to the z that made it. 0 is the paper's recipe.",
     )
     denoise: float = Field(
         default=0.5, ge=0, le=1, description="The share of the answer that is read from the input's reconstruction."
     )
     noise: float | None = Field(
-        default=None, ge=0, le=10, description="Deviation of the noise on training inputs. Default: 0.25 if no blur."
+        default=None,
+        ge=0,
+        le=10,
+        description="The standard deviation of the noise on training inputs. Default: 0.25, unless they are blurred.",
     )
     blur: float | None = Field(
         default=None,
@@ -47,11 +57,13 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
         description="The most blur on training inputs, in pixels. Default: for colour from 64 x 64 up, side / 32.",
     )
     dropout: float = Field(default=0.0, ge=0, lt=1, description="The rate of dropout after every hidden layer.")
-    passes: int = Field(default=50, ge=1, le=1000, description="With dropout, the passes that every answer averages.")
+    passes: int = Field(
+        default=50, ge=1, le=1000, description="The number of passes with dropout that every answer averages."
+    )
     max_replay: float = Field(
         default=4, gt=0, le=100, description="The most replayed samples in a step for each real one."
     )
-    latent_size: int = Field(default=60, ge=2, le=4096, description="Dimensions of z.")
+    latent_size: int = Field(default=60, ge=2, le=4096, description="The size of z.")
 
     @property
     def kl_weight(self) -> float:
@@ -67,13 +79,26 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
 
 
 class OpenPixelVAEConfig(OpenVAEConfig):
+    """The options of `openpixelvae`, which `cl-bench describe openpixelvae` lists.
+
+    Examples:
+        >>> OpenPixelVAEConfig(pixel_levels=4).pixel_levels
+        4
+    """
+
     denoise: float = Field(
         default=0.0, ge=0, le=1, description="The share of the answer that is read from the input's reconstruction."
     )
-    pixel_conditions: int = Field(default=3, ge=1, le=1024, description="Channels that the decoder makes of z.")
-    pixel_channels: int = Field(default=16, ge=1, le=1024, description="Channels of the three masked layers.")
+    pixel_conditions: int = Field(
+        default=3, ge=1, le=1024, description="The number of channels that the decoder makes of z."
+    )
+    pixel_channels: int = Field(
+        default=16, ge=1, le=1024, description="The number of channels in the three masked layers."
+    )
     pixel_kernel: Literal[3, 5, 7, 9] = Field(default=3, description="The side of their kernels.")
-    pixel_levels: int = Field(default=16, ge=2, le=256, description="Levels of brightness that a value can take.")
+    pixel_levels: int = Field(
+        default=16, ge=2, le=256, description="The number of levels of brightness that a value can take."
+    )
 
     @property
     def pixel_options(self) -> dict[str, int]:
@@ -81,11 +106,25 @@ class OpenPixelVAEConfig(OpenVAEConfig):
 
 
 class OpenIntroVAEConfig(OpenVAEConfig):
+    """The options of `openintrovae`, which `cl-bench describe openintrovae` lists.
+
+    Examples:
+        >>> OpenIntroVAEConfig(margin=2.5).margin
+        2.5
+    """
+
     margin: float | None = Field(
-        default=None, ge=0, le=1e3, description="m in eq. A6, in nats a dimension. Default: 1.25 times the real KL."
+        default=None,
+        ge=0,
+        le=1e3,
+        description="The margin (m in eq. A6), in nats for each dimension. Default: 1.25 times the real data's KL.",
     )
-    encoder_weight: float = Field(default=1.0, ge=0, le=1e3, description="Of the term in eq. A6, as a share of beta.")
-    decoder_weight: float = Field(default=1.0, ge=0, le=1e3, description="Of the term in eq. A7, as a share of beta.")
+    encoder_weight: float = Field(
+        default=1.0, ge=0, le=1e3, description="The weight of the term in eq. A6, as a share of beta."
+    )
+    decoder_weight: float = Field(
+        default=1.0, ge=0, le=1e3, description="The weight of the term in eq. A7, as a share of beta."
+    )
 
 
 class SupervisedVAEConfig(OpenVAEConfig):
@@ -111,7 +150,8 @@ PAPER_PIXELS = {
 
 
 def build(config: OpenVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
-    from .plugin import OpenVAE, OpenVAEPlugin
+    from .model import OpenVAE
+    from .plugin import OpenVAEPlugin
 
     backbone = context.train.backbone
     model = OpenVAE(context.input_shape, context.labels, config, backbone=backbone, normalization=context.normalization)

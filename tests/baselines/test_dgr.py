@@ -4,17 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from cl_bench_baselines import dgr, vgr
-from cl_bench_baselines.generators import WGAN
-from cl_bench_baselines.options import DGRConfig, VGRConfig
-from support import Stateless, context, digits, part, run, same, stock_benchmark, stock_strategy
+from cl_bench_baselines.models.generators import WGAN
+from support import Stateless, build, digits, part, run, same, stock_benchmark, stock_strategy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 
 
 @pytest.mark.parametrize("generator", ["vae", "wgan-gp"])
 def test_the_generator_really_trains(generator):
-    learner = dgr.build(DGRConfig(generator=generator), context())
+    learner = build("dgr", generator=generator)
     real = torch.from_numpy(digits().train.x) / 255
 
     def gap():
@@ -35,7 +33,7 @@ def test_replay_changes_the_solvers_gradient(labels):
             real_loss = torch.nn.functional.cross_entropy(strategy.model(strategy.mb_x), strategy.mb_y)
             self.from_real_data = torch.autograd.grad(real_loss, solver.head.bias)[0]
 
-    learner, probe, stream = dgr.build(DGRConfig(labels=labels), context()), Probe(), stock_benchmark(2).train_stream
+    learner, probe, stream = build("dgr", labels=labels), Probe(), stock_benchmark(2).train_stream
     strategy = stock_strategy(learner.model, [learner.plugins[0], probe], epochs=1)
     strategy.train(stream[0])
     torch.testing.assert_close(probe.actual, probe.from_real_data)
@@ -59,18 +57,18 @@ def test_the_pixel_generator_replays_its_own_levels():
 
 def test_vgr_puts_a_generator_away_for_each_experience_and_keeps_its_prior():
     stream = stock_benchmark(2).train_stream
-    learner = vgr.build(VGRConfig(), context())
-    strategy, shelf = stock_strategy(learner.model, learner.plugins, epochs=12), learner.model.generator
+    learner = build("vgr")
+    strategy, generators = stock_strategy(learner.model, learner.plugins, epochs=12), learner.model.generator
 
     def fixed():
         priors = {name: value for name, value in learner.model.solver.state_dict().items() if "prior" in name}
         assert priors
-        return copy.deepcopy(priors | shelf.kept[0].state_dict())
+        return copy.deepcopy(priors | generators.kept[0].state_dict())
 
     strategy.train(stream[0])
     before = fixed()
     strategy.train(stream[1])
-    assert len(shelf.kept) == 2
+    assert len(generators.kept) == 2
     assert same(before, fixed())
     old = digits().test.of_classes(range(5))
     assert (learner.model.eval()(torch.from_numpy(old.x) / 255).argmax(1).numpy() == old.y).mean() > 0.5

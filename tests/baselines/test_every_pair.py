@@ -8,7 +8,7 @@ import pytest
 
 import cl_bench
 from cl_bench.engine import checkpoint
-from cl_bench.registry import Registry
+from cl_bench.planning.registry import Registry
 from support import UNLABELLED, numbers, run, same, weights, write_named_datasets, write_spoken_digits
 
 pytestmark = pytest.mark.usefixtures("small_networks")

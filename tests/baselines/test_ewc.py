@@ -3,9 +3,9 @@ import torch
 from torch.nn import functional
 
 from cl_bench.networks import classifier
-from cl_bench_baselines.ewc import EWCPlugin, fisher
-from cl_bench_baselines.options import EWCConfig
-from support import run, stock_benchmark, stock_strategy
+from cl_bench_baselines.ewc import EWC
+from cl_bench_baselines.models.fisher import fisher
+from support import context, run, stock_benchmark, stock_strategy
 
 
 @pytest.mark.parametrize("backbone", ["mlp", "conv"])
@@ -25,7 +25,7 @@ def test_the_fisher_equals_a_loop_over_samples_at_any_batch_size(backbone, batch
 def test_the_penalty_is_that_of_the_paper_and_above_zero_once_weights_move(mode):
     model, plugin = (
         torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 10)),
-        EWCPlugin(EWCConfig(mode=mode, decay=0.5)),
+        EWC(EWC.Options(mode=mode, decay=0.5), context()),
     )
     strategy, weight, terms, total = stock_strategy(model, [plugin], epochs=1), model[1].weight, [], 0
     for experience in stock_benchmark(2).train_stream:

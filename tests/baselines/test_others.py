@@ -4,19 +4,28 @@ import numpy as np
 import pytest
 import torch
 
-from cl_bench_baselines import er_ace, patch_lda, scorers
-from cl_bench_baselines.options import PatchLDAConfig
-from cl_bench_baselines.patch_lda import default_shrinkage
-from support import Stateless, context, digits, run, same, stock_benchmark, stock_strategy, weights
+from cl_bench_baselines import scorers
+from cl_bench_baselines.models.lda import default_shrinkage
+from support import Stateless, build, digits, run, same, stock_benchmark, stock_strategy, weights
 
+REHEARSAL = ("agem", "gdumb", "replay", "er-ace")
 OPTIONS = {"train.epochs": 5, "train.memory": 100, "strategy.lr": 1e-3}
 
 
-@pytest.mark.parametrize("name", ["si", "lwf", "agem", "gdumb", "ewc", "replay", "er-ace"])
-def test_each_baseline_differs_from_finetune(name):
-    ours, plain = (run(strategy, "split-digits", options=OPTIONS) for strategy in (name, "finetune"))
-    assert not same(weights(ours), weights(plain))
-    assert ours.cost.stored_samples == (100 if name in ("agem", "gdumb", "replay", "er-ace") else 0)
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("si", {"strength": 30}),
+        ("lwf", {"alpha": 10}),
+        ("ewc", {"strength": 1000}),
+        *((name, {}) for name in REHEARSAL),
+    ],
+)
+def test_each_baseline_keeps_more_of_the_first_domain_than_finetune(name, options):
+    shared = OPTIONS | {"scenario.order": "digits,rotated", "strategy.lr": 3e-3}
+    ours = run(name, options=shared | {f"strategy.{key}": value for key, value in options.items()})
+    assert ours.accuracy_matrix[-1][0] > run("finetune", options=shared).accuracy_matrix[-1][0] + 0.1
+    assert ours.cost.stored_samples == (100 if name in REHEARSAL else 0)
 
 
 @pytest.mark.parametrize(("name", "key"), [("si", "strength"), ("lwf", "alpha"), ("ewc", "strength")])
@@ -37,17 +46,18 @@ def test_er_ace_keeps_new_samples_from_pushing_old_classes_down():
         def before_backward(self, strategy, **kwargs):
             self.probabilities = strategy.mb_output.softmax(1)
 
-    plugin, probe = er_ace.ERACEPlugin(50), Probe()
-    stock_strategy(context().backbone(), [plugin, probe], epochs=1).train(stock_benchmark(2).train_stream)
-    assert probe.probabilities[: plugin.real, :5].sum() == 0
-    assert probe.probabilities[plugin.real :].min() > 0
+    learner, probe = build("er-ace"), Probe()
+    stock_strategy(learner.model, [*learner.plugins, probe], epochs=1).train(stock_benchmark(2).train_stream)
+    real, replay = probe.probabilities.chunk(2)
+    assert real[:, :5].sum() == 0
+    assert replay.min() > 0
 
 
 def test_patch_lda_predicts_the_same_for_any_order_of_classes():
     data, answers = digits(), []
     for order in (range(10), [7, 2, 9, 0, 4, 1, 8, 3, 6, 5]):
         torch.manual_seed(0)
-        model = patch_lda.build(PatchLDAConfig(filters=24), context()).model
+        model = build("patch-lda", filters=24).model
         for part in (data.train.of_classes([label]) for label in order):
             model.step(torch.from_numpy(part.x) / 255, torch.from_numpy(part.y), None)
         answers.append(model(torch.from_numpy(data.test.x) / 255).argmax(1))
@@ -61,12 +71,10 @@ def test_patch_lda_makes_one_pass_and_scores_with_its_own_novelty():
     assert record.open_set["novelty"].auroc > 0.95
 
 
-def test_softmax_scorers_match_hand_values_and_ignore_untaught_labels():
-    logits = torch.tensor([[math.log(3), 0.0, 99.0], [60.0, 0.0, 0.0], [80.0, 0.0, 0.0]])
-    msp, entropy = scorers.MaxSoftmax(), scorers.Entropy()
-    msp.taught = entropy.taught = [0, 1]
-    assert msp.score(lambda x: x, logits).tolist() == pytest.approx([math.log(0.25), -60, -80])
-    assert float(entropy.score(lambda x: x, logits)[0]) == pytest.approx(-0.75 * math.log(0.75) - 0.25 * math.log(0.25))
+def test_softmax_scorers_match_hand_values():
+    logits = torch.tensor([[math.log(3), 0.0], [60.0, 0.0], [80.0, 0.0]])
+    assert scorers.max_softmax(logits).tolist() == pytest.approx([math.log(0.25), -60, -80])
+    assert float(scorers.entropy(logits)[0]) == pytest.approx(-0.75 * math.log(0.75) - 0.25 * math.log(0.25))
 
 
 def test_patch_lda_shrinks_more_where_samples_are_few():

@@ -7,9 +7,9 @@ import torch
 from torch import distributions, nn
 
 from cl_bench.networks import frozen_copy
-from cl_bench_baselines import batch_ensemble, curl, lgm, mergan
-from cl_bench_baselines.generators import Material, category_codes
-from cl_bench_baselines.options import CURLConfig, LGMConfig, MeRGANConfig
+from cl_bench_baselines.models import curl, ensemble, lgm, mergan
+from cl_bench_baselines.models.generators import ReplayBatch, category_codes
+from cl_bench_baselines.strategies import CURL, LGM, MeRGAN
 from support import CPU, digits, part, run, same, without_labels
 
 SHAPE = (1, 8, 8)
@@ -24,7 +24,7 @@ def teach(generator, x, steps, previous=None, y=Y):
         codes = previous.draw(32) if previous else torch.zeros(0)
         batch = torch.cat([x[index], previous.decode(codes)]) if previous else x[index]
         generator.update(
-            Material(batch, torch.full((len(batch),), 1 / len(batch)), y[index], codes, previous), optimizers
+            ReplayBatch(batch, torch.full((len(batch),), 1 / len(batch)), y[index], codes, previous), optimizers
         )
 
 
@@ -46,7 +46,7 @@ def test_lgms_regulariser_matches_a_value_worked_by_hand():
 
 def test_lgms_student_keeps_its_teachers_samples_in_the_old_categories():
     def share_in_old_categories(consistency):
-        model = lgm.LGM("mlp", SHAPE, LGMConfig(consistency=consistency), labelled=False)
+        model = lgm.CategoricalVAE("mlp", SHAPE, LGM.Options(consistency=consistency), labelled=False)
         model.begin([])
         teach(model, X, 40)
         teacher = frozen_copy(model)
@@ -60,7 +60,7 @@ def test_lgms_student_keeps_its_teachers_samples_in_the_old_categories():
 
 def test_curls_loss_is_the_elbo_with_the_cluster_summed_out(monkeypatch):
     monkeypatch.setattr(curl, "reparameterise", lambda mean, _: mean)
-    model = curl.CURL("mlp", SHAPE, CURLConfig(min_share=0, kl_weight=1, latent_size=4), labelled=False).eval()
+    model = curl.MixtureVAE("mlp", SHAPE, CURL.Options(min_share=0, kl_weight=1, latent_size=4), labelled=False).eval()
     model.set_extra_state(3)
     for parameter in model.clusters.parameters():
         nn.init.normal_(parameter, std=0.3)
@@ -76,7 +76,7 @@ def test_curls_loss_is_the_elbo_with_the_cluster_summed_out(monkeypatch):
 
 
 def test_curl_expands_for_data_that_it_explains_poorly_and_replays_clusters_as_they_were_used():
-    model = curl.CURL("mlp", SHAPE, CURLConfig(), labelled=False)
+    model = curl.MixtureVAE("mlp", SHAPE, CURL.Options(), labelled=False)
     teach(model, X, 130)
     assert len(model.clusters) == 1
     teach(model, 1 - X, 10, frozen_copy(model))
@@ -91,7 +91,7 @@ def test_curl_expands_for_data_that_it_explains_poorly_and_replays_clusters_as_t
 @pytest.fixture(scope="module")
 def zeros_and_ones():
     torch.manual_seed(0)
-    model = mergan.MeRGAN("mlp", SHAPE, MeRGANConfig())
+    model = mergan.ConditionalWGAN("mlp", SHAPE, MeRGAN.Options())
     model.begin([0, 1])
     teach(model, X[Y < 2], 120, y=Y[Y < 2])
     return frozen_copy(model)
@@ -106,7 +106,7 @@ def test_mergan_draws_the_label_that_it_is_asked_for(zeros_and_ones):
 
 def test_mergans_replay_keeps_old_categories(zeros_and_ones):
     def drift(**options):
-        model = mergan.MeRGAN("mlp", SHAPE, MeRGANConfig(**options))
+        model = mergan.ConditionalWGAN("mlp", SHAPE, MeRGAN.Options(**options))
         model.load_state_dict(zeros_and_ones.state_dict())
         model.begin([0, 1])
         teach(model, 1 - X[Y < 2], 80, zeros_and_ones, Y[Y < 2])
@@ -119,7 +119,7 @@ def test_mergans_replay_keeps_old_categories(zeros_and_ones):
 
 @pytest.mark.parametrize("layer", [nn.Linear(3, 4), nn.Conv2d(3, 4, 3), nn.ConvTranspose2d(3, 4, 3)])
 def test_a_rank_one_layer_scales_the_slow_ones_inputs_and_outputs(layer):
-    wrapped = batch_ensemble.RankOne(layer, speed=1)
+    wrapped = ensemble.RankOne(layer, speed=1)
     for vector in (wrapped.r, wrapped.s):
         nn.init.normal_(vector)
     x = torch.randn(2, 3) if isinstance(layer, nn.Linear) else torch.randn(2, 3, 5, 5)

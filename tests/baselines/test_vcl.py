@@ -3,8 +3,8 @@ import torch
 from torch import nn
 from torch.distributions import Normal, kl_divergence
 
-from cl_bench_baselines.bayesian import SPREAD_SCALE, Bayesian, Gaussian
-from cl_bench_baselines.coresets import k_centre
+from cl_bench_baselines.models.bayesian import SPREAD_SCALE, Bayesian, Gaussian
+from cl_bench_baselines.vcl import k_centre
 from support import interrupted, run, same, weights
 
 pytestmark = pytest.mark.usefixtures("small_networks")

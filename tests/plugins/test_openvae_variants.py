@@ -43,9 +43,17 @@ def test_introspection_neither_reads_nor_feeds_the_running_statistics():
     assert torch.equal(train(0), train(1))
 
 
-def test_the_margin_changes_training():
-    low, high = (run("openintrovae", "split-digits", options=SHORT | {"strategy.margin": m}) for m in (0, 50))
-    assert not same(weights(low), weights(high))
+def test_a_higher_margin_pushes_the_encoding_of_fakes_further_from_the_prior():
+    def kl_of_fakes(margin):
+        torch.manual_seed(0)
+        model = OpenVAE(
+            (1, 8, 8), 10, OpenIntroVAEConfig(margin=margin, beta=0.1, decoder_weight=0), backbone="mlp-2x100"
+        )
+        stock_strategy(model, [OpenVAEPlugin()], epochs=3).train(stock_benchmark(2).train_stream[0])
+        fakes = model.eval().sample(200)[0]
+        return kl_from_prior(*model.encode(fakes)).mean()
+
+    assert kl_of_fakes(20) > 3 * kl_of_fakes(0)
 
 
 @pytest.mark.parametrize("strategy", ["openpixelvae", "openintrovae"])

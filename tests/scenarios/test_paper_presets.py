@@ -4,9 +4,9 @@ import pytest
 import torch
 
 import cl_bench
-from cl_bench.engine.trainee import Lesson, Trainee
-from cl_bench.plan import Request, resolve
-from cl_bench.registry import Registry
+from cl_bench.engine.agent import Agent, Outline
+from cl_bench.planning.plan import Request, resolve
+from cl_bench.planning.registry import Registry
 from support import CPU
 
 OPENVAE = ("openvae", "openpixelvae", "openintrovae")
@@ -35,15 +35,15 @@ def build(scenario, strategy, shape, device=CPU):
 def test_it_takes_a_step(scenario, strategy):
     """On two images of 8 x 8, as one step on a real batch of flowers is minutes of work for a CPU."""
     plan, context = build(scenario, strategy, (3, 8, 8))
-    trainee = Trainee(plan.strategy, (), context, 0, plan.registry)
-    before = [weight.detach().flatten()[:100].clone() for weight in trainee.model.parameters()]
+    agent = Agent(plan.strategy, (), context, 0, plan.registry)
+    before = [weight.detach().flatten()[:100].clone() for weight in agent.model.parameters()]
 
     def stop():
         raise SteppedError
 
     with pytest.raises(SteppedError):
-        trainee.learn((torch.rand(2, 3, 8, 8), torch.arange(2), torch.zeros(2).long()), Lesson([0, 1], 0), stop)
-    after = [weight.detach().flatten()[:100] for weight in trainee.model.parameters()]
+        agent.learn((torch.rand(2, 3, 8, 8), torch.arange(2), torch.zeros(2).long()), Outline([0, 1], 0), stop)
+    after = [weight.detach().flatten()[:100] for weight in agent.model.parameters()]
     assert all(weight.isfinite().all() for weight in after)
     assert sum(not torch.equal(*pair) for pair in zip(before, after, strict=False)) > len(before) / 2
 

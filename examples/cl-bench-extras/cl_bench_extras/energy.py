@@ -2,24 +2,16 @@
 
 from typing import Any
 
-import torch
-from avalanche.core import SupervisedPlugin
+from pydantic import Field
+
+import cl_bench
 
 
-class EnergyScorer(SupervisedPlugin):
-    def __init__(self, temperature: float) -> None:
-        super().__init__()
-        self.temperature = temperature
-        self.taught: list[int] = []
+class Options(cl_bench.Config):
+    temperature: float = Field(default=1.0, gt=0, description="What the logits are divided by.")
 
-    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        self.taught = sorted({*self.taught, *strategy.experience.classes_in_this_experience})
 
-    def score(self, model: torch.nn.Module, x: torch.Tensor) -> torch.Tensor:
-        return -self.temperature * torch.logsumexp(model(x)[:, self.taught] / self.temperature, 1)
-
-    def state_dict(self) -> dict[str, list[int]]:
-        return {"taught": self.taught}
-
-    def load_state_dict(self, state: dict[str, list[int]]) -> None:
-        self.taught = state["taught"]
+@cl_bench.scorer("energy", config=Options)
+def energy(logits: Any, config: Options) -> Any:
+    """The free energy of the logits (Liu et al. 2020)."""
+    return -config.temperature * (logits / config.temperature).logsumexp(1)

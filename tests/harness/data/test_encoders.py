@@ -9,8 +9,8 @@ import cl_bench
 from cl_bench.data import Sources
 from cl_bench.data.cache import cache_dir
 from cl_bench.data.encoders import Encoder
-from cl_bench.engine.runner import build_scenario
-from cl_bench.plan import Request, resolve
+from cl_bench.engine.job import build_scenario
+from cl_bench.planning.plan import Request, resolve
 from support import run, write_image_folder
 
 timm = pytest.importorskip("timm")

@@ -5,13 +5,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cl_bench.engine import devices, products
+from cl_bench.engine import devices, matmul
 from support import Stateless, run, weights, with_plugins
 
 SIDES = st.sampled_from([0, 1, 15, 130, 200])
 
 
-@pytest.mark.skipif(not products.pays(), reason="oneDNN is used only on AMD processors with AVX-512")
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
 @given(SIDES, SIDES, SIDES, st.booleans(), st.booleans(), st.sampled_from([0, 1, 2]))
 def test_products_through_onednn_agree_with_double_precision(n, k, m, flip_a, flip_b, bias_axes):
     a = torch.randn(k, n).T if flip_a else torch.randn(n, k)
@@ -23,7 +23,7 @@ def test_products_through_onednn_agree_with_double_precision(n, k, m, flip_a, fl
         output = torch.addmm(*inputs) + inputs[1] @ inputs[2]
         return [part.float() for part in (output, *torch.autograd.grad(output, inputs, slope.to(dtype)))]
 
-    with products.through_onednn():
+    with matmul.through_onednn():
         ours = results(torch.float32)
     torch.testing.assert_close(ours, results(torch.float64), rtol=1e-4, atol=1e-3)
 
@@ -50,3 +50,21 @@ def test_bfloat16_is_for_training_alone_and_is_in_the_record():
     assert mixed.train["precision"] == "bfloat16"
     assert {value.dtype for value in weights(mixed).values()} == {torch.float32}
     assert mixed.metrics.final_accuracy == pytest.approx(run(with_plugins()).metrics.final_accuracy, abs=0.03)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("kernel", ["torch", "onednn"])
+def test_the_kernel_can_be_chosen_and_is_in_the_record(monkeypatch, kernel):
+    calls, linear = [], matmul._linear
+    monkeypatch.setenv("CL_BENCH_MATMUL", kernel)
+    monkeypatch.setattr(matmul, "_linear", lambda *parts: calls.append(1) or linear(*parts))
+    assert run("finetune", options={"train.epochs": 1}).environment.matmul == kernel
+    assert (len(calls) > 10) == (kernel == "onednn")
+
+
+def test_a_kernel_that_fails_its_self_test_is_not_used(monkeypatch):
+    monkeypatch.setenv("CL_BENCH_MATMUL", "onednn")
+    monkeypatch.setattr(matmul, "_linear", lambda a, b, bias: a.new_zeros(len(a), b.shape[1]))
+    monkeypatch.setattr(matmul, "passes_self_test", matmul.passes_self_test.__wrapped__)
+    with pytest.warns(UserWarning, match="failed its self-test"):
+        assert matmul.kernel() == "torch"

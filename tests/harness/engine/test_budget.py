@@ -10,9 +10,9 @@ from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 
 import cl_bench
-from cl_bench.conformance import examine
 from cl_bench.data import Buffer, batches, tensor_dataset
 from cl_bench.engine.flops import FlopMeter
+from cl_bench.workflows.conformance import examine
 from support import CPU, Stateless, run, toy
 
 pytestmark = pytest.mark.usefixtures("small_networks")

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from cl_bench.data import Sources
-from cl_bench.plan import Request, resolve
+from cl_bench.planning.plan import Request, resolve
 from support import Stateless, numbers, run, same, weights, with_plugins
 
 
@@ -49,8 +49,7 @@ class Spy(Stateless):
     def before_training_exp(self, strategy, **kwargs):
         experience = strategy.experience
         assert not hasattr(experience, "benchmark")
-        with pytest.raises(AssertionError):
-            _ = experience.origin_stream
+        assert (list(experience.origin_stream), experience.origin_stream.benchmark) == ([], None)
         assert strategy._eval_streams == []
         images = [part.reshape(-1, 64) for part in reachable(strategy) if part.dtype == np.uint8]
         self.training.append({row for part in images for row in rows(part)})

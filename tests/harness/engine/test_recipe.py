@@ -13,8 +13,8 @@ import cl_bench
 from cl_bench.data import Buffer
 from cl_bench.networks import classifier
 from cl_bench.networks.losses import CrossEntropy
-from cl_bench.plan import Request, resolve
-from cl_bench.registry import Registry
+from cl_bench.planning.plan import Request, resolve
+from cl_bench.planning.registry import Registry
 from support import Stateless, digits, run, same, toy, weights, with_plugins
 
 RECIPE = {
@@ -53,13 +53,13 @@ def test_a_third_partys_plain_replay_equals_the_built_in_one_bit_for_bit(cli, op
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_every_built_in_follows_the_recipe(name, small_networks):
-    from cl_bench.engine import runner
+    from cl_bench.engine.job import prepare
     from cl_bench.engine.training import Training
 
     request = Request(strategy=name, scenario="split-digits", preset="smoke", options=RECIPE | SHORT)
-    training = Training(runner.prepare(resolve(request)), torch.device("cpu"))
+    training = Training(prepare(resolve(request)), torch.device("cpu"))
     assert training.overrides == {}
-    assert any(type(layer).__name__ == "Normalize" for layer in training.trainee.model.modules())
+    assert any(type(layer).__name__ == "Normalize" for layer in training.agent.model.modules())
 
 
 @pytest.mark.parametrize(
@@ -197,16 +197,16 @@ def test_replay_is_augmented_once_whichever_callback_adds_it(callback, way):
 
 
 def test_the_replay_of_dgr_is_augmented(monkeypatch, small_networks):
-    from cl_bench_baselines.dgr import Scholar
+    from cl_bench_baselines.models.scholar import Scholar
 
-    def answer(self, x, task):
+    def answer(self, x, task=None):
         borders.extend(
             (x[:, 0, [0, -1]] == 0).all(2).any(1)[x.remainder(1 / 255).flatten(1).median(1).values > 1e-6].tolist()
         )
         return self.solve(x, task)
 
     borders = []  # of generated images, which have no black row unless they were shifted
-    monkeypatch.setattr(Scholar, "answer", answer)
+    monkeypatch.setattr(Scholar, "forward", answer)
     run("dgr", "split-digits", options=SHORT | {"train.augment": "crop"})
     assert 0.4 < np.mean(borders) < 0.9
 

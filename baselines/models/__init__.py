@@ -1,0 +1,1 @@
+"""The networks of the baselines that have their own. These modules import torch, so a method loads one when built."""

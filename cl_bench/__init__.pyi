@@ -1,0 +1,53 @@
+from .common.errors import RunError, UsageError
+from .interface.config import Config, RecipeConfig, Train
+from .interface.hookspecs import hookimpl
+from .interface.learner import (
+    AnswersByComponent,
+    Artifact,
+    Context,
+    Embeds,
+    Generates,
+    Learner,
+    Reconstructs,
+    ScoresNovelty,
+)
+from .interface.specs import Dataset, Scenario, Scorer, Strategy
+from .methods.decorators import scorer, strategy
+from .methods.method import Method
+from .methods.state import Stateful
+from .results.record import Record
+from .trained.predictor import Prediction, Predictor
+from .workflows.api import learn, load, run
+from .workflows.conformance import check
+
+__all__ = [
+    "AnswersByComponent",
+    "Artifact",
+    "Config",
+    "Context",
+    "Dataset",
+    "Embeds",
+    "Generates",
+    "Learner",
+    "Method",
+    "Prediction",
+    "Predictor",
+    "RecipeConfig",
+    "Reconstructs",
+    "Record",
+    "RunError",
+    "Scenario",
+    "Scorer",
+    "ScoresNovelty",
+    "Stateful",
+    "Strategy",
+    "Train",
+    "UsageError",
+    "check",
+    "hookimpl",
+    "learn",
+    "load",
+    "run",
+    "scorer",
+    "strategy",
+]

@@ -1,0 +1,1 @@
+"""Plumbing that every layer uses: errors, messages, atomic files and hashes."""

@@ -1,0 +1,226 @@
+"""A strategy and its scorers, built and ready to learn, answer and be saved."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from avalanche.models.dynamic_modules import avalanche_model_adaptation
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..common.errors import DivergedError, IncompatibleError, RunError, UsageError, one_line
+from ..data.observer import observed_by
+from ..data.tensors import BLANK, Batch, detached_experience
+from ..evaluation.exam import Answers
+from ..interface.learner import ABILITIES, AnswersByComponent, Context, Learner
+from ..interface.specs import Scorer, Strategy
+from ..planning.plan import Configured, check_scorer
+from ..planning.registry import Registry
+from . import state, stock
+from .flops import FlopMeter
+from .ledger import Ledger
+from .passes import PassMeter
+from .randomness import derive, isolated
+from .scorers import IsolatedScorer
+from .template import Template
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What an experience was about: enough to give a growing model its shape again, without the data."""
+
+    labels: list[int]
+    task: int
+
+
+class Agent:
+    def __init__(
+        self,
+        strategy: Configured[Strategy[Any]],
+        scorers: Sequence[Configured[Scorer[Any]]],
+        context: Context,
+        seed: int,
+        registry: Registry,
+    ) -> None:
+        self.context = context
+        self.name = strategy.spec.name
+        self.learned: list[Outline] = []
+        self._seed = seed
+        self.ledger = Ledger()
+        with isolated(derive(seed, "build"), context.device), observed_by(self.ledger):
+            learner = self.learner = strategy.spec.build(strategy.config, context)
+        if not isinstance(learner, Learner):
+            raise RunError(f"build of {self.name} must return a cl_bench.Learner, not {type(learner).__name__}.")
+        stock.check(learner, context)
+        able = self._abilities(strategy.spec, learner.model)
+        self.plugins = list(learner.plugins)
+        self.scorers = []
+        for part in scorers:
+            check_scorer(part.spec, self.name, able, registry)
+            with isolated(derive(seed, part.spec.name), context.device):
+                self.scorers.append(
+                    IsolatedScorer(part.spec.name, part.spec.build(part.config, context), seed, self.ledger)
+                )
+        self.ledger.parts = [*self.plugins, *(scorer.scorer for scorer in self.scorers)]
+        self.template = Template(learner=learner, context=context, extras=self.scorers, ledger=self.ledger)
+
+    def _abilities(self, spec: Strategy[Any], model: nn.Module) -> set[str]:
+        able = {ability for ability, protocol in ABILITIES.items() if isinstance(model, protocol)}
+        claimed = set(spec.offers or ()) - {"classify"} - able
+        if "labels" not in spec.needs:  # it may build one model for a scenario with labels, and another without
+            claimed = claimed - {"reconstruct"} if self.context.num_labels else set()
+        if claimed:
+            raise RunError(f"{self.name} says that it offers {min(claimed)}, but its model has no method of that name.")
+        if self.context.num_labels is None and "reconstruct" not in able:
+            raise IncompatibleError(f"A scenario without labels asks a model to reconstruct, and {self.name} cannot.")
+        return able | {"classify"}
+
+    @property
+    def model(self) -> nn.Module:
+        model: nn.Module = self.template.model  # never kept: a plugin may replace it
+        return model
+
+    def learn(
+        self, tensors: Batch, outline: Outline, on_step: Callable[[], None], validation: Batch | None = None
+    ) -> tuple[float, int]:
+        """Returns the passes and the FLOPs that it took."""
+        index = len(self.learned)
+        x, y, task = self._blanked(tensors)
+        labels = y.unique().tolist() if self.context.num_labels else []
+        experience = detached_experience((x, y, task), index, labels, task.unique().tolist())
+        stock.outline_benchmark(experience, self.plugins, [past.labels for past in (*self.learned, outline)])
+        self.template.on_step = on_step
+        if validation is not None and self.template.validation.wishes:
+            self.template.validation.data = self._blanked(validation)
+        taught = {label for past in self.learned for label in past.labels or [BLANK]}
+        passes = self.ledger.passes = PassMeter(x, taught, lambda: self.model)
+        flops = self.ledger.flops = FlopMeter()
+        try:
+            with (
+                warnings.catch_warnings(),
+                isolated(derive(self._seed, index), self.context.device),
+                observed_by(self.ledger),
+                passes.watching(),
+                flops.counting(True),
+            ):
+                warnings.filterwarnings(
+                    "ignore", "Metric .* used by the EarlyStopping"
+                )  # it says so even when it works
+                self.template.train(stock.in_stream(experience, "train"), eval_streams=[])
+        finally:
+            self.template.on_step = lambda: None
+            self.ledger.passes = self.ledger.augmenter = self.template.validation.data = None
+        self.learned.append(outline)
+        return passes.passes, flops.total
+
+    def _blanked(self, tensors: Batch) -> Batch:
+        x, y, task = tensors
+        return x, torch.full_like(y, BLANK) if self.context.num_labels is None else y, task
+
+    def answer(self, x: Tensor, task: Tensor, *, by_component: bool = False) -> Answers:
+        """Answer through Avalanche's eval callbacks, with the labels blanked."""
+        template = self.template
+        by_component = by_component and self.context.num_labels is not None
+        outputs: list[Tensor] = []
+        components: list[Tensor] = []
+        scores: dict[str, list[Tensor]] = {scorer.name: [] for scorer in self.scorers}
+
+        def collect() -> None:
+            outputs.append(self._checked(template.mb_output, template.mb_x))
+            for scorer in self.scorers:
+                scores[scorer.name].append(scorer.score(template.model, template.mb_x))
+            if by_component and isinstance(template.model, AnswersByComponent):
+                components.append(template.model.answer_by_component(template.mb_x).cpu())
+
+        experience = detached_experience((x, torch.full((len(x),), BLANK), task), 0, [], task.unique().tolist())
+        template.on_answer = collect
+        with (
+            isolated(derive(self._seed, "exam", len(self.learned)), self.context.device),
+            stock.unmeasured(self.plugins),
+        ):
+            template.eval(stock.in_stream(experience, "exam"))
+        template.on_answer = lambda: None
+        return Answers(
+            torch.cat(outputs),
+            {name: torch.cat(parts) for name, parts in scores.items()},
+            torch.cat(components) if components else None,
+        )
+
+    def _checked(self, output: object, x: Tensor) -> Tensor:
+        labels = self.context.num_labels
+        found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+        expected = tuple(x.shape) if labels is None else (len(x), labels)
+        if not isinstance(output, Tensor) or output.ndim != len(expected) or (labels is None and found != expected):
+            raise RunError(f"In the exam, the model of {self.name} must return the shape {expected}, not {found}.")
+        output = output.detach().float().cpu()
+        if output.isnan().any():
+            raise DivergedError(f"The model of {self.name} answered NaN")
+        # A head that grows has no logits yet for the later labels.
+        return output if labels is None else functional.pad(output, (0, labels - output.shape[1]), value=-torch.inf)
+
+    @property
+    def stateless(self) -> list[str]:
+        """The plugins that cannot be saved."""
+        return [type(part).__name__ for part in self.ledger.parts if not state.has_state(part)]
+
+    @property
+    def stored_samples(self) -> int | None:
+        """The most so far. None if none was found, and a plugin neither declares a count nor shows its state."""
+        hidden = any(not state.has_state(plugin) and not hasattr(plugin, "stored_samples") for plugin in self.plugins)
+        return self.ledger.peak_stored or (None if hidden else 0)
+
+    @property
+    def state_bytes(self) -> int | None:
+        if not all(map(state.has_state, self.plugins)):
+            return None
+        saved = self.state_dict()
+        return state.count_bytes([saved["model"], saved["optimizer"], saved["plugins"]])
+
+    def state_dict(self) -> dict[str, Any]:
+        def saved(part: Any) -> Any:
+            return part.state_dict() if state.has_state(part) else None
+
+        return {
+            "lessons": [[outline.labels, outline.task] for outline in self.learned],
+            "model": self.model.state_dict(),
+            "optimizer": state.optimizer_state(self.template.optimizer, self.model),
+            "clock": state.clock_state(self.template.clock),
+            "plugins": [saved(plugin) for plugin in self.plugins],
+            "scorers": {scorer.name: saved(scorer.scorer) for scorer in self.scorers},
+        }
+
+    def restore(self, saved: dict[str, Any], folder: object, remedy: str) -> None:
+        try:
+            self._load(saved)
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
+            raise UsageError(
+                f"The checkpoint in {folder} does not fit the model ({one_line(error)}). {remedy}"
+            ) from error
+
+    def _load(self, saved: dict[str, Any]) -> None:
+        self.learned = [Outline(*outline) for outline in saved["lessons"]]
+        with isolated(derive(self._seed, "restore"), self.context.device), observed_by(self.ledger):
+            self._regrow(self.learned)
+            self.model.load_state_dict(saved["model"])
+            self.model.to(self.context.device)
+            self.template.make_optimizer()  # or else the first training call would clear the optimizer's state
+            state.load_optimizer_state(self.template.optimizer, self.model, saved["optimizer"])
+            self.template.clock.__dict__.update(saved["clock"])
+            # In format 1, the built-in strategies ended their plugins with a schedule, whose state is empty.
+            states = saved["plugins"][:-1] if saved["plugins"][len(self.plugins) :] == [{}] else saved["plugins"]
+            pairs = list(zip(self.plugins, states, strict=True))
+            for part, own in pairs + [(scorer.scorer, saved["scorers"][scorer.name]) for scorer in self.scorers]:
+                if state.has_state(part):
+                    part.load_state_dict(own)
+
+    def _regrow(self, learned: Sequence[Outline]) -> None:
+        self.model.train()
+        for index, outline in enumerate(learned):
+            y = torch.tensor(outline.labels or [BLANK])
+            x = torch.zeros(self.context.input_shape).expand(len(y), *self.context.input_shape)
+            outline = detached_experience(
+                (x, y, torch.full_like(y, outline.task)), index, outline.labels, [outline.task]
+            )
+            avalanche_model_adaptation(self.model, outline)

@@ -1,0 +1,138 @@
+"""A plan with its data: all that is known of a run before it trains."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..common.errors import IncompatibleError, RunError, UsageError
+from ..common.hashing import digest
+from ..data.sources import Sources
+from ..data.streams import Stream
+from ..interface.config import Train
+from ..interface.specs import PRIVILEGES, Scorer, Strategy
+from ..planning import provenance
+from ..planning.plan import Configured, Plan, Request, under_recipe
+from ..planning.registry import Registry
+from ..results.record import ExperienceInfo, PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A method with its data, and the parts of its record that are known before it runs."""
+
+    request: Request
+    registry: Registry
+    method: Configured[Strategy[Any]]
+    scorers: Sequence[Configured[Scorer[Any]]]
+    train: Train
+    labelled: bool
+    stream: Stream
+    strategy: StrategyInfo
+    scenario: ScenarioInfo
+    scorer_infos: list[PluginInfo]
+    parent: str | None = None
+    """For `learn`: the name of the run that this one goes on from."""
+    start: dict[str, Any] | None = None
+    """That run's checkpoint."""
+
+    @property
+    def config_hash(self) -> str:
+        """Covers all that can change a result, except the seed, the device and the thread count."""
+        parts = [part.model_dump() for part in (self.strategy, self.scenario, *self.scorer_infos)]
+        settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk, self.parent]
+        content = json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True)
+        return digest([content.encode()])[:10]
+
+    @property
+    def place(self) -> Path:
+        return Path(self.scenario.name, self.strategy.name, f"seed{self.request.seed}-{self.config_hash}")
+
+    @property
+    def folder(self) -> Path:
+        return self.request.out.expanduser() / self.place
+
+
+def describe(part: Configured[Any]) -> dict[str, Any]:
+    return {
+        "name": part.spec.name,
+        "version": part.spec.version,
+        "config": part.config.model_dump(mode="json"),
+        "provider": part.plugin.provider(part.spec),
+    }
+
+
+def describe_strategy(part: Configured[Strategy[Any]]) -> StrategyInfo:
+    privileges = [privilege for privilege in PRIVILEGES if privilege in part.spec.needs]
+    return StrategyInfo(**describe(part), privileges=privileges, scorers=list(part.spec.scorers))
+
+
+def describe_experiences(stream: Stream) -> list[ExperienceInfo]:
+    return [
+        ExperienceInfo(name=e.name, labels=e.labels, train=len(e.train), validation=len(e.validation), test=len(e.test))
+        for e in stream.experiences
+    ]
+
+
+Built = tuple[Stream, ScenarioInfo]
+
+
+def build_scenario(plan: Plan) -> Built:
+    request = plan.request
+    sources = Sources(request.data_dir, request.data, plan.registry, downloads=request.downloads)
+    stream = plan.scenario.spec.build(plan.scenario.config, sources)
+    if not isinstance(stream, Stream):
+        raise RunError(f"build of {plan.scenario.spec.name} must return a cl_bench.data.Stream.")
+    stream = stream.without_test_data() if request.tuning else stream
+    return stream, ScenarioInfo(
+        **describe(plan.scenario),
+        fingerprint=stream.fingerprint([data.hash for data in sources.used if data.taught]),
+        classes=list(stream.classes),
+        experiences=describe_experiences(stream),
+        datasets=sources.used,
+        unknowns=[
+            UnknownsInfo(name=u.name, near=u.near, samples=len(u.test), hash=stream.identify(u))
+            for u in stream.unknowns
+        ],
+    )
+
+
+def prepare(plan: Plan, built: Built | None = None) -> Job:
+    """`built` saves reading the data again, for several plans on one scenario."""
+    request = plan.request
+    stream, scenario = built or build_scenario(plan)
+    if stream.task_labels and request.scorers is None:
+        plan = replace(plan, scorers=())  # the defaults are for a model that is not told the task
+    _check_stream(plan, stream)
+    train = Train.model_validate({**stream.train, **plan.train.model_dump(exclude_unset=True)})
+    method, _ = under_recipe(plan.strategy, train)
+    return Job(
+        request=request,
+        registry=plan.registry,
+        method=method,
+        scorers=plan.scorers,
+        train=train,
+        labelled=plan.scenario.spec.labels,
+        stream=stream,
+        strategy=describe_strategy(method),
+        scenario=scenario,
+        scorer_infos=[PluginInfo(**describe(part)) for part in plan.scorers],
+    )
+
+
+def _check_stream(plan: Plan, stream: Stream) -> None:
+    strategy, scenario = plan.strategy.spec, plan.scenario.spec
+    if "task_id" in strategy.needs and not stream.task_labels:
+        switch = "task_labels" in scenario.config.model_fields
+        remedy = "Add --set scenario.task_labels=true." if switch else "Choose a scenario that gives them."
+        raise IncompatibleError(f"{strategy.name} needs task ids, and {scenario.name} gives none. {remedy}")
+    if plan.scorers and (stream.task_labels or not scenario.labels):
+        raise IncompatibleError(
+            f"Scorers need a scenario with labels and without task ids, which {scenario.name} is not. Drop --scorer."
+        )
+    risk, count = plan.request.risk, len(stream.experiences)
+    if risk is not None and not 1 <= risk <= count:
+        raise UsageError(f"--risk takes the number of an experience of {scenario.name}, from 1 to {count}, not {risk}.")
+    if plan.train.augment != "none" and len(stream.input_shape) == 1:
+        raise IncompatibleError("train.augment needs images, and these are vectors. Set train.augment=none.")

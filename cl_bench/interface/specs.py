@@ -1,0 +1,192 @@
+"""What a plugin declares. A spec is light: it holds a `build` function, and imports torch only inside that."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FunctionType
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
+
+from .config import Config, Preset
+from .learner import Context, Learner
+
+Need = Literal["labels", "past_data", "task_id"]
+Ability = Literal["classify", "embed", "reconstruct", "sample", "novelty"]
+PRIVILEGES = ("past_data", "task_id")
+
+# A name becomes a folder, and a part of `--set` keys and comma-separated lists.
+NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+
+DECLARED = "cl_bench_spec"
+"""The attribute in which a decorated class or function holds its spec."""
+
+C = TypeVar("C", bound=Config)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    kind: ClassVar[str]
+    name: str
+    summary: str
+
+    def __post_init__(self) -> None:
+        if not NAME.fullmatch(self.name):
+            raise ValueError(f"{self.name!r} cannot name a {self.kind}: use up to 64 of a-z, 0-9, '-' and '_'")
+
+    def _check(self, attribute: str, allowed: object) -> None:
+        wrong = set(getattr(self, attribute) or ()) - set(get_args(allowed))
+        if wrong:
+            raise ValueError(f"{attribute} of {self.name} holds {sorted(wrong)}; choose from {get_args(allowed)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Configurable(Spec, Generic[C]):
+    config: type[C] = Config  # type: ignore[assignment]
+    version: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.config, type) and issubclass(self.config, Config)):
+            raise ValueError(f"config of {self.name} must be a subclass of cl_bench.Config, not an instance or a dict")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strategy(Configurable[C]):
+    """A continual-learning method. The decorator `strategy` makes one from a class.
+
+    Attributes:
+        name: What it is run by: up to 64 of a-z, 0-9, - and _.
+        summary: One line for `cl-bench list`.
+        config: The class of its options.
+        version: Raise it when something other than its code changes its results.
+        build: `build(config, context)` returns a `Learner`.
+        needs: `labels`, and the privileges `past_data` and `task_id`.
+
+    Examples:
+        >>> def build(config, context):
+        ...     return cl_bench.Learner(model=context.backbone())
+        >>> plain = cl_bench.Strategy(name="plain", summary="Fine-tuning", build=build)
+        >>> cl_bench.run(plain, "split-digits", preset="smoke", quiet=True).strategy.name
+        'plain'
+    """
+
+    kind: ClassVar[str] = "strategy"
+    build: Callable[[C, Context], Learner]
+    needs: Sequence[Need] = ("labels",)
+    offers: Sequence[Ability] | None = None
+    """What the model can do. If this is None, the model is inspected once it is built, still before any training."""
+    presets: Mapping[Preset, Mapping[str, object]] = field(default_factory=dict)
+    """Other defaults under a preset, as `strategy.` keys."""
+    scorers: Sequence[str] = ()
+    """The scorers that speak for it where a scenario asks about unknowns and the user names none, the best first."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("needs", Need)
+        self._check("offers", Ability)
+        self._check("presets", Preset)
+        if any(not key.startswith("strategy.") for values in self.presets.values() for key in values):
+            raise ValueError(f"presets of {self.name} may set only strategy.* keys: the scenario sets the budget")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scenario(Configurable[C]):
+    """A stream of experiences, with its budget.
+
+    Attributes:
+        name: What it is run by: up to 64 of a-z, 0-9, - and _.
+        summary: One line for `cl-bench list`.
+        config: The class of its options.
+        version: Raise it when something other than its code changes its results.
+        build: `build(config, sources)` gets a `cl_bench.data.Sources`, and returns a `cl_bench.data.Stream`.
+
+    Examples:
+        >>> def build(config, sources):
+        ...     digits = sources.load("digits")
+        ...     return data.Stream(data.class_incremental(digits, 2), digits.classes)
+        >>> halves = cl_bench.Scenario(name="halves", summary="", build=build, presets={"smoke": {"train.epochs": 1}})
+        >>> len(cl_bench.run("finetune", halves, preset="smoke", quiet=True).accuracy_matrix)
+        2
+    """
+
+    kind: ClassVar[str] = "scenario"
+    build: Callable[[C, Any], Any]
+    presets: Mapping[Preset, Mapping[str, object]] = field(default_factory=dict)
+    """Each preset's `scenario.` and `train.` values."""
+    labels: bool = True
+    """False if the learner never gets a label, and is examined on its reconstructions."""
+    takes_data: bool = False
+    """True if the user supplies the data with `--data`."""
+    scorers: Sequence[str] = ()
+    """The scorers to run if neither the user nor the strategy names any. Empty if it asks nothing about unknowns."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("presets", Preset)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorer(Configurable[C]):
+    """A way to tell known from unknown. The decorator `scorer` makes one from a function.
+
+    Attributes:
+        name: What it is run by: up to 64 of a-z, 0-9, - and _.
+        summary: One line for `cl-bench list`.
+        config: The class of its options.
+        version: Raise it when something other than its code changes its results.
+        build: `build(config, context)` returns an Avalanche plugin with `score(model, x)`.
+        needs: What the model must be able to do.
+
+    Examples:
+        >>> class Brightness(cl_bench.Method):
+        ...     def score(self, model, x):
+        ...         return x.flatten(1).mean(1)
+        >>> bright = cl_bench.Scorer(name="bright", summary="The mean pixel", build=Brightness)
+        >>> list(cl_bench.run("finetune", "open-world-digits", scorers=bright, preset="smoke", quiet=True).open_set)
+        ['bright']
+    """
+
+    kind: ClassVar[str] = "scorer"
+    build: Callable[[C, Context], Any]
+    needs: Sequence[Ability] = ("classify",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("needs", Ability)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset(Spec):
+    """A named data set. `<data-dir>/<name>.npz` or `<data-dir>/<name>/` is used if it is there.
+
+    Attributes:
+        name: What it is run by: up to 64 of a-z, 0-9, - and _.
+        summary: One line for `cl-bench list`.
+
+    Examples:
+        >>> def fetch(scratch):
+        ...     return data.from_arrays(np.random.RandomState(0).rand(40, 3), np.arange(40) % 2)
+        >>> noise = cl_bench.Dataset(name="noise", summary="Nothing to learn", fetch=fetch, embedded=True)
+        >>> data.Sources().read(noise).shape
+        (3,)
+    """
+
+    kind: ClassVar[str] = "dataset"
+    fetch: Callable[[Path], Any] | None = None
+    """Obtain the data, given a scratch folder for downloads."""
+    embedded: bool = False
+    """True if `fetch` needs no network and is quick, so that its result need not be kept."""
+    read: Callable[[Path], Any] | None = None
+    """Read `<data-dir>/<name>/`, if that is not a plain folder of classes."""
+    source: str = ""
+    """Where its makers publish it, for the message when it is missing."""
+    canonical_order: bool = False
+    """True if copies of it come in different orders. Each split is then sorted by the hashes of its samples."""
+
+
+def declared(value: Any) -> Any:
+    """The spec of a decorated class or function. Anything else stands for itself."""
+    # Neither `isinstance` nor `getattr` is used on it, as they wake a module that is loaded lazily.
+    return vars(value).get(DECLARED, value) if issubclass(type(value), type | FunctionType) else value

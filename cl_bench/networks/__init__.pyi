@@ -1,0 +1,34 @@
+from .backbones import classifier, encoder
+from .dropout import MonteCarlo
+from .gaussian import GaussianClassifier
+from .losses import distillation
+from .modes import evaluating, frozen_copy
+from .patches import PatchFeatures
+from .pixel import PixelDecoder
+from .routing import FeatureRouter, dispatch
+from .schedule import Schedule, adam
+from .tasks import task_aware
+from .vae import gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
+
+__all__ = [
+    "FeatureRouter",
+    "GaussianClassifier",
+    "MonteCarlo",
+    "PatchFeatures",
+    "PixelDecoder",
+    "Schedule",
+    "adam",
+    "classifier",
+    "dispatch",
+    "distillation",
+    "encoder",
+    "evaluating",
+    "frozen_copy",
+    "gaussian_head",
+    "kl_from_prior",
+    "reconstruction_loss",
+    "reparameterise",
+    "task_aware",
+    "vae_decoder",
+    "vae_encoder",
+]

@@ -1,0 +1,1 @@
+"""From names and options to a checked plan. Nothing here reads data."""

@@ -1,0 +1,174 @@
+"""A request for a run, and its resolution into specs and validated options. Nothing here reads data."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Generic, TypeVar, get_args
+
+from ..common.errors import IncompatibleError, UsageError
+from ..common.wording import suggest
+from ..interface.config import Config, Preset, RecipeConfig, Train
+from ..interface.specs import Configurable, Scenario, Scorer, Strategy
+from . import options
+from .registry import Entry, Plugin, Registry
+
+MAX_SEED = 2**32 - 1
+
+S = TypeVar("S", bound=Configurable[Any])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What the user asked for. With names in place of specs, it can be sent to another process."""
+
+    strategy: str | Strategy[Any]
+    scenario: str | Scenario[Any]
+    seed: int = 0
+    preset: str = "standard"
+    scorers: Sequence[str | Scorer[Any]] | None = None
+    """None for the defaults of the strategy and scenario."""
+    data: Sequence[str] = ()
+    options: Mapping[str, object] = field(default_factory=dict)
+    plugins: Sequence[Path] = ()
+    data_dir: Path | None = None
+    out: Path = Path("runs")
+    device: str = "auto"
+    threads: int | None = None
+    label: str | None = None
+    """The name of a sweep's entry."""
+    risk: int | None = None
+    """The experience, counted from 1, whose forgetting is analysed."""
+    tuning: bool = False
+    """Examine on the validation data, and never on the test data."""
+    downloads: bool = True
+
+
+@dataclass(frozen=True)
+class Configured(Generic[S]):
+    spec: S
+    config: Config
+    plugin: Plugin
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    request: Request
+    registry: Registry
+    strategy: Configured[Strategy[Any]]
+    scenario: Configured[Scenario[Any]]
+    scorers: Sequence[Configured[Scorer[Any]]]
+    train: Train
+
+
+def resolve(request: Request, registry: Registry | None = None) -> Plan:
+    """Check every name and value, and that the parts can work together."""
+    registry = registry or Registry(request.plugins)
+    check_numbers(request)
+    strategy = registry.get(Strategy, request.strategy)
+    scenario = registry.get(Scenario, request.scenario)
+    _check_data(request, scenario.spec, registry)
+    _check_pair(strategy.spec, scenario.spec)
+    _check_risk(request, strategy.spec, scenario.spec)
+    scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry)
+
+    preset: Any = request.preset
+    given = options.flatten(request.options)
+    values = {**scenario.spec.presets.get(preset, {}), **_preset_of(strategy.spec, preset, given), **given}
+    configs: dict[str, type[Config]] = {
+        "strategy": strategy.spec.config,
+        "scenario": scenario.spec.config,
+        "train": Train,
+    }
+    options.check_keys(values, configs | {f"scorer.{entry.spec.name}": entry.spec.config for entry in scorers})
+
+    def part(entry: Entry[S], prefix: str) -> Configured[S]:
+        return Configured(entry.spec, options.configure(entry.spec.config, prefix, values), entry.plugin)
+
+    return Plan(
+        request=request,
+        registry=registry,
+        strategy=part(strategy, "strategy"),
+        scenario=part(scenario, "scenario"),
+        scorers=[part(entry, f"scorer.{entry.spec.name}") for entry in scorers],
+        train=options.configure(Train, "train", values),
+    )
+
+
+def _preset_of(strategy: Strategy[Any], preset: Preset, given: Mapping[str, object]) -> dict[str, object]:
+    """The strategy's preset, without the parts of its recipe that the user has set under another name."""
+    follows = strategy.config.inherited() if issubclass(strategy.config, RecipeConfig) else {}
+    meaning = {f"strategy.{name}": f"train.{key}" for name, key in follows.items()}
+    taken = {meaning.get(key, key) for key in given}
+    return {key: value for key, value in strategy.presets.get(preset, {}).items() if meaning.get(key) not in taken}
+
+
+def under_recipe(strategy: Configured[Strategy[Any]], train: Train) -> tuple[Configured[Strategy[Any]], Train]:
+    """The strategy with its recipe filled in from `train`, and the `train.` values that it then runs with."""
+    if not isinstance(strategy.config, RecipeConfig):
+        return strategy, train
+    config = strategy.config.following(train)
+    return replace(strategy, config=config), train.model_copy(update=config.overrides())
+
+
+def check_scorer(scorer: Scorer[Any], strategy: str, offers: Collection[str], registry: Registry) -> None:
+    missing = sorted(set(scorer.needs) - set(offers))
+    if missing:
+        usable = [entry.spec.name for entry in registry.entries(Scorer) if set(entry.spec.needs) <= set(offers)]
+        raise IncompatibleError(
+            f"The scorer {scorer.name} needs a model that offers {' and '.join(missing)}, and {strategy} does not. "
+            f"It can serve: {', '.join(usable) or 'no scorer'}."
+        )
+
+
+def check_numbers(request: Request) -> None:
+    presets = get_args(Preset)
+    if request.preset not in presets:
+        hint = suggest(request.preset, presets)
+        raise UsageError(f"There is no preset {request.preset!r}.{hint} Choose from {', '.join(presets)}.")
+    if not 0 <= request.seed <= MAX_SEED:
+        raise UsageError(f"The seed must be from 0 to {MAX_SEED}, not {request.seed}.")
+    if request.threads is not None and not 1 <= request.threads <= 1024:
+        raise UsageError(f"--threads must be from 1 to 1024, not {request.threads}.")
+
+
+def _check_data(request: Request, scenario: Scenario[Any], registry: Registry) -> None:
+    if request.data and not scenario.takes_data:
+        takers = ", ".join(entry.spec.name for entry in registry.entries(Scenario) if entry.spec.takes_data)
+        raise UsageError(
+            f"{scenario.name} brings its own data and takes no --data, as {takers or 'other scenarios'} do. "
+            "To say where its files are, use --data-dir."
+        )
+    if scenario.takes_data and not request.data:
+        raise UsageError(f"{scenario.name} needs --data: a data set's name, an .npz file or a folder of classes.")
+
+
+def _check_pair(strategy: Strategy[Any], scenario: Scenario[Any]) -> None:
+    if not scenario.labels and "labels" in strategy.needs:
+        raise IncompatibleError(f"{strategy.name} needs labels, and {scenario.name} gives none. Choose another pair.")
+    examined = "classify" if scenario.labels else "reconstruct"
+    if strategy.offers is not None and examined not in strategy.offers:
+        raise IncompatibleError(
+            f"{scenario.name} asks a model to {examined}, and {strategy.name} cannot. Choose another pair."
+        )
+
+
+def _check_risk(request: Request, strategy: Strategy[Any], scenario: Scenario[Any]) -> None:
+    if request.risk is not None and not scenario.labels:
+        raise IncompatibleError(f"--risk analyses a classifier, and {scenario.name} has no labels. Drop --risk.")
+    if request.risk is not None and strategy.offers is not None and "sample" not in strategy.offers:
+        raise IncompatibleError(f"--risk needs a model that can sample, and {strategy.name} cannot. Drop --risk.")
+
+
+def _choose_scorers(
+    request: Request, strategy: Strategy[Any], scenario: Scenario[Any], registry: Registry
+) -> list[Entry[Scorer[Any]]]:
+    if request.scorers is None:
+        names = (strategy.scorers or scenario.scorers) if scenario.scorers else ()
+        offers = {"classify"} if strategy.offers is None else set(strategy.offers)
+        defaults = [registry.get(Scorer, name) for name in names]
+        return [entry for entry in defaults if strategy.scorers or set(entry.spec.needs) <= offers]
+    chosen = {entry.spec.name: entry for entry in (registry.get(Scorer, wanted) for wanted in request.scorers)}
+    if strategy.offers is not None:
+        for entry in chosen.values():
+            check_scorer(entry.spec, strategy.name, strategy.offers, registry)
+    return list(chosen.values())

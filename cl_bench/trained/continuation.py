@@ -1,0 +1,85 @@
+"""`learn`: a new run that starts from a finished one, and has one more experience."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+from ..common.errors import UsageError
+from ..common.hashing import digest
+from ..data.arrays import Samples
+from ..data.sources import Sources
+from ..data.streams import Experience, Stream
+from ..engine.checkpoint import VALIDATION
+from ..engine.job import Job, describe, describe_experiences, describe_strategy
+from ..interface.config import Train
+from ..planning.plan import Request
+from ..planning.registry import Registry
+from ..results.record import PluginInfo
+from .saved import SavedRun
+
+
+def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
+    """The job of teaching `request.data` to `saved`. The old data is not read, and need not exist any more."""
+    record, context = saved.record, saved.context
+    if "past_data" in record.strategy.privileges:
+        raise UsageError(f"{record.strategy.name} trains on all past data, which learn does not have. Use run instead.")
+    sources = Sources(request.data_dir, request.data, registry)
+    past, classes, new = _past(saved), list(record.scenario.classes), []
+    for name, data in sources.own_as(request.data, saved.preprocessing):
+        data = data.relabelled(classes)
+        for similar in set(data.classes) - set(classes):
+            twins = [old for old in classes if old.casefold() == similar.casefold()]
+            if twins:
+                raise UsageError(f"Is {similar!r} the class {twins[0]!r}? Spell it so, or give it a name of its own.")
+        classes = list(data.classes)
+        new.append(Experience(name, data.train, data.test))
+    if len(classes) > context.labels:
+        raise UsageError(
+            f"That would make {len(classes)} classes, and the model has room for {context.labels}. "
+            "Train it on the scenario split with a larger scenario.spare_labels."
+        )
+    stream = Stream(
+        past + new,
+        classes,
+        medium=data.medium,
+        spare_labels=context.labels - len(classes),
+        preprocessing=saved.preprocessing,
+    )
+    parent = f"seed{record.seed}-{record.config_hash}"
+    fingerprint = stream.fingerprint([data.hash for data in sources.used if data.taught])
+    scenario = record.scenario.model_copy(
+        update={
+            "fingerprint": digest([record.scenario.fingerprint.encode(), fingerprint.encode()]),
+            "classes": classes,
+            "experiences": record.scenario.experiences + describe_experiences(stream)[len(past) :],
+            "datasets": record.scenario.datasets + sources.used,
+            "unknowns": [],
+        }
+    )
+    return Job(
+        request=replace(request, seed=record.seed, preset=record.preset, label=record.label),
+        registry=registry,
+        method=saved.strategy,
+        scorers=saved.scorers,
+        train=Train.model_validate(record.full_train),
+        labelled=True,
+        stream=stream,
+        strategy=describe_strategy(saved.strategy),
+        scenario=scenario,
+        scorer_infos=[PluginInfo(**describe(part)) for part in saved.scorers],
+        parent=parent,
+        start=saved.content,
+    )
+
+
+def _past(saved: SavedRun) -> list[Experience]:
+    infos, shape = saved.record.scenario.experiences, saved.context.input_shape
+    held_out = saved.validation()
+    if held_out is None:
+        warnings.warn(
+            f"{VALIDATION} is gone from the run folder, so thresholds rest on the new data alone.", stacklevel=1
+        )
+        nothing = Samples(np.zeros((0, *shape), np.uint8 if len(shape) == 3 else np.float32), np.zeros(0, np.int64))
+        held_out = [nothing] * len(infos)
+    return [Experience.past(info.name, info.labels, part) for info, part in zip(infos, held_out, strict=True)]

@@ -1,0 +1,41 @@
+"""`sweep --baselines`: the rows of a scenario's reference table, as entries to run on the user's own data."""
+
+from collections import Counter
+
+from ...common.errors import UsageError
+from ...common.wording import listed
+from ...interface.config import RecipeConfig
+from ...interface.specs import Scorer, Strategy
+from ...planning.configfile import FileEntry
+from ...planning.registry import Registry
+from ...results import reference
+from ...results.record import Record
+
+
+def entries(scenario: str, registry: Registry) -> dict[str, FileEntry]:
+    """Each has the options that it had in the reference. The preset and the user set the scenario and the budget."""
+    shipped = reference.shipped()
+    records = [record for record in shipped if record.scenario.name == scenario]
+    if not records:
+        names = listed(record.scenario.name for record in shipped)
+        raise UsageError(f"--baselines needs a scenario that has a reference table: {names}. Name strategies instead.")
+    usual, _ = Counter(str(record.scenario.config) for record in records).most_common(1)[0]
+    return {
+        record.label or record.strategy.name: _entry(record, registry)
+        for record in records
+        if str(record.scenario.config) == usual
+    }
+
+
+def _entry(record: Record, registry: Registry) -> FileEntry:
+    parts = {"strategy": (registry.get(Strategy, record.strategy.name).spec.config, record.strategy.config)}
+    for name, scored in record.open_set.items():
+        parts[f"scorer.{name}"] = (registry.get(Scorer, name).spec.config, scored.config)
+    options = {}
+    for prefix, (config, values) in parts.items():
+        defaults = config().model_dump(mode="json")
+        follows = config.inherited() if issubclass(config, RecipeConfig) else {}
+        for key, value in values.items():
+            if follows[key] in record.overrides if key in follows else value != defaults[key]:
+                options[f"{prefix}.{key}"] = value
+    return FileEntry(record.strategy.name, list(record.open_set) or None, options)

@@ -1,0 +1,97 @@
+"""What `sweep` and `tune` print and publish. Each returns its exit code."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...common.console import say, show_json, show_table
+from ...common.errors import UsageError
+from ...planning.configfile import ConfigFile
+from ...planning.plan import Request
+from ...planning.registry import Registry
+from ...results import formats
+from ...results.formatting import number
+from ...results.leaderboard import rank
+from ...results.publish import publish
+from . import baselines, driver, grid, tuning
+
+DEFAULT_CONFIG = Path("sweep.toml")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    base: Request
+    """All that the runs share. Its strategy and scenario are filled in from the lists."""
+    strategies: Sequence[str]
+    scenarios: Sequence[str]
+    config: Path | None
+    seeds: int
+    jobs: int
+    scheduler: str | None
+    wandb: str | None
+    as_json: bool
+    baselines: bool = False
+    """Also run the rows of each scenario's reference table."""
+
+    def pairs(self, config: Path | None) -> list[Request]:
+        file = ConfigFile.read(config)
+        if not self.baselines:
+            return grid.pairs(self.base, self.strategies, self.scenarios, file)
+        requests, registry = [], Registry(self.base.plugins)
+        for scenario in self.scenarios:
+            table = baselines.entries(scenario, registry)
+            names = list(dict.fromkeys([*table, *(self.strategies or file.entries)]))
+            requests += grid.pairs(self.base, names, [scenario], replace(file, entries=table | file.entries))
+        return requests
+
+    def perform(self, requests: Sequence[Request]) -> driver.Outcome:
+        with redirect_stdout(sys.stderr):  # whatever a plugin prints
+            return driver.sweep(requests, self.seeds, self.jobs, self.scheduler)
+
+
+def sweep(settings: Settings) -> int:
+    outcome = settings.perform(settings.pairs(settings.config))
+    records = outcome.records()
+    boards = rank(records + outcome.diverged())
+    if settings.as_json:
+        show_json({"runs": outcome.to_json(), "leaderboards": formats.as_data(boards)})
+    else:
+        formats.show(boards)
+    outcome.summarise()
+    if settings.wandb is not None and records:
+        publish(settings.wandb, runs=records, boards=boards)
+    return int(outcome.failed)
+
+
+def tune(settings: Settings, assignments: Sequence[str], metric: str) -> int:
+    if metric not in tuning.METRICS:
+        raise UsageError(f"There is no metric {metric!r}. Choose from {', '.join(tuning.METRICS)}.")
+    path = settings.config or DEFAULT_CONFIG
+    ConfigFile.read(path if path.exists() else None)  # a file that the winner could not be added to is refused now
+    pairs = settings.pairs(settings.config if path.exists() else None)
+    candidates = tuning.candidates(pairs, tuning.parse_grid(assignments))
+    outcome = settings.perform([request for candidate in candidates for request in candidate.requests])
+    outcome.summarise()
+    scored = list(zip(candidates, tuning.scores(candidates, outcome, metric), strict=True))
+    winners = {}
+    for entry in dict.fromkeys(candidate.entry for candidate in candidates):
+        own = [(candidate, *score) for candidate, score in scored if candidate.entry == entry and score is not None]
+        if own:
+            best, value, record = max(own, key=lambda item: item[1])
+            note = f"best of {len(own)} on the validation data of {', '.join(settings.scenarios)}: {abs(value):.4f}"
+            section = tuning.section(best, record)
+            winners[tuning.write_section(path, f"{entry}-tuned", section, note)] = section
+    rows = [(candidate, None if score is None else abs(score[0])) for candidate, score in scored]
+    if settings.as_json:
+        tried = [{"strategy": c.entry, "options": c.point, "validation": value} for c, value in rows]
+        show_json({"candidates": tried, "winners": winners, "config": str(path)})
+    else:
+        cells = [(candidate.entry, candidate.settings, number(value, 4)) for candidate, value in rows]
+        show_table(("strategy", "options", metric), cells, title="On validation data", left=2)
+    for label in winners:
+        say(f"The winner is [entries.{label}] in {path}. Use it with: --config {path} --strategy {label}")
+    if settings.wandb is not None:
+        publish(settings.wandb, runs=outcome.records())
+    return int(outcome.failed)

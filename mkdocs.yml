@@ -1,0 +1,32 @@
+site_name: cl-bench
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - commands.md
+  - scenarios.md
+  - own-data.md
+  - plugins.md
+  - sweeps.md
+  - open-set.md
+  - Methods: [limix.md, openvae.md, baselines.md]
+  - results.md
+  - protocol.md
+  - architecture.md
+  - api.md
+validation:
+  anchors: warn
+  omitted_files: warn
+  unrecognized_links: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_source: false
+            merge_init_into_class: true
+            filters: ["!^_"]

@@ -1,0 +1,4 @@
+from .plugin import EVTScorer
+from .spec import EVTConfig
+
+__all__ = ["EVTConfig", "EVTScorer"]

@@ -1,0 +1,81 @@
+"""A real scheduler and two real workers, on loopback. The workers have their own folders, as on other machines."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from cl_bench.results.record import read_record
+from cl_bench.workflows.sweep import cluster
+from support import eventually, has_ended, numbers, run, write_named_datasets
+
+distributed = pytest.importorskip("distributed")
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.fixture
+def dask(trouble, tmp_path):
+    address, processes = free_address(), []
+    local = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host", "127.0.0.1"]
+    commands = {"scheduler": ["scheduler", "--port", address.rpartition(":")[2]]}
+    commands |= {name: ["worker", address, "--nthreads", "1", "--no-nanny"] for name in ("one", "two")}
+    try:
+        for name, arguments in commands.items():
+            home = tmp_path / name
+            home.mkdir()
+            environment = os.environ | {"XDG_CACHE_HOME": str(home), "CL_BENCH_DATA": str(home / "data")}
+            command = [sys.executable, "-m", "dask", *arguments, *local]
+            processes.append(subprocess.Popen(command, cwd=home, env=environment, stderr=subprocess.DEVNULL))
+        with distributed.Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address, {process.pid: process for process in processes}
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_sweep_survives_a_killed_worker_and_its_runs_come_back(dask, trouble, cli, refused):
+    address, processes = dask
+    sweep = f"sweep --scheduler {address} --preset smoke --device cpu --seeds 1"
+
+    write_named_datasets(Path("one/data"))
+    assert "mnist is not in" in refused(sweep, "--strategy finetune --scenario split-mnist")
+    write_named_datasets(Path("two/data"), train=100)
+    assert "other code or data" in refused(sweep, "--strategy finetune --scenario split-mnist")
+    message = refused(sweep, "--strategy waits --scenario digits-domains")
+    assert "On the worker tcp://127.0.0.1" in message
+    assert "no strategy 'waits'" in message
+
+    def kill_the_waiting_worker():
+        child, worker = map(int, eventually(lambda: trouble.exists() and trouble.read_text()).split())
+        processes[worker].kill()
+        return child
+
+    with ThreadPoolExecutor() as pool:
+        killed = pool.submit(kill_the_waiting_worker)
+        result = cli(sweep, "--plugin trouble.py --strategy waits,limix --scenario digits-domains --json")
+    assert result.code == 0, result.err
+    assert eventually(lambda: has_ended(killed.result()), 10)
+    waited, limix = (read_record(Path(row["folder"])) for row in json.loads(result.out)["runs"])
+    assert numbers(waited) == numbers(run("waits", plugins="trouble.py", out="alone", threads=1))
+    assert all((limix.folder / file).exists() for file in ["checkpoint.pt", *(info.file for info in limix.artifacts)])
+    assert "1 already done" in cli(sweep, "--strategy limix --scenario digits-domains").err
+
+
+def test_a_scheduler_that_does_not_answer_is_refused(refused, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1)
+    address = free_address()
+    assert f"No dask scheduler answers at {address}" in refused(
+        "sweep --strategy ewc --scenario split-digits --scheduler", address
+    )
