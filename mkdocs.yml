@@ -13,6 +13,7 @@ nav:
   - open-set.md
   - Methods: [limix.md, openvae.md, baselines.md]
   - results.md
+  - verified.md
   - protocol.md
   - architecture.md
   - api.md

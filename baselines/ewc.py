@@ -6,6 +6,7 @@ anchor is the Fisher-weighted mean of the old weights. `online` anchors at the l
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -16,6 +17,8 @@ from cl_bench.lazy import torch
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
+
+FISHER_VALUES = 2**26  # of the inputs that are held at once
 
 
 @cl_bench.strategy("ewc")
@@ -63,15 +66,21 @@ class EWC(cl_bench.Method):
         from .models.fisher import fisher
 
         model, config = strategy.model, self.config
-        x, y, task = next(
-            data.batches(strategy.experience.dataset, config.fisher_samples, strategy.device, shuffle=True)
-        )
-        if config.fisher_labels == "sampled":
-            with torch.no_grad(), networks.evaluating(model):
-                size = data.eval_batch_size(x.shape[1:])
-                logits = [avalanche_forward(model, *part) for part in zip(x.split(size), task.split(size), strict=True)]
-            y = torch.cat(logits).softmax(1).multinomial(1)[:, 0]
-        new = fisher(model, x, y, int(task[0]))
+        dataset = strategy.experience.dataset
+        new: dict[str, Any] = {}
+        wanted = left = min(config.fisher_samples, len(dataset))
+        at_once = min(wanted, max(1, FISHER_VALUES // math.prod(self.context.input_shape)))
+        for batch in data.batches(dataset, at_once, strategy.device, shuffle=True):
+            x, y, task = (column[:left] for column in batch)
+            if config.fisher_labels == "sampled":
+                with torch.no_grad(), networks.evaluating(model):
+                    size = data.eval_batch_size(x.shape[1:])
+                    parts = zip(x.split(size), task.split(size), strict=True)
+                    y = torch.cat([avalanche_forward(model, *part) for part in parts]).softmax(1).multinomial(1)[:, 0]
+            for name, value in fisher(model, x, y, int(task[0])).items():
+                new[name] = new.get(name, 0) + value * (len(x) / wanted)
+            if not (left := left - len(x)):
+                break
         for name, parameter in model.named_parameters():
             old, weight = self.importance.get(name, 0.0), parameter.detach()
             if config.mode == "online" or name not in self.anchor:

@@ -1,4 +1,4 @@
-"""The plain open-set scorers. Each score is higher for more unknown."""
+"""The open-set scorers that need no fitting. Each score is higher for more unknown."""
 
 from __future__ import annotations
 
@@ -41,28 +41,17 @@ def novelty(model: Any, x: Tensor) -> Any:
     return model.novelty(x)
 
 
-@cl_bench.scorer("mahalanobis", needs=("embed",))
-class Mahalanobis(cl_bench.Method):
-    """The Mahalanobis distance to the nearest class's mean embedding (Lee et al. 2018).
+class EnergyOptions(cl_bench.Config):
+    temperature: float = Field(default=1.0, gt=0, le=1e6, description="What the logits are divided by.")
 
-    A class keeps the mean from when its data was there. All add to one covariance.
-    """
 
-    class Options(cl_bench.Config):
-        shrinkage: float = Field(
-            default=0.01, gt=0, le=100, description="The share of the mean variance that is added to the diagonal."
-        )
+@cl_bench.scorer("energy", config=EnergyOptions)
+def energy(logits: Tensor, config: Any) -> Any:
+    """The free energy of the logits (Liu et al. 2020)."""
+    return -config.temperature * (logits.double() / config.temperature).logsumexp(1)
 
-    _bare_in_format_1 = "gaussians"
 
-    def setup(self) -> None:
-        self.gaussians = networks.GaussianClassifier(0, shrinkage=self.config.shrinkage).to(self.context.device)
-
-    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        if self.context.past_data:
-            self.setup()
-        with networks.evaluating(strategy.model):
-            self.gaussians.add_classes(strategy.experience.dataset, strategy.model.embed)
-
-    def score(self, model: Any, x: Tensor) -> Tensor:
-        return self.gaussians.distance(model.embed(x))
+@cl_bench.scorer("max-logit")
+def max_logit(logits: Tensor) -> Tensor:
+    """Minus the largest logit (Hendrycks et al. 2022)."""
+    return -logits.amax(1)

@@ -49,6 +49,31 @@ SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
+
+def _train(**values: object) -> dict[str, str]:
+    return {f"train.{key}": str(value) for key, value in values.items()}
+
+
+_ONLINE = _train(epochs=1, batch_size=10, optimizer="sgd", momentum=0, schedule="constant")
+SEQ_MNIST = _ONLINE | _train(backbone="mlp-2x100", lr=0.03)  # Buzzega et al. (2020)
+MIR_MNIST = (
+    _ONLINE | _train(lr=0.05) | {"scenario.train_size": "5263"}
+)  # 1,000 an experience, beside the validation data
+SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "openvae", "limix", "joint")
+DINO = {"scenario.encoder": "vit_small_patch14_dinov2.lvd142m", "scenario.image_size": "112"}
+VIT_B = {"scenario.encoder": "vit_base_patch16_224.augreg_in21k"}
+HALF = {
+    "scenario.holdout_classes": ",".join(map(str, range(1, 100, 2))),
+    "scenario.unknowns": "",
+    "scenario.experiences": "1",
+}
+FLOWERS = ("daisy", "dandelion", "roses", "sunflowers", "tulips")
+SMALL_VIT = _train(backbone="timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k", epochs=2, batch_size=16) | {
+    "scenario.image_size": "96",
+    "scenario.train_size": "1000",
+    "scenario.test_size": "300",
+}
+
 _RUNS = [
     *(
         Run(scenario, strategy)
@@ -66,6 +91,18 @@ _RUNS = [
     Run("permuted-mnist", "finetune", "slow", {"strategy.lr": "1e-4"}),
     Run("permuted-mnist", "ewc", options={"strategy.lr": "4e-3"}),
     *(Run("permuted-mnist", strategy) for strategy in ("vcl", "limix")),
+    # Today's tables
+    *(Run("split-mnist", strategy, "seq", SEQ_MNIST) for strategy in ("derpp", "replay", "icarl")),
+    Run("split-mnist", "mir", "online", MIR_MNIST),
+    *(Run("split-cifar100", strategy) for strategy in SCRATCH),
+    *(Run("split-cifar100", name, "dinov2", DINO) for name in ("ncm", "fecam", "ranpac", "openvae", "limix")),
+    *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac")),
+    Run("open-world-cifar100", "ncm", "half", DINO | HALF),
+    *(
+        Run("open-world", "ncm", name, DINO | ONCE | {"scenario.holdout_classes": name}, data=("flowers",))
+        for name in FLOWERS
+    ),
+    *(Run("split-cifar10", strategy, "vit-tiny", SMALL_VIT) for strategy in ("l2p", "slca", "finetune")),
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
     *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),

@@ -1,4 +1,4 @@
-"""Write docs/results.md, and the README's table and picture, from the stored records. `--check` only compares."""
+"""Write the pages of results, and the README's table and picture, from the stored records. `--check` only compares."""
 
 import json
 import math
@@ -11,11 +11,14 @@ from typing import Any
 
 import headline
 import jinja2
+import runs
+import search
 import timings
 from runs import MAIN, RUNS
 
 from cl_bench.common.files import write_text
-from cl_bench.results import reference
+from cl_bench.results import formatting, reference
+from cl_bench.results.record import PROTOCOL
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
@@ -30,6 +33,7 @@ class Row:
         files = sorted((reference.FOLDER / name).glob("seed*/result.json"))
         self.records = [json.loads(file.read_text(encoding="utf-8")) for file in files]
         self.n = len(self.records)
+        self.old = any(record.get("protocol", 1) != PROTOCOL for record in self.records)
         if len({record["config_hash"] for record in self.records}) > 1:
             sys.exit(f"The seeds of {name} differ in code or options. Make them all again.")
 
@@ -73,7 +77,11 @@ class Row:
     @property
     def brief(self) -> str:
         """The accuracy for a table that has no column of seeds."""
-        return self.accuracy + (f" ({self.n} seed{'s' * (self.n > 1)})" if 0 < self.n < 3 else "")
+        return self.accuracy + (f" ({self.n} seed{'s' * (self.n > 1)})" if 0 < self.n < 3 else "") + " §" * self.old
+
+    @property
+    def overrides(self) -> str:
+        return ", ".join(formatting.overrides(self.records[0]["overrides"])) if self.n else ""
 
     @property
     def minutes(self) -> str:
@@ -92,7 +100,7 @@ def goal(value: float, limit: float, *, most: bool = False) -> str:
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
     """By accuracy, with the ceiling last, and after it what was not run."""
-    return sorted(rows, key=lambda row: (not row.n, row.label == "joint", -row.mean() if row.n else 0))
+    return sorted(rows, key=lambda row: (not row.n, row.label.startswith("joint"), -row.mean() if row.n else 0))
 
 
 def pages() -> dict[Path, str]:
@@ -103,12 +111,20 @@ def pages() -> dict[Path, str]:
         keep_trailing_newline=True,
     )
     rows = {name: Row(name) for name in RUNS}
-    environment.globals |= {"rows": rows, "goal": goal, "load": timings.load, "MAIN": MAIN}
+    environment.globals |= {
+        "rows": rows,
+        "goal": goal,
+        "load": timings.load,
+        "search": search,
+        "runs": runs,
+        "MAIN": MAIN,
+    }
     environment.globals["board"] = lambda scenario, labels: ranked(rows[f"{scenario}/{label}"] for label in labels)
     readme, table = ROOT / "README.md", environment.get_template("headline.md.j2").render()
     marked = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
     return {
         ROOT / "docs" / "results.md": environment.get_template("results.md.j2").render(),
+        ROOT / "docs" / "verified.md": environment.get_template("verified.md.j2").render(),
         readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8")),
     }
 

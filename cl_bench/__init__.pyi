@@ -1,4 +1,4 @@
-from .common.errors import RunError, UsageError
+from .common.errors import IncompatibleError, RunError, UsageError
 from .interface.config import Config, RecipeConfig, Train
 from .interface.hookspecs import hookimpl
 from .interface.learner import (
@@ -11,7 +11,7 @@ from .interface.learner import (
     Reconstructs,
     ScoresNovelty,
 )
-from .interface.specs import Dataset, Scenario, Scorer, Strategy
+from .interface.specs import Backbone, Dataset, Encoder, Scenario, Scorer, Strategy
 from .methods.decorators import scorer, strategy
 from .methods.method import Method
 from .methods.state import Stateful
@@ -23,11 +23,14 @@ from .workflows.conformance import check
 __all__ = [
     "AnswersByComponent",
     "Artifact",
+    "Backbone",
     "Config",
     "Context",
     "Dataset",
     "Embeds",
+    "Encoder",
     "Generates",
+    "IncompatibleError",
     "Learner",
     "Method",
     "Prediction",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from cl_bench.data import Preprocessing, Sources, Stream
 
 SAMPLES_PER_RUN = 120_000  # what the default number of epochs aims at
+PIXELS_PER_STEP = 2**20  # which keeps a step on large images within about a gigabyte
 
 
 class Own(cl_bench.Config):
@@ -27,7 +29,7 @@ class Own(cl_bench.Config):
     )
     encoder: str | None = Field(
         default=None,
-        description="A frozen timm model, by name or as a weights file, whose features replace the images.",
+        description="A frozen network whose features replace the images, such as a timm model's name.",
     )
     spare_labels: int = Field(
         default=50, ge=0, le=25_000, description="The number of classes that `learn` may add later."
@@ -51,7 +53,9 @@ def _finish(stream: Stream, preprocessing: Preprocessing, config: Own) -> Stream
     train = {
         "backbone": "mlp" if stream.medium == "vector" else "conv",
         "epochs": max(2, min(30, SAMPLES_PER_RUN // samples)),
-        "batch_size": 32 if samples < 10_000 else 128,
+        "batch_size": min(
+            32 if samples < 10_000 else 128, max(4, PIXELS_PER_STEP // math.prod(stream.input_shape[1:]))
+        ),
     }
     return replace(stream, spare_labels=config.spare_labels, train=train).prepared_by(preprocessing)
 
@@ -60,7 +64,7 @@ def build_split(config: SplitConfig, sources: Sources) -> Stream:
     if len(sources.data) > 1:
         raise cl_bench.UsageError("split takes one --data. For several, use the scenario domains or open-world.")
     ((_, data),), preprocessing = sources.own(sources.data, image_size=config.image_size, encoder=config.encoder)
-    return _finish(split_stream(data, config, task_labels=config.task_labels), preprocessing, config)
+    return _finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config)
 
 
 def build_domains(config: DomainsConfig, sources: Sources) -> Stream:
@@ -81,7 +85,7 @@ def build_open_world(config: OpenWorldConfig, sources: Sources) -> Stream:
     known, *others = sources.data
     ((_, data),), preprocessing = sources.own([known], image_size=config.image_size, encoder=config.encoder)
     far = [sources.own_unknowns(other, preprocessing, size=config.unknown_size) for other in others]
-    return _finish(open_stream(data, config, config.holdout_classes, far), preprocessing, config)
+    return _finish(open_stream(data, config, sources, config.holdout_classes, far), preprocessing, config)
 
 
 @cl_bench.hookimpl

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -23,10 +23,16 @@ class ClassOrder(cl_bench.Config):
         default=None,
         ge=1,
         le=10_000,
-        description="The number of experiences that the classes are divided into. Default: two classes in each.",
+        description="The number of experiences. By default each has the scenario's usual number of classes.",
     )
     class_order: tuple[str, ...] | None = Field(
         default=None, description="Every class, by name, in the order to teach them."
+    )
+    order_seed: Annotated[int, Field(ge=0, lt=2**32)] | Literal["run"] | None = Field(
+        default=None, description="Shuffle the classes by this seed, or by the run's. 1993 is the field's usual order."
+    )
+    base_classes: int | None = Field(
+        default=None, ge=1, description="The number of classes in the first experience. The others share the rest."
     )
 
 
@@ -47,13 +53,6 @@ class SplitConfig(TaskLabels, ClassOrder, Sized):
     pass
 
 
-class FlowersConfig(TaskLabels, ClassOrder):
-    experiences: int | None = Field(
-        default=5, ge=1, le=10_000, description="The number of experiences that the classes are divided into."
-    )
-    image_size: int = Field(default=64, ge=4, le=1024, description="The side that the photographs are scaled to.")
-
-
 class OpenWorldConfig(Holdout, ClassOrder, Sized):
     unknowns: tuple[str, ...] = Field(default=(), description="The data sets that serve as far unknowns.")
 
@@ -72,10 +71,18 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
 
 
-def split_stream(data: ArrayData, config: ClassOrder, *, held_out: Sequence[int] = (), **rest: Any) -> Stream:
+def split_stream(
+    data: ArrayData, config: ClassOrder, sources: Sources, *, step: int = 2, held_out: Sequence[int] = (), **rest: Any
+) -> Stream:
+    """`step` is the number of classes in an experience, unless the options say otherwise."""
+    import numpy as np
+
     from cl_bench.data import Stream, class_incremental
 
     order = _labels(data, config.class_order or data.classes, "scenario.class_order")
+    if config.class_order is None and config.order_seed is not None:
+        seed = sources.seed if config.order_seed == "run" else config.order_seed
+        order = np.random.RandomState(seed).permutation(len(order)).tolist()
     missing = sorted(set(range(len(data.classes))) - {*order, *held_out})
     if missing:
         names = _some([data.classes[label] for label in missing])
@@ -83,34 +90,34 @@ def split_stream(data: ArrayData, config: ClassOrder, *, held_out: Sequence[int]
     order = [label for label in order if label not in held_out]
     if not order:
         raise cl_bench.UsageError("scenario.holdout_classes holds out every class. Leave some to teach.")
-    experiences = class_incremental(data, config.experiences or max(1, len(order) // 2), order)
+    base = config.base_classes
+    count = config.experiences or max(1, (len(order) - (base or 0)) // step) + (base is not None)
+    experiences = class_incremental(data, count, order, base_classes=base)
     return Stream(experiences, data.classes, medium=data.medium, **rest)
 
 
-def open_stream(data: ArrayData, config: ClassOrder, holdout: Sequence[str], far: list[Unknowns]) -> Stream:
+def open_stream(
+    data: ArrayData, config: ClassOrder, sources: Sources, holdout: Sequence[str], far: list[Unknowns], step: int = 2
+) -> Stream:
     from cl_bench.data import Unknowns
 
     held_out = _labels(data, holdout, "scenario.holdout_classes")
     test, validation = data.test.of_classes(held_out).x, data.train.of_classes(held_out).x
     near = [Unknowns("held-out classes", test, validation[: len(test)], near=True)] if held_out else []
-    return split_stream(data, config, held_out=held_out, open_world=True, unknowns=near + far)
+    return split_stream(data, config, sources, step=step, held_out=held_out, open_world=True, unknowns=near + far)
 
 
-def _build_split(dataset: str, config: SplitConfig, sources: Sources) -> Stream:
+def _build_split(dataset: str, step: int, config: SplitConfig, sources: Sources) -> Stream:
     data = sources.load(dataset, train=config.train_size, test=config.test_size)
-    return split_stream(data, config, task_labels=config.task_labels)
+    return split_stream(data, config, sources, step=step, task_labels=config.task_labels)
 
 
-def _build_flowers(config: FlowersConfig, sources: Sources) -> Stream:
-    return split_stream(sources.load("flowers", image_size=config.image_size), config, task_labels=config.task_labels)
-
-
-def _build_open_world(dataset: str, config: OpenWorldConfig, sources: Sources) -> Stream:
+def _build_open_world(dataset: str, step: int, config: OpenWorldConfig, sources: Sources) -> Stream:
     if dataset in config.unknowns:
         raise cl_bench.UsageError(f"scenario.unknowns names {dataset}, which is what is taught. Take it out.")
     data = sources.load(dataset, train=config.train_size, test=config.test_size)
     far = [sources.unknowns(name, like=data, size=config.unknown_size) for name in dict.fromkeys(config.unknowns)]
-    return open_stream(data, config, config.holdout_classes, far)
+    return open_stream(data, config, sources, config.holdout_classes, far, step)
 
 
 class _Split(NamedTuple):
@@ -119,11 +126,20 @@ class _Split(NamedTuple):
     standard: dict[str, object]
     paper: dict[str, object]
     unknowns: tuple[str, ...]
+    step: int = 2
 
 
 _OTHERS = ("kmnist", "cifar10", "cifar100", "svhn")
 _MLP = budget("mlp", 8, 128)
 _PAPER = budget("wrn-14-10", 120, 128)
+_CIFAR100: dict[str, object] = {"scenario.order_seed": 1993, "train.memory": 2000, "train.augment": "crop-flip"}
+_PYCIL = {
+    "train.optimizer": "sgd",
+    "train.lr": 0.1,
+    "train.weight_decay": 2e-4,
+    "train.schedule": "step",
+    "train.normalize": True,
+}
 _SPLITS = {
     "mnist": _Split("mnist", "MNIST", _MLP, _PAPER, ("fashion-mnist", *_OTHERS)),
     "fashion": _Split("fashion-mnist", "Fashion-MNIST", _MLP, _PAPER, ("mnist", *_OTHERS)),
@@ -134,6 +150,14 @@ _SPLITS = {
         budget("resnet18", 50, 32) | {"train.augment": "crop-flip"},
         ("mnist", "fashion-mnist", "kmnist", "cifar100", "svhn"),
     ),
+    "cifar100": _Split(
+        "cifar100",
+        "CIFAR-100",
+        budget("conv", 8, 64) | _CIFAR100,
+        budget("resnet32", 170, 128) | _CIFAR100 | _PYCIL,
+        ("mnist", "fashion-mnist", "kmnist", "cifar10", "svhn"),
+        step=10,
+    ),
     "audiomnist": _Split("audiomnist", "AudioMNIST", _MLP, _PAPER, ("mnist", "fashion-mnist", *_OTHERS)),
     "fsdd": _Split("fsdd", "Free Spoken Digits", budget("conv", 20, 32), _PAPER, ("mnist", "fashion-mnist", *_OTHERS)),
     "digits": _Split("digits", "The embedded digits", budget("mlp", 20, 32), _PAPER, ("photo-patches",)),
@@ -143,20 +167,20 @@ _SPLITS = {
 @cl_bench.hookimpl
 def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
     for name, split in _SPLITS.items():
-        smoke = split.standard | sizes(400, 100) | {"train.epochs": 2, "train.batch_size": 32}
+        smoke = split.standard | sizes(200 * split.step, 50 * split.step) | {"train.epochs": 2, "train.batch_size": 32}
         unknowns: dict[str, object] = {"scenario.unknowns": split.unknowns}
         yield cl_bench.Scenario(
             name=f"split-{name}",
-            summary=f"{split.title}, two classes at a time",
+            summary=f"{split.title}, {split.step} classes at a time",
             config=SplitConfig,
-            build=functools.partial(_build_split, split.dataset),
+            build=functools.partial(_build_split, split.dataset, split.step),
             presets={"smoke": smoke, "standard": split.standard, "paper": split.paper},
         )
         yield cl_bench.Scenario(
             name=f"open-world-{name}",
             summary=f"split-{name}, with unknowns in every exam",
             config=OpenWorldConfig,
-            build=functools.partial(_build_open_world, split.dataset),
+            build=functools.partial(_build_open_world, split.dataset, split.step),
             presets={
                 "smoke": smoke | unknowns | {"scenario.unknown_size": 50},
                 "standard": split.standard | unknowns,
@@ -164,15 +188,3 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
             },
             scorers=OPEN_WORLD_SCORERS,
         )
-    flips = {"train.augment": "flip"}
-    yield cl_bench.Scenario(
-        name="split-flowers",
-        summary="TensorFlow's flower photos, one of the five classes at a time",
-        config=FlowersConfig,
-        build=_build_flowers,
-        presets={
-            "smoke": budget("conv", 1, 32) | {"scenario.image_size": 16},
-            "standard": budget("conv", 40, 32) | flips,
-            "paper": budget("wrn-26-10", 2000, 32) | flips | {"scenario.image_size": 256},
-        },
-    )

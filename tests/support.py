@@ -218,3 +218,17 @@ def build(name, shape=(1, 8, 8), **options):
     """The learner of a strategy, outside a run."""
     spec = Registry().get(cl_bench.Strategy, name).spec
     return spec.build(spec.config(**options), context(shape))
+
+
+def write_cub(root, classes=40):
+    """A small tree in the layout of CUB-200-2011. Each class has a colour, and its last two files are for testing."""
+    noise, names = np.random.default_rng(0), []
+    for label in range(classes):
+        colour, folder = noise.integers(0, 240, 3), f"{label + 1:03}.Bird_{label}"
+        (root / "images" / folder).mkdir(parents=True)
+        for n in range(6):
+            names.append(f"{folder}/{n}.png")
+            Image.fromarray(np.uint8(colour + noise.integers(0, 9, (9, 12, 3)))).save(root / "images" / names[-1])
+    (root / "images.txt").write_text("".join(f"{i + 1} {name}\n" for i, name in enumerate(names)))
+    (root / "train_test_split.txt").write_text("".join(f"{i + 1} {int(i % 6 < 4)}\n" for i in range(len(names))))
+    return root

@@ -30,6 +30,7 @@ PUBLIC = {
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.slow
 def test_its_example_runs(name):
     value = PUBLIC[name]
     names = {"cl_bench": cl_bench, "data": data, "networks": networks, "torch": torch, "np": np, "Path": Path}

@@ -8,7 +8,7 @@ from . import flags
 
 
 def command(
-    name: Annotated[str, Argument(help="A strategy, scenario, scorer or data set.")], plugins: flags.Plugins = None
+    name: Annotated[str, Argument(help="The name of anything that a plugin provides.")], plugins: flags.Plugins = None
 ) -> None:
     """Show what something is, and its options."""
     from ..planning.registry import Registry

@@ -10,7 +10,9 @@ from . import flags
 
 
 def command(
-    kind: Annotated[str | None, Argument(help="strategies, scenarios, scorers, datasets or plugins.")] = None,
+    kind: Annotated[
+        str | None, Argument(help="strategies, scenarios, scorers, datasets, backbones, encoders or plugins.")
+    ] = None,
     plugins: flags.Plugins = None,
     as_json: flags.Json = False,
 ) -> None:

@@ -15,7 +15,7 @@ app = typer.Typer(help="Start a plugin of your own, and check it.", rich_markup_
 def new(
     name: Annotated[str, typer.Argument(help="The name that it will be run by, and of the new folder.")],
     kind: Annotated[
-        str, typer.Option("--kind", metavar="KIND", help="strategy, scenario, scorer or dataset.")
+        str, typer.Option("--kind", metavar="KIND", help="strategy, scenario, scorer, dataset, backbone or encoder.")
     ] = "strategy",
 ) -> None:
     """Write a small package that installs, runs and passes its own test."""
@@ -27,7 +27,7 @@ def new(
 
 @app.command()
 def check(
-    name: Annotated[str, typer.Argument(help="A strategy, scenario, scorer or data set.")],
+    name: Annotated[str, typer.Argument(help="The name of anything that a plugin provides.")],
     assignments: flags.Set = None,
     data: flags.Data = None,
     plugins: flags.Plugins = None,

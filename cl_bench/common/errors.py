@@ -16,15 +16,23 @@ class UsageError(Exception):
 
 
 class IncompatibleError(UsageError):
-    """A strategy, scenario and scorer that cannot work together. A sweep lists such a pair and leaves it out."""
+    """A strategy, scenario and scorer that cannot work together. A sweep lists such a pair and leaves it out.
+
+    Examples:
+        >>> def build(config, context):
+        ...     raise cl_bench.IncompatibleError("This strategy needs vectors.")
+        >>> issubclass(cl_bench.IncompatibleError, cl_bench.UsageError)
+        True
+    """
 
 
 class RunError(Exception):
     """A run that started and could not finish. The command line exits with 1.
 
     Examples:
+        >>> unstable = {"train.optimizer": "sgd", "train.lr": 10, "train.weight_decay": 1}
         >>> try:
-        ...     cl_bench.run("finetune", "split-digits", options={"train.optimizer": "sgd", "train.lr": 10}, quiet=True)
+        ...     cl_bench.run("finetune", "split-digits", options=unstable, quiet=True)
         ... except cl_bench.RunError as error:
         ...     print(error)
         The loss became NaN or infinite in experience ...

@@ -3,6 +3,7 @@ from .buffer import Buffer
 from .images import resize
 from .preprocessing import Preprocessing
 from .readers.audio import read_sounds
+from .readers.folders import FileListing
 from .readers.npz import from_arrays
 from .replay import join_replay, split_replay
 from .sources import Sources
@@ -13,6 +14,7 @@ __all__ = [
     "ArrayData",
     "Buffer",
     "Experience",
+    "FileListing",
     "Preprocessing",
     "Samples",
     "Sources",

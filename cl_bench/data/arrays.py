@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..common.hashing import digest
+from ..common.hashing import Content, digest
+from .rows import Rows, chunks, join, transformed
 
 Array = NDArray[Any]
 Medium = Literal["image", "audio", "vector"]
@@ -25,7 +26,10 @@ class Samples:
     """
 
     x: Array
-    """uint8 (n, channels, height, width), or float32 (n, features)."""
+    """uint8 (n, channels, height, width), or float32 (n, features).
+
+    Images of more than 512 MiB stay on disk. They can be picked by row, and `np.asarray` reads them.
+    """
     y: Array
     """int64 (n,)."""
 
@@ -70,15 +74,15 @@ class Samples:
         ]
         return self[np.array(sorted(range(len(self)), key=keys.__getitem__), dtype=np.int64)]
 
-    def content(self) -> Iterator[bytes | memoryview]:
+    def content(self) -> Iterator[Content]:
         """The bytes that a hash of them covers."""
         yield repr(self.x.shape).encode()
-        for array in (self.x, self.y):
-            yield np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+        yield (chunk.tobytes() for chunk in chunks(self.x))
+        yield self.y.tobytes()
 
 
 def concatenate(parts: Sequence[Samples]) -> Samples:
-    return Samples(np.concatenate([part.x for part in parts]), np.concatenate([part.y for part in parts]))
+    return Samples(join([part.x for part in parts]), np.concatenate([part.y for part in parts]))
 
 
 @dataclass(frozen=True)
@@ -109,7 +113,10 @@ class ArrayData:
 
     def map(self, transform: Callable[[Array], Array]) -> Self:
         """Apply `transform` to the inputs of both splits."""
-        train, test = (Samples(transform(part.x), part.y) for part in (self.train, self.test))
+        train, test = (
+            Samples(transformed(part.x, transform) if isinstance(part.x, Rows) else transform(part.x), part.y)
+            for part in (self.train, self.test)
+        )
         return replace(self, train=train, test=test)
 
     def relabelled(self, known: Sequence[str]) -> Self:

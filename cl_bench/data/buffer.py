@@ -13,7 +13,7 @@ class Buffer:
     """A uniform sample of all that was added, as tensors. A run counts its length as stored samples.
 
     Each sample gets a random key, and the `capacity` largest keys stay: reservoir sampling, a batch at a time. Inputs
-    that are 8-bit pixels take one byte a value.
+    that are 8-bit pixels take one byte a value. Under `train.memory_per_class`, it holds no more of any class.
 
     Args:
         capacity: The most samples that it holds. A run allows `context.train.memory`.
@@ -35,9 +35,13 @@ class Buffer:
     def __len__(self) -> int:
         return len(self._kept["y"]) if self._kept else 0
 
-    def add(self, x: Tensor, y: Tensor, task: Tensor, **extras: Tensor) -> None:
-        """Offer a batch. `extras` are further tensors with a row for each sample, such as logits."""
-        new = {"x": x, "y": y, "task": task, "key": torch.rand(len(y)).to(y.device), **extras}
+    def add(self, x: Tensor, y: Tensor, task: Tensor, priority: Tensor | None = None, **extras: Tensor) -> None:
+        """Offer a batch. `extras` are further tensors with a row for each sample, such as logits.
+
+        With `priority`, the samples that have the highest stay, in place of random ones.
+        """
+        key = torch.rand(len(y)).to(y.device) if priority is None else priority
+        new = {"x": x, "y": y, "task": task, "key": key, **extras}
         if len(self) == self.capacity and not self.balanced:
             entering = new["key"] > self._kept["key"].min()
             new = {name: rows[entering] for name, rows in new.items()}
@@ -49,26 +53,23 @@ class Buffer:
             if old["x"].dtype != new["x"].dtype:
                 old["x"], new["x"] = as_floats(old["x"]), as_floats(new["x"])
             new = {name: torch.cat([old[name], rows]) for name, rows in new.items()}
-        staying = self._priority(new)[: self.capacity]
+        staying = self._priority(new)
+        if (most := observer().per_class) is not None:
+            staying = staying[_places(new["y"][staying, None]) < most]
+        staying = staying[: self.capacity]
         self._kept = {name: rows[staying] for name, rows in new.items()}
         observer().stored(self)
 
     def add_dataset(self, dataset: Any, device: torch.device) -> None:
         """Offer every sample of an Avalanche data set."""
-        for batch in batches(dataset, max(self.capacity, 2048), device):
+        for batch in batches(dataset, min(max(self.capacity, 2048), max(1, 2**24 // dataset[0][0].numel())), device):
             self.add(*batch)
 
     def _priority(self, rows: dict[str, Tensor]) -> Tensor:
         order = rows["key"].argsort(descending=True, stable=True)
         if not self.balanced:
             return order
-        _, group, counts = torch.stack([rows["task"], rows["y"]], 1)[order].unique(
-            dim=0, return_inverse=True, return_counts=True
-        )
-        by_group = group.argsort(stable=True)
-        rank = torch.empty_like(order)
-        rank[by_group] = torch.arange(len(order), device=order.device) - (counts.cumsum(0) - counts)[group[by_group]]
-        return order[rank.argsort(stable=True)]
+        return order[_places(torch.stack([rows["task"], rows["y"]], 1)[order]).argsort(stable=True)]
 
     def sample(self, n: int, device: torch.device) -> tuple[Tensor, ...]:
         """Up to `n` distinct samples, as `(x, y, task, *extras)`. Within a training step, `train.augment` applies."""
@@ -90,6 +91,15 @@ class Buffer:
         """Take the contents that `state_dict` returned."""
         self._kept = dict(state)
         observer().stored(self)
+
+
+def _places(rows: Tensor) -> Tensor:
+    """For each row, how many equal ones come before it."""
+    _, group, counts = rows.unique(dim=0, return_inverse=True, return_counts=True)
+    by_group = group.argsort(stable=True)
+    places = torch.empty_like(by_group)
+    places[by_group] = torch.arange(len(rows), device=rows.device) - (counts.cumsum(0) - counts)[group[by_group]]
+    return places
 
 
 def _packed(x: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """Derived and downloaded files, in the user's cache folder."""
 
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,10 +10,12 @@ import numpy as np
 import platformdirs
 from filelock import FileLock
 
+from ..common.console import track
 from ..common.errors import UsageError
 from ..common.files import atomic, writing
 from ..common.hashing import digest
 from .arrays import Array
+from .rows import in_file
 
 
 def cache_dir() -> Path:
@@ -36,14 +39,26 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def hash_files(files: list[Path]) -> str:
-    def contents(file: Path) -> bytes:
-        try:
-            return file.read_bytes()
-        except OSError as error:
-            raise UsageError(f"Cannot read {file}: {error.strerror}.") from error
+def read_file(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {file}: {error.strerror}.") from error
 
-    return digest(map(contents, files))
+
+def hash_files(files: Sequence[Path]) -> str:
+    return digest(map(read_file, files))
+
+
+def decoded(files: Sequence[Path], shape: tuple[int, ...], decode: Callable[[Path], Array]) -> Array:
+    """Images as `Rows` in a file of the cache, which is made once."""
+    path = cache_dir() / "derived" / f"{digest([repr(shape).encode(), hash_files(files).encode()])}.pixels"
+    with locked(path):
+        if not path.exists() or path.stat().st_size != len(files) * math.prod(shape):
+            with atomic(path) as pixels:
+                pixels.writelines(decode(file).tobytes() for file in track(files, "Reading images"))
+    rows: Array = in_file(path, len(files), shape)
+    return rows
 
 
 def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:

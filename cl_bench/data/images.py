@@ -1,17 +1,21 @@
 """Bringing images to one size and one set of channels."""
 
+import math
+
 import numpy as np
 from PIL import Image
 
+from . import rows
 from .arrays import Array
 
 
-def resize(x: Array, shape: tuple[int, ...]) -> Array:
-    """Bring images to another size and number of channels, bilinearly.
+def resize(x: Array, shape: tuple[int, ...], interpolation: str = "bilinear") -> Array:
+    """Bring images to another size and number of channels.
 
     Args:
         x: uint8 (n, 1 or 3, height, width).
         shape: The new (1 or 3, height, width).
+        interpolation: One of Pillow's filters, such as `bicubic`.
 
     Examples:
         >>> data.resize(np.zeros((2, 1, 8, 8), np.uint8), (3, 4, 4)).shape
@@ -22,14 +26,24 @@ def resize(x: Array, shape: tuple[int, ...]) -> Array:
     result = np.empty((len(x), *shape), np.uint8)
     for i, pixels in enumerate(x):
         image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
-        result[i] = fit(image, shape)
+        result[i] = fit(image, shape, interpolation)
     return result
 
 
-def fit(image: Image.Image, shape: tuple[int, ...]) -> Array:
+def resized(x: Array, shape: tuple[int, ...]) -> Array:
+    """As `resize`. If the result is large, each image is resized whenever it is read."""
+    if x.shape[1:] == shape or len(x) * math.prod(shape) <= rows.LARGE:
+        return resize(x, shape)
+    lazy: Array = rows.transformed(x, lambda part: resize(part, shape))
+    return lazy
+
+
+def fit(image: Image.Image, shape: tuple[int, ...], interpolation: str = "bilinear") -> Array:
     """One grey or RGB image as an array of `shape`."""
     channels, height, width = shape
-    image = image.resize((width, height), Image.Resampling.BILINEAR).convert("L" if channels == 1 else "RGB")
+    image = image.resize((width, height), Image.Resampling[interpolation.upper()]).convert(
+        "L" if channels == 1 else "RGB"
+    )
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
 
 

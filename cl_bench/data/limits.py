@@ -3,6 +3,7 @@
 from ..common.errors import UsageError
 
 MAX_BYTES = 16 * 2**30
+MAX_DISK_BYTES = 512 * 2**30
 MAX_PIXELS = 250_000_000
 MAX_FILES = 2_000_000
 MAX_CLASSES = 25_000
@@ -12,4 +13,13 @@ def check_bytes(size: int, origin: object, remedy: str = "Use a part of it.") ->
     if size > MAX_BYTES:
         raise UsageError(
             f"{origin} would take {size / 2**30:,.1f} GiB of memory; the limit is {MAX_BYTES // 2**30} GiB. {remedy}"
+        )
+
+
+def check_images(size: int, origin: object) -> None:
+    """Decoded images need not fit into memory."""
+    if size > MAX_DISK_BYTES:
+        raise UsageError(
+            f"{origin} would take {size / 2**30:,.1f} GiB once decoded; the limit is {MAX_DISK_BYTES // 2**30} GiB. "
+            "Lower scenario.image_size."
         )

@@ -8,6 +8,9 @@ from torch import Tensor
 
 
 class Observer:
+    per_class: int | None = None
+    """The most samples of one class that a buffer may hold."""
+
     def stored(self, buffer: Sized) -> None:
         """`buffer` has taken samples in."""
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..common.errors import UsageError
 from ..common.hashing import digest
-from .arrays import Array, ArrayData, Medium
+from .arrays import Array, ArrayData, Medium, Samples
 from .cache import hash_files
 from .preprocessing import Preprocessing
 from .readers import audio, folders, photos
@@ -21,7 +21,7 @@ class Found:
 
     name: str
     origin: str
-    content: ArrayData | folders.Listing
+    content: ArrayData | folders.FileListing
     named: bool = False
     """True for a data set that a plugin provides."""
 
@@ -31,7 +31,7 @@ class Found:
 
     @property
     def files(self) -> list[Path]:
-        splits = self.content.splits if isinstance(self.content, folders.Listing) else []
+        splits = self.content.splits if isinstance(self.content, folders.FileListing) else []
         return [file for split in splits for files in split.values() for file in files]
 
     def content_hash(self) -> str:
@@ -54,7 +54,7 @@ def find_path(path: Path, *, labelled: bool = True) -> Found:
     files = folders.samples_in(path)
     if not files:
         raise UsageError(f"{path} holds no image or sound.")
-    return Found(name, str(path), folders.Listing(folders.medium_of(files), [{name: files}]))
+    return Found(name, str(path), folders.FileListing(folders.medium_of(files), [{name: files}]))
 
 
 def choose(sources: Sequence[Found], image_size: int | None = None, encoder: str | None = None) -> Preprocessing:
@@ -70,11 +70,7 @@ def choose(sources: Sequence[Found], image_size: int | None = None, encoder: str
     if first.medium != "image":
         return Preprocessing(first.medium, shape)
     if encoder is not None:
-        from .encoders import is_file, load_encoder
-
-        encoder = str(Path(encoder).expanduser().absolute()) if is_file(encoder) else encoder
-        model = load_encoder(encoder)
-        return Preprocessing("image", (3, *[image_size or model.side] * 2), encoder, model.hash)
+        return Preprocessing.for_encoder(encoder, image_size)
     grey = all(isinstance(source.content, ArrayData) and source.content.shape[0] == 1 for source in sources)
     return Preprocessing("image", (1 if grey else 3, *([image_size] * 2 if image_size else shape[1:])))
 
@@ -82,7 +78,11 @@ def choose(sources: Sequence[Found], image_size: int | None = None, encoder: str
 def read_as(source: Found, preprocessing: Preprocessing) -> ArrayData:
     content = source.content
     if isinstance(content, ArrayData):
-        data = content.map(lambda x: preprocessing.arrays(x, source.origin, cache=True))
+        train, test = (
+            Samples(preprocessing.arrays(part.x, source.origin, cache=True), part.y)
+            for part in (content.train, content.test)
+        )
+        data = replace(content, train=train, test=test)
     else:
         preprocessing.check(content.medium, source.origin)
         x, start, splits = preprocessing.files(source.files, cache=True), 0, []

@@ -1,27 +1,25 @@
 """From a user's files and arrays to a model's inputs. Training, `predict` and `learn` all go through here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from ..common.console import track
 from ..common.errors import UsageError
-from ..common.hashing import digest
-from . import limits
+from ..interface.learner import Normalization
+from . import limits, rows
 from .arrays import Array, Medium
-from .cache import cached
-from .images import resize
+from .cache import decoded, read_file
+from .encoders import is_file, load_encoder
+from .features import cached_features, encode_all
+from .images import resize, resized
 from .readers import audio
 from .readers.photos import read_image
 
-if TYPE_CHECKING:
-    from .encoders import Encoder
-
-ENCODER_BATCH = 16
 _NOUN = {"image": "images", "audio": "sounds", "vector": "feature vectors"}
 
 
@@ -48,55 +46,74 @@ class Preprocessing:
     encoder_hash: str | None = None
     centre: tuple[float, ...] | None = None
     scale: tuple[float, ...] | None = None
+    interpolation: str = "bilinear"
+    """How an image is scaled for the encoder."""
+    normalization: Normalization | None = None
+    """The mean and standard deviation that the encoder wants of each channel."""
 
     def check(self, medium: Medium, origin: object) -> None:
         if medium != self.medium:
             raise UsageError(f"{origin} holds {_NOUN[medium]}, and this run is on {_NOUN[self.medium]}.")
 
     def files(self, paths: Sequence[Path], *, cache: bool = False) -> Array:
-        """Read images or sounds. With `cache`, what is slow to compute is kept."""
+        """Read images or sounds. With `cache`, what is slow to compute or too large for memory is kept on disk."""
         if self.medium == "audio":
             return audio.read_sounds(paths) if cache else np.stack([audio.read_sound(path) for path in paths])
-        if self.encoder is None:
-            limits.check_bytes(len(paths) * math.prod(self.shape), "The images", "Lower scenario.image_size.")
-            x = np.empty((len(paths), *self.shape), np.uint8)
-            for i, path in enumerate(track(paths, "Reading images")):
-                x[i] = read_image(path, self.shape)
-            return x
 
-        def encode() -> Array:
-            groups = [paths[start : start + ENCODER_BATCH] for start in range(0, len(paths), ENCODER_BATCH)]
-            images = (np.stack([read_image(path, self.shape) for path in group]) for group in track(groups, "Encoding"))
-            return self._encoder().encode(images)
+        def read(path: Path) -> Array:
+            return read_image(path, self.shape, self.interpolation)
 
-        return self.standardise(cached(self._recipe, list(paths), encode) if cache else encode())
+        if self.encoder is not None:
+            return self._encoded(len(paths), map(read_file, paths) if cache else None, lambda i: read(paths[i]))
+        size = len(paths) * math.prod(self.shape)
+        limits.check_images(size, "The images")
+        if cache and size > rows.LARGE:
+            return decoded(paths, self.shape, read)
+        x = np.empty((len(paths), *self.shape), np.uint8)
+        for i, path in enumerate(track(paths, "Reading images")):
+            x[i] = read(path)
+        return x
 
     def arrays(self, x: Array, origin: object, *, cache: bool = False) -> Array:
         """Convert samples that are already in the form that `Samples` holds."""
         if (x.ndim == 2 or self.medium == "vector") and x.shape[1:] != self.shape:
             raise UsageError(f"The samples of {origin} have the shape {x.shape[1:]}, and this run takes {self.shape}.")
         if self.encoder is None:
-            limits.check_bytes(len(x) * math.prod(self.shape), origin, "Lower scenario.image_size.")
-            return self.standardise(resize(x, self.shape))
+            limits.check_images(len(x) * math.prod(self.shape), origin)
+            return self.standardise(resized(x, self.shape))
+        if not len(x):
+            return self.arrays(np.zeros((1, *x.shape[1:]), np.uint8), origin)[:0]
+        contents = (repr(row.shape).encode() + row.tobytes() for row in x) if cache else None
+        return self._encoded(len(x), contents, lambda i: resize(x[i][None], self.shape, self.interpolation)[0])
 
-        def encode() -> Array:
-            starts = track(range(0, len(x), ENCODER_BATCH), "Encoding")
-            return self._encoder().encode(resize(x[start : start + ENCODER_BATCH], self.shape) for start in starts)
+    def _encoded(self, count: int, contents: Iterable[bytes] | None, image: Callable[[int], Array]) -> Array:
+        """The features are cached if the images' `contents` are given."""
 
-        recipe = f"{self._recipe} {x.shape} {digest([x.tobytes()])}"
-        return self.standardise(cached(recipe, [], encode) if cache else encode())
+        def encode(indices: Sequence[int]) -> Array:
+            encoder = load_encoder(str(self.encoder), self.shape[-1])
+            if encoder.hash != self.encoder_hash:
+                raise UsageError(
+                    f"The weights of {self.encoder} are not those that this run was trained on. Restore them."
+                )
+            return encoder.encode(np.stack([image(i) for i in indices]), self.normalization)
+
+        features = encode_all(count, encode) if contents is None else cached_features(self.recipe, contents, encode)
+        return self.standardise(features)
 
     @property
-    def _recipe(self) -> str:
-        return f"features {self.encoder_hash} {self.shape}"
+    def recipe(self) -> str:
+        """All that an encoder's features depend on, besides the images."""
+        return repr((self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization))
 
-    def _encoder(self) -> "Encoder":
-        from .encoders import load_encoder
-
-        encoder = load_encoder(str(self.encoder))
-        if encoder.hash != self.encoder_hash:
-            raise UsageError(f"The weights of {self.encoder} are not those that this run was trained on. Restore them.")
-        return encoder
+    @classmethod
+    def for_encoder(cls, name: str, image_size: int | None) -> "Preprocessing":
+        """With the size, the normalisation and the interpolation that the encoder's weights ask for."""
+        name = str(Path(name).expanduser().absolute()) if is_file(name) and ":" not in name[2:] else name
+        model = load_encoder(name, image_size)
+        if model.doubt:
+            raise UsageError(model.doubt)
+        settings: dict[str, Any] = {"interpolation": model.interpolation, "normalization": model.normalization}
+        return cls("image", (3, model.side, model.side), name, model.hash, **settings)
 
     def standardise(self, x: Array) -> Array:
         if self.centre is None or self.scale is None:

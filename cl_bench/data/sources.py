@@ -20,10 +20,10 @@ from ..interface.specs import Dataset
 from ..planning.registry import Registry
 from . import cache
 from .arrays import ArrayData, concatenate
-from .images import resize
+from .images import resize, resized
 from .own import Found, find_path, read_as, read_together
 from .preprocessing import Preprocessing
-from .readers.folders import samples_in
+from .readers.folders import FileListing, samples_in
 from .readers.npz import SPLIT_KEYS, read_npz, write_npz
 from .streams import VALIDATION_SHARE, Unknowns
 from .usage import DatasetInfo
@@ -31,8 +31,14 @@ from .usage import DatasetInfo
 DOWNLOAD_TIMEOUT = 30
 
 
-def locate(name: str, data_dir: Path) -> Path | None:
-    places = (data_dir / f"{name}.npz", data_dir / name, cache.cache_dir() / "data" / f"{name}.npz")
+def locate(spec: Dataset, data_dir: Path) -> Path | None:
+    name = spec.name
+    places = (
+        data_dir / f"{name}.npz",
+        data_dir / name,
+        data_dir / (spec.folder or name),
+        cache.cache_dir() / "data" / f"{name}.npz",
+    )
     return next((place for place in places if place.exists()), None)
 
 
@@ -73,6 +79,7 @@ class Sources:
         data: The user's `--data` arguments.
         registry: The plugins that provide data sets. By default they are the installed ones.
         downloads: Whether a missing data set is downloaded.
+        seed: The run's seed.
 
     Examples:
         >>> sources = data.Sources()
@@ -88,6 +95,7 @@ class Sources:
         registry: Registry | None = None,
         *,
         downloads: bool = True,
+        seed: int = 0,
     ) -> None:
         self.data = tuple(data)
         """The user's `--data` arguments."""
@@ -96,6 +104,15 @@ class Sources:
         self._registry = registry or Registry()
         self._downloads = downloads
         self._teaching = True
+        self._read: dict[str, object] = {}  # what a data set's own reader has returned
+        self._seed = seed
+        self.seed_was_read = False
+
+    @property
+    def seed(self) -> int:
+        """The run's seed. A scenario that reads it gets another stream for each seed, and they all share a table."""
+        self.seed_was_read = True
+        return self._seed
 
     def load(
         self, name: str, *, train: int | None = None, test: int | None = None, image_size: int | None = None
@@ -177,16 +194,14 @@ class Sources:
         if self._is_name(argument):
             spec = self._registry.get(Dataset, argument).spec
             own = path.is_dir() and path.resolve() != (self._data_dir / argument).resolve() and samples_in(path)
-            if own and (spec.fetch or locate(argument, self._data_dir)):
+            if own and (spec.fetch or locate(spec, self._data_dir)):
                 raise UsageError(
                     f"{argument} is both a data set's name and a folder here. Write ./{argument} for the folder, "
                     "or run from another folder for the data set."
                 )
-            if not spec.canonical_order and (
-                folder := self._plain_folder(spec)
-            ):  # decoded later, at the size that is wanted
-                path = folder
-            elif not own:
+            if not spec.canonical_order and (found := self._files(spec)):  # decoded later, at the size that is wanted
+                return found
+            if not own:
                 return Found(argument, argument, self.load(argument), named=True)
         if not argument or not path.exists():
             near = [entry.spec.name for entry in self._registry.entries(Dataset)]
@@ -202,23 +217,32 @@ class Sources:
 
     def read(self, spec: Dataset, image_size: int | None = None) -> ArrayData:
         """A data set in full, without a note for the record."""
-        folder = self._plain_folder(spec)
-        if folder and not spec.canonical_order:
-            return read_together([find_path(folder)], image_size)[0][0]
-        data = read_together([find_path(folder)])[0][0] if folder else self._read_arrays(spec)
+        found = self._files(spec)
+        if found and not spec.canonical_order:
+            return read_together([found], image_size)[0][0]
+        data = read_together([found])[0][0] if found else self._read_arrays(spec)
         if spec.canonical_order:
             data = replace(data, train=data.train.in_canonical_order(), test=data.test.in_canonical_order())
-        return data.map(lambda x: resize(x, (x.shape[1], image_size, image_size))) if image_size else data
+        return data.map(lambda x: resized(x, (x.shape[1], image_size, image_size))) if image_size else data
 
-    def _plain_folder(self, spec: Dataset) -> Path | None:
-        path = None if spec.embedded or spec.read else locate(spec.name, self._data_dir)
-        return path if path is not None and path.is_dir() else None
+    def _files(self, spec: Dataset) -> Found | None:
+        """The data set's files, if it is a folder whose samples can be decoded later."""
+        path = None if spec.embedded else locate(spec, self._data_dir)
+        if path is None or not path.is_dir():
+            return None
+        if spec.read is None:
+            return replace(find_path(path), name=spec.name)
+        if spec.name not in self._read:
+            self._read[spec.name] = spec.read(path)
+        content = self._read[spec.name]
+        return Found(spec.name, str(path), content) if isinstance(content, FileListing) else None
 
     def _read_arrays(self, spec: Dataset) -> ArrayData:
         if spec.embedded and spec.fetch is not None:
             return cast(ArrayData, spec.fetch(cache.cache_dir()))
-        path = locate(spec.name, self._data_dir)
+        if spec.name in self._read:
+            return cast(ArrayData, self._read.pop(spec.name))
+        path = locate(spec, self._data_dir)
         if path is None and spec.fetch is not None and not self._downloads:
             raise UsageError(f"The data set {spec.name} is not in {self._data_dir}. Run `cl-bench data fetch` there.")
-        path = path or download(spec, cache.cache_dir() / "data", self._data_dir)
-        return spec.read(path) if spec.read and path.is_dir() else read_npz(path)
+        return read_npz(path or download(spec, cache.cache_dir() / "data", self._data_dir))

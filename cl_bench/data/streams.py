@@ -1,7 +1,7 @@
 """A scenario's experiences, as arrays. `Stream.benchmark` turns them into Avalanche streams."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -106,6 +106,8 @@ class Stream:
     """`train.` values that suit this data, for those that neither the preset nor the user sets."""
     preprocessing: Preprocessing | None = None
     """How a file becomes an input, if more is needed than bringing it to the input shape."""
+    origin: str | None = None
+    """The fingerprint from before an encoder read the stream."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
@@ -135,8 +137,8 @@ class Stream:
         """
         outline = repr((len(self.classes), self.spare_labels, self.task_labels)).encode()
         splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
-        if sources and (made := self.preprocessing) and made.encoder:
-            origin = repr((made.encoder_hash, tuple(made.shape), list(sources))).encode()
+        if (sources or self.origin) and (made := self.preprocessing) and made.encoder:
+            origin = repr((made.recipe, self.origin or list(sources))).encode()
             return digest([outline, origin, *(split.y.tobytes() for split in splits)])
         return digest([outline, *(part for split in splits for part in split.content())])
 
@@ -150,12 +152,31 @@ class Stream:
     def prepared_by(self, preprocessing: Preprocessing) -> "Stream":
         """Note how the inputs were made. Feature vectors are standardised, by the first experience's training data."""
         preprocessing = preprocessing.fitted(self.experiences[0].train.x)
-        scale = preprocessing.standardise
+        return replace(self._map(preprocessing.standardise), preprocessing=preprocessing)
+
+    def converted(self, image_size: int | None, encoder: str | None) -> "Stream":
+        """The stream with all its images scaled to `image_size` or replaced by an encoder's features."""
+        if image_size is None and encoder is None:
+            return self
+        if len(self.input_shape) != 3 or self.medium != "image":
+            key = "image_size" if encoder is None else "encoder"
+            raise UsageError(f"scenario.{key} is for images, which this scenario does not have. Leave it out.")
+        if encoder is None:
+            made = Preprocessing("image", (self.input_shape[0], *[image_size or 0] * 2))
+            return replace(self._map(lambda x: made.arrays(x, "the scenario")), preprocessing=made)
+        made = Preprocessing.for_encoder(encoder, image_size)
+        known = replace(self, unknowns=[replace(source, origin=self.identify(source)) for source in self.unknowns])
+        stream = known._map(lambda x: made.arrays(x, "the scenario", cache=True))
+        return replace(stream, medium="vector", origin=self.fingerprint()).prepared_by(made)
+
+    def _map(self, change: Callable[[Array], Array]) -> "Stream":
         experiences = [copy.copy(experience) for experience in self.experiences]
         for e in experiences:
-            e.train, e.validation, e.test = (Samples(scale(part.x), part.y) for part in (e.train, e.validation, e.test))
-        unknowns = [replace(u, test=scale(u.test), validation=scale(u.validation)) for u in self.unknowns]
-        return replace(self, experiences=experiences, unknowns=unknowns, preprocessing=preprocessing)
+            e.train, e.validation, e.test = (
+                Samples(change(part.x), part.y) for part in (e.train, e.validation, e.test)
+            )
+        unknowns = [replace(u, test=change(u.test), validation=change(u.validation)) for u in self.unknowns]
+        return replace(self, experiences=experiences, unknowns=unknowns)
 
     def without_test_data(self) -> "Stream":
         """The same stream with the validation data in place of the test data."""
@@ -175,13 +196,16 @@ class Stream:
         return benchmark(splits, [e.labels for e in self.experiences], task_labels=self.task_labels)
 
 
-def class_incremental(data: ArrayData, experiences: int, order: Sequence[int] | None = None) -> list[Experience]:
+def class_incremental(
+    data: ArrayData, experiences: int, order: Sequence[int] | None = None, *, base_classes: int | None = None
+) -> list[Experience]:
     """Divide the classes of a data set among experiences. If they do not divide, the first ones get one more.
 
     Args:
         data: The data set.
         experiences: How many to make.
         order: The labels in the order in which they are taught. By default it is theirs.
+        base_classes: The number of classes in the first experience. The others share the rest.
 
     Examples:
         >>> digits = data.Sources().load("digits")
@@ -193,8 +217,16 @@ def class_incremental(data: ArrayData, experiences: int, order: Sequence[int] | 
         raise UsageError(
             f"scenario.experiences={experiences} is more than the {len(order)} classes to teach. Lower it."
         )
+    groups = np.array_split(np.array(order), experiences)
+    if base_classes is not None:
+        if not 1 < experiences <= len(order) - base_classes + 1:
+            raise UsageError(
+                f"scenario.base_classes={base_classes} of {len(order)} classes does not fit {experiences} experiences. "
+                "Leave at least one class for each later experience, and at least one such experience."
+            )
+        groups = [np.array(order[:base_classes]), *np.array_split(np.array(order[base_classes:]), experiences - 1)]
     result = []
-    for group in np.array_split(np.array(order), experiences):
+    for group in groups:
         names = [data.classes[label] for label in group]
         name = ", ".join(names) if len(names) <= 3 else f"{names[0]} ... {names[-1]}"
         result.append(Experience(name, data.train.of_classes(group), data.test.of_classes(group)))

@@ -4,16 +4,19 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from avalanche.benchmarks.scenarios.dataset_scenario import DatasetExperience
 from avalanche.benchmarks.scenarios.generic_scenario import CLScenario, EagerCLStream
 from avalanche.benchmarks.utils import DataAttribute
 from avalanche.benchmarks.utils.classification_dataset import TaskAwareSupervisedClassificationDataset
+from avalanche.benchmarks.utils.flat_data import ConstantSequence
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from .arrays import Samples
 from .observer import observer
+from .rows import Rows
 
 BLANK = -100
 """The label that stands for none. Cross-entropy ignores it."""
@@ -52,9 +55,16 @@ def labels_of(dataset: Any) -> list[int]:
     return sorted(map(int, dataset.targets.uniques))
 
 
-def as_floats(x: Tensor) -> Tensor:
+def as_tensor(x: Any) -> Any:
+    """An array as a tensor. `Rows` stay on disk, and stand in for one until a batch is read."""
+    return x if isinstance(x, Rows) else torch.from_numpy(x)
+
+
+def as_floats(x: Any) -> Tensor:
     """A copy of `x` as the learner sees it."""
-    return x.float().div_(255) if x.dtype == torch.uint8 else x.clone()
+    x = x if isinstance(x, Tensor) else torch.from_numpy(np.asarray(x))
+    floats: Tensor = x.float().div_(255) if x.dtype == torch.uint8 else x.clone()
+    return floats
 
 
 class _Rows(Dataset[tuple[Tensor, int]]):
@@ -68,6 +78,14 @@ class _Rows(Dataset[tuple[Tensor, int]]):
         x = as_floats(self.x[index])
         observer().read(self.x, x[None])
         return x, self.y[index]
+
+
+class _TaskIds(DataAttribute):
+    """Avalanche cannot join a list of task ids with the constant ones of a data set that it made itself."""
+
+    def concat(self, other: Any) -> Any:
+        constant = isinstance(other.data, ConstantSequence)
+        return super().concat(DataAttribute(list(other), other.name) if constant else other)
 
 
 class TensorData(TaskAwareSupervisedClassificationDataset):
@@ -102,7 +120,7 @@ def tensor_dataset(x: Tensor, y: Tensor, task: Tensor) -> Any:
     labels = y.tolist()
     attributes = [
         DataAttribute(labels, "targets"),
-        DataAttribute(task.tolist(), "targets_task_labels", use_in_getitem=True),
+        _TaskIds(task.tolist(), "targets_task_labels", use_in_getitem=True),
     ]
     dataset = TensorData([_Rows(x, labels)], data_attributes=attributes)
     dataset.tensors = (x, y, task)
@@ -111,7 +129,8 @@ def tensor_dataset(x: Tensor, y: Tensor, task: Tensor) -> Any:
 
 class BatchLoader:
     def __init__(self, tensors: Batch, batch_size: int, device: torch.device, shuffle: bool) -> None:
-        self.x, self.y, self.task = (tensor.to(device) for tensor in tensors)
+        self.x: Any = tensors[0].to(device) if isinstance(tensors[0], Tensor) else tensors[0]
+        self.y, self.task = (tensor.to(device) for tensor in tensors[1:])
         self.source = tensors[0]
         self.shuffle = shuffle
         full, rest = divmod(len(self.y), batch_size)
@@ -125,7 +144,9 @@ class BatchLoader:
     def __iter__(self) -> Iterator[Batch]:
         order = torch.randperm(len(self.y)) if self.shuffle else torch.arange(len(self.y))
         for index in order.to(self.y.device).split(self.sizes) if self.sizes else ():
-            x = as_floats(self.x.index_select(0, index))
+            x = as_floats(self.x.index_select(0, index) if isinstance(self.x, Tensor) else self.x[index.cpu()]).to(
+                self.y.device
+            )
             observer().read(self.source, x)
             yield x, self.y[index], self.task[index]
 
@@ -163,7 +184,7 @@ def detached_experience(tensors: Batch, index: int, classes: Sequence[int], task
 
 
 def to_tensors(samples: Samples, task: int) -> Batch:
-    return torch.from_numpy(samples.x), torch.from_numpy(samples.y), torch.full((len(samples),), task)
+    return as_tensor(samples.x), torch.from_numpy(samples.y), torch.full((len(samples),), task)
 
 
 def benchmark(splits: Mapping[str, Sequence[Samples]], labels: Sequence[Sequence[int]], *, task_labels: bool) -> Any:

@@ -48,8 +48,9 @@ class Agent:
         self.name = strategy.spec.name
         self.learned: list[Outline] = []
         self._seed = seed
-        self.ledger = Ledger()
-        with isolated(derive(seed, "build"), context.device), observed_by(self.ledger):
+        self._registry = registry
+        self.ledger, self.scorer_ledger = Ledger(context.train.memory_per_class), Ledger(context.train.memory_per_class)
+        with isolated(derive(seed, "build"), context.device), observed_by(self.ledger), registry.active():
             learner = self.learner = strategy.spec.build(strategy.config, context)
         if not isinstance(learner, Learner):
             raise RunError(f"build of {self.name} must return a cl_bench.Learner, not {type(learner).__name__}.")
@@ -61,9 +62,11 @@ class Agent:
             check_scorer(part.spec, self.name, able, registry)
             with isolated(derive(seed, part.spec.name), context.device):
                 self.scorers.append(
-                    IsolatedScorer(part.spec.name, part.spec.build(part.config, context), seed, self.ledger)
+                    IsolatedScorer(
+                        part.spec.name, part.spec.build(part.config, context), seed, self.ledger, self.scorer_ledger
+                    )
                 )
-        self.ledger.parts = [*self.plugins, *(scorer.scorer for scorer in self.scorers)]
+        self.ledger.parts, self.scorer_ledger.parts = self.plugins, [one.scorer for one in self.scorers]
         self.template = Template(learner=learner, context=context, extras=self.scorers, ledger=self.ledger)
 
     def _abilities(self, spec: Strategy[Any], model: nn.Module) -> set[str]:
@@ -90,7 +93,8 @@ class Agent:
         x, y, task = self._blanked(tensors)
         labels = y.unique().tolist() if self.context.num_labels else []
         experience = detached_experience((x, y, task), index, labels, task.unique().tolist())
-        stock.outline_benchmark(experience, self.plugins, [past.labels for past in (*self.learned, outline)])
+        labels = [past.labels for past in (*self.learned, outline)]
+        stock.outline_benchmark(experience, self.plugins, labels, self.context.labels)
         self.template.on_step = on_step
         if validation is not None and self.template.validation.wishes:
             self.template.validation.data = self._blanked(validation)
@@ -102,6 +106,7 @@ class Agent:
                 warnings.catch_warnings(),
                 isolated(derive(self._seed, index), self.context.device),
                 observed_by(self.ledger),
+                self._registry.active(),
                 passes.watching(),
                 flops.counting(True),
             ):
@@ -163,20 +168,26 @@ class Agent:
     @property
     def stateless(self) -> list[str]:
         """The plugins that cannot be saved."""
-        return [type(part).__name__ for part in self.ledger.parts if not state.has_state(part)]
+        return [type(part).__name__ for part in (*self.plugins, *self.scorer_ledger.parts) if not state.has_state(part)]
 
     @property
-    def stored_samples(self) -> int | None:
-        """The most so far. None if none was found, and a plugin neither declares a count nor shows its state."""
-        hidden = any(not state.has_state(plugin) and not hasattr(plugin, "stored_samples") for plugin in self.plugins)
-        return self.ledger.peak_stored or (None if hidden else 0)
+    def may_hide_samples(self) -> bool:
+        """True if a plugin neither declares how many it keeps nor shows its state."""
+        return any(not state.has_state(plugin) and not hasattr(plugin, "stored_samples") for plugin in self.plugins)
 
     @property
     def state_bytes(self) -> int | None:
         if not all(map(state.has_state, self.plugins)):
             return None
         saved = self.state_dict()
-        return state.count_bytes([saved["model"], saved["optimizer"], saved["plugins"]])
+        return state.count_bytes(
+            [
+                saved["model"],
+                saved["optimizer"],
+                saved["plugins"],
+                saved["scorers"] if self.scorer_ledger.peak_stored else (),
+            ]
+        )
 
     def state_dict(self) -> dict[str, Any]:
         def saved(part: Any) -> Any:
@@ -201,7 +212,7 @@ class Agent:
 
     def _load(self, saved: dict[str, Any]) -> None:
         self.learned = [Outline(*outline) for outline in saved["lessons"]]
-        with isolated(derive(self._seed, "restore"), self.context.device), observed_by(self.ledger):
+        with isolated(derive(self._seed, "restore"), self.context.device), self._registry.active():
             self._regrow(self.learned)
             self.model.load_state_dict(saved["model"])
             self.model.to(self.context.device)
@@ -210,10 +221,12 @@ class Agent:
             self.template.clock.__dict__.update(saved["clock"])
             # In format 1, the built-in strategies ended their plugins with a schedule, whose state is empty.
             states = saved["plugins"][:-1] if saved["plugins"][len(self.plugins) :] == [{}] else saved["plugins"]
-            pairs = list(zip(self.plugins, states, strict=True))
-            for part, own in pairs + [(scorer.scorer, saved["scorers"][scorer.name]) for scorer in self.scorers]:
-                if state.has_state(part):
-                    part.load_state_dict(own)
+            of_scorers = [saved["scorers"][scorer.name] for scorer in self.scorers]
+            for ledger, own_states in ((self.ledger, states), (self.scorer_ledger, of_scorers)):
+                with observed_by(ledger):
+                    for part, own in zip(ledger.parts, own_states, strict=True):
+                        if state.has_state(part):
+                            part.load_state_dict(own)
 
     def _regrow(self, learned: Sequence[Outline]) -> None:
         self.model.train()

@@ -38,6 +38,8 @@ class History(Model):
     exams: list[ExamResult] = Field(default_factory=list, validation_alias=AliasChoices("exams", "marks"))
     risks: list[Risk | None] = Field(default_factory=list)
     cost: Cost = Field(default_factory=lambda: Cost(passes=0, train_flops=0))
+    privileges: list[str] = Field(default_factory=list)
+    """Those that the strategy was found to take, whatever it declared."""
     overrides: dict[str, Any] = Field(default_factory=dict)
     details: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[ArtifactInfo] = Field(default_factory=list)
@@ -62,7 +64,10 @@ def make_record(job: Job, history: History, device: torch.device, diverged: Dive
         label=request.label,
         parent=job.parent,
         examined_on="validation" if request.tuning else "test",
-        strategy=job.strategy,
+        strategy=job.strategy.model_copy(
+            update={"privileges": list(dict.fromkeys(job.strategy.privileges + history.privileges))}
+        ),
+        backbone=job.backbone,
         scenario=job.scenario,
         seed=request.seed,
         preset=request.preset,

@@ -8,10 +8,12 @@ from typing import Any
 
 from ..common.errors import IncompatibleError, RunError, UsageError
 from ..common.hashing import digest
+from ..data.cache import hash_files
+from ..data.encoders import encoding_on, is_file
 from ..data.sources import Sources
 from ..data.streams import Stream
 from ..interface.config import Train
-from ..interface.specs import PRIVILEGES, Scorer, Strategy
+from ..interface.specs import PRIVILEGES, Backbone, Scorer, Strategy
 from ..planning import provenance
 from ..planning.plan import Configured, Plan, Request, under_recipe
 from ..planning.registry import Registry
@@ -32,6 +34,7 @@ class Job:
     strategy: StrategyInfo
     scenario: ScenarioInfo
     scorer_infos: list[PluginInfo]
+    backbone: str | None = None
     parent: str | None = None
     """For `learn`: the name of the run that this one goes on from."""
     start: dict[str, Any] | None = None
@@ -40,8 +43,11 @@ class Job:
     @property
     def config_hash(self) -> str:
         """Covers all that can change a result, except the seed, the device and the thread count."""
-        parts = [part.model_dump() for part in (self.strategy, self.scenario, *self.scorer_infos)]
-        settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk, self.parent]
+        parts = [
+            part.model_dump(exclude={"experiences"}) for part in (self.strategy, self.scenario, *self.scorer_infos)
+        ]
+        settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk]
+        settings += [self.parent, self.backbone]
         content = json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True)
         return digest([content.encode()])[:10]
 
@@ -78,16 +84,36 @@ def describe_experiences(stream: Stream) -> list[ExperienceInfo]:
 Built = tuple[Stream, ScenarioInfo]
 
 
-def build_scenario(plan: Plan) -> Built:
+def _device(name: str) -> Any:
+    from .devices import choose_device
+
+    return choose_device(name)
+
+
+def _build_stream(plan: Plan, seed: int) -> tuple[Stream, Sources]:
     request = plan.request
-    sources = Sources(request.data_dir, request.data, plan.registry, downloads=request.downloads)
-    stream = plan.scenario.spec.build(plan.scenario.config, sources)
-    if not isinstance(stream, Stream):
-        raise RunError(f"build of {plan.scenario.spec.name} must return a cl_bench.data.Stream.")
-    stream = stream.without_test_data() if request.tuning else stream
+    sources = Sources(request.data_dir, request.data, plan.registry, downloads=request.downloads, seed=seed)
+    with plan.registry.active(), encoding_on(lambda: _device(request.device)):
+        stream = plan.scenario.spec.build(plan.scenario.config, sources)
+        if not isinstance(stream, Stream):
+            raise RunError(f"build of {plan.scenario.spec.name} must return a cl_bench.data.Stream.")
+        stream = stream.without_test_data() if request.tuning else stream
+        return stream.converted(plan.inputs.image_size, plan.inputs.encoder), sources
+
+
+def build_scenario(plan: Plan) -> Built:
+    stream, sources = _build_stream(plan, plan.request.seed)
+    taught = [data.hash for data in sources.used if data.taught]
+    if sources.seed_was_read:  # the stream of seed 0 then stands for those of all seeds
+        first = _build_stream(plan, 0)[0] if plan.request.seed else stream
+        fingerprint = digest([b"by seed", first.fingerprint(taught).encode()])
+    else:
+        fingerprint = stream.fingerprint(taught)
+    described = describe(plan.scenario)
+    described["config"] |= plan.inputs.model_dump(exclude_none=True)
     return stream, ScenarioInfo(
-        **describe(plan.scenario),
-        fingerprint=stream.fingerprint([data.hash for data in sources.used if data.taught]),
+        **described,
+        fingerprint=fingerprint,
         classes=list(stream.classes),
         experiences=describe_experiences(stream),
         datasets=sources.used,
@@ -98,6 +124,15 @@ def build_scenario(plan: Plan) -> Built:
     )
 
 
+def _describe_backbone(name: str, registry: Registry) -> str | None:
+    entry = registry.network(Backbone, name)
+    weights = Path(name.partition(":")[2]).expanduser()
+    parts = [hash_files([weights])] if is_file(name) and weights.is_file() else []
+    if entry.plugin.distribution != provenance.DISTRIBUTION or entry.spec.version > 1:
+        parts.append(f"{entry.plugin.provider(entry.spec)['code']} {entry.spec.version}")
+    return digest(map(str.encode, parts)) if parts else None
+
+
 def prepare(plan: Plan, built: Built | None = None) -> Job:
     """`built` saves reading the data again, for several plans on one scenario."""
     request = plan.request
@@ -106,6 +141,10 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
         plan = replace(plan, scorers=())  # the defaults are for a model that is not told the task
     _check_stream(plan, stream)
     train = Train.model_validate({**stream.train, **plan.train.model_dump(exclude_unset=True)})
+    if train.memory_per_class is not None:
+        train = train.model_copy(
+            update={"memory": train.memory_per_class * (len(stream.classes) + stream.spare_labels)}
+        )
     method, _ = under_recipe(plan.strategy, train)
     return Job(
         request=request,
@@ -115,10 +154,19 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
         train=train,
         labelled=plan.scenario.spec.labels,
         stream=stream,
-        strategy=describe_strategy(method),
+        strategy=_with_scorers(describe_strategy(method), plan, stream),
+        backbone=_describe_backbone(train.backbone, plan.registry),
         scenario=scenario,
         scorer_infos=[PluginInfo(**describe(part)) for part in plan.scorers],
     )
+
+
+def _with_scorers(strategy: StrategyInfo, plan: Plan, stream: Stream) -> StrategyInfo:
+    """On an encoder's features, the scorers that are meant for those come before the strategy's own."""
+    if stream.preprocessing is None or stream.preprocessing.encoder is None:
+        return strategy
+    first = [scorer.spec.name for scorer in plan.scorers if scorer.spec.default_for_features]
+    return strategy.model_copy(update={"scorers": list(dict.fromkeys(first + strategy.scorers))})
 
 
 def _check_stream(plan: Plan, stream: Stream) -> None:

@@ -15,9 +15,10 @@ from .passes import PassMeter
 class Ledger(Observer):
     """It outlives each experience, as buffers do. The two meters are new for each."""
 
-    def __init__(self) -> None:
+    def __init__(self, per_class: int | None) -> None:
+        self.per_class = per_class
         self.parts: Sequence[Any] = ()
-        """The plugins and scorers, which may declare `stored_samples`."""
+        """The plugins or scorers, which may declare `stored_samples`."""
         self.flops = FlopMeter()
         self.passes: PassMeter | None = None
         self.augmenter: StepAugmenter | None = None

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.hooks import RemovableHandle
 
+from ..data.rows import chunks
 from ..data.tensors import as_floats
 
 
@@ -25,7 +26,7 @@ class PassMeter:
         self._model = model
         self._samples = 0
         self._read = 0  # since the model last ran
-        self._last_read = x[:0]
+        self._last_read = torch.zeros(0)
         self._passed = 0  # through the model, after being read
         self._pending = 0  # in the gradient, which the next update learns from
         self._gradient: tuple[Tensor, Tensor | None] | None = None
@@ -38,7 +39,7 @@ class PassMeter:
 
     @cached_property
     def _rows(self) -> set[int]:
-        return {hash(row.tobytes()) for part in self.x.split(1024) for row in as_floats(part).numpy()}
+        return {hash(row.tobytes()) for part in chunks(self.x) for row in as_floats(part).numpy()}
 
     def delivered(self, x: Tensor, y: Tensor, *, own: bool) -> None:
         """Unless the batch is known to be the experience's `own`, its samples of earlier ones are replay.

@@ -37,3 +37,11 @@ def departures(learner: Learner, template: Template, train: Train, *, labelled: 
     if labelled and learner.step is None:
         used["label_smoothing"] = getattr(template._criterion, "label_smoothing", OWN if train.label_smoothing else 0)
     return {key: value for key, value in used.items() if value != getattr(train, key)}
+
+
+def has_own_weights(model: nn.Module, train: Train) -> bool:
+    """True if it holds a pretrained backbone that the scenario does not give to everybody."""
+    return any(
+        getattr(part, "pretrained", None) is True and getattr(part, "backbone_name", train.backbone) != train.backbone
+        for part in model.modules()
+    )

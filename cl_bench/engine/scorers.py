@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..common.errors import RunError
 from ..data.arrays import Array
+from ..data.observer import observed_by
 from ..networks import evaluating
 from .ledger import Ledger
 from .randomness import derive, isolated
@@ -21,14 +22,14 @@ CALLBACKS = [name for name in dir(SupervisedPlugin) if name.startswith(("before_
 class IsolatedScorer:
     """Passes Avalanche's callbacks on to a scorer, with its own random numbers and the model in eval mode.
 
-    Its work is no part of the FLOPs of the method.
+    Its work is no part of the FLOPs of the method, and the samples that it keeps go into `own_ledger`.
     """
 
-    def __init__(self, name: str, scorer: Any, seed: int, ledger: Ledger) -> None:
+    def __init__(self, name: str, scorer: Any, seed: int, ledger: Ledger, own_ledger: Ledger) -> None:
         self.name = name
         self.scorer = scorer
         self._seed = seed
-        self._ledger = ledger
+        self._ledger, self._own_ledger = ledger, own_ledger
         for callback in CALLBACKS:
             method = getattr(scorer, callback, None)
             if method is not None and getattr(method, "__func__", None) is not getattr(SupervisedPlugin, callback):
@@ -36,8 +37,14 @@ class IsolatedScorer:
 
     def _call(self, callback: str, strategy: Any, **kwargs: Any) -> None:
         seed = derive(self._seed, self.name, callback, strategy.clock.train_iterations)
-        with isolated(seed, strategy.device), evaluating(strategy.model), self._ledger.flops.counting(False):
+        with (
+            isolated(seed, strategy.device),
+            evaluating(strategy.model),
+            self._ledger.flops.counting(False),
+            observed_by(self._own_ledger),
+        ):
             getattr(self.scorer, callback)(strategy, **kwargs)
+        self._own_ledger.take_stock()
 
     def score(self, model: nn.Module, x: Tensor) -> Tensor:
         scores = torch.as_tensor(self.scorer.score(model, x)).detach().cpu().double()

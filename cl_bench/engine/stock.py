@@ -19,6 +19,7 @@ from ..data.tensors import Batch, detached_experience
 from ..interface.learner import Context, Learner
 
 METRICS = ("Top1_Acc_Stream", "Top1_Acc_Exp", "Loss_Stream", "Loss_Exp")
+GSS_REPLAY = 32  # the default of Avalanche's ReplayDataLoader
 _MEANS = (stock.CurrentDataNCMUpdate, stock.MemoryNCMUpdate, stock.NCMOracle, _ICaRLPlugin)
 _COVARIANCES = (stock.CurrentDataFeCAMUpdate, stock.MemoryFeCAMUpdate, stock.FeCAMOracle)
 _NEEDS = (
@@ -50,8 +51,8 @@ def _objection(plugin: Any, model: nn.Module, context: Context) -> str | None:
             "on a CPU its snapshots are views of the live weights, so it does nothing. "
             "Clone them in a subclass, as cl-bench's own synaptic intelligence does"
         )
-    if isinstance(plugin, stock.GSS_greedyPlugin) and plugin.mem_size < 2 * context.train.batch_size:
-        return f"its mem_size must hold a batch with its replay, which is {2 * context.train.batch_size} samples"
+    if isinstance(plugin, stock.GSS_greedyPlugin) and plugin.mem_size < context.train.batch_size + GSS_REPLAY:
+        return f"its mem_size must hold a batch and the {GSS_REPLAY} samples that it replays with each"
     if isinstance(plugin, stock.EarlyStoppingPlugin) and plugin.metric_name not in METRICS:
         return f"its metric_name must be one of {', '.join(METRICS)}"
     if isinstance(plugin, stock.EvaluationPlugin) and plugin.strict_checks:
@@ -72,11 +73,15 @@ def in_stream(experience: Any, name: str) -> Any:
     return experience
 
 
-def outline_benchmark(experience: Any, plugins: Sequence[Any], labels: Sequence[Sequence[int]]) -> None:
-    """iCaRL asks the benchmark for the classes. It gets the `labels` of the experiences so far, and no data."""
+def outline_benchmark(experience: Any, plugins: Sequence[Any], labels: Sequence[Sequence[int]], outputs: int) -> None:
+    """iCaRL asks the benchmark for the classes. It gets the `labels` of the experiences so far, and no data.
+
+    It sizes its means once, by the sum of the counts, so a last count stands for the rest of the model's `outputs`.
+    """
     if any(isinstance(plugin, _ICaRLPlugin) for plugin in plugins):
         order = [label for part in labels for label in part]
-        experience.benchmark = SimpleNamespace(n_classes_per_exp=list(map(len, labels)), classes_order=order)
+        counts = [*map(len, labels), max(0, outputs - len(order))]
+        experience.benchmark = SimpleNamespace(n_classes_per_exp=counts, classes_order=order)
 
 
 @contextmanager

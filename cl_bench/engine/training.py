@@ -14,7 +14,8 @@ from ..common.errors import DivergedError, UsageError, one_line
 from ..common.files import write_text
 from ..data.arrays import Array
 from ..data.preprocessing import Preprocessing
-from ..data.tensors import Batch, as_floats
+from ..data.rows import chunks, join
+from ..data.tensors import Batch, as_floats, as_tensor
 from ..evaluation import openset
 from ..evaluation.exam import Answers, Exam
 from ..evaluation.metrics import mean
@@ -32,9 +33,10 @@ from .folder import log
 from .history import History, make_record
 from .job import Job
 from .kept import SampleFinder
+from .ledger import Ledger
 from .progress import Meter
 from .randomness import derive, isolated
-from .recipe import departures
+from .recipe import departures, has_own_weights
 from .risk_tracker import RiskTracker
 
 
@@ -65,6 +67,7 @@ class Training:
     def run(self) -> records.Record:
         self._resume()
         self.history.overrides = self.overrides
+        self.history.privileges = ["pretrained"] * has_own_weights(self.agent.model, self.job.train)
         if "backbone" in self.overrides:
             self._say_backbone_unused()
         experiences = self.job.stream.experiences
@@ -138,7 +141,7 @@ class Training:
 
     def _learn(self, index: int, meter: Meter, work: range) -> None:
         parts: list[Batch] = [self._benchmark.train_stream[i].dataset.tensors for i in self._open_to(index)]
-        x, y, task = parts[0] if len(parts) == 1 else (torch.cat(column) for column in zip(*parts, strict=True))
+        x, y, task = parts[0] if len(parts) == 1 else (as_tensor(join(column)) for column in zip(*parts, strict=True))
         experience = self._benchmark.train_stream[index]
         labels = experience.classes_in_this_experience if self.context.num_labels else []
         template, train = self.agent.template, self.context.train
@@ -157,15 +160,25 @@ class Training:
         cost.train_seconds += time.perf_counter() - start
         cost.passes = max(cost.passes or 0, passes)
         cost.train_flops = None if cost.train_flops is None else cost.train_flops + flops
-        self.agent.ledger.take_stock(len(y) if self.context.past_data else self.samples_found())
-        stored = self.agent.stored_samples
-        cost.stored_samples = max(cost.stored_samples, stored or 0) if cost.stored_samples else stored
+        self._take_stock(len(y))
 
-    def samples_found(self) -> int:
-        """The training samples that the learner holds outside any `Buffer`."""
-        agent = self.agent
+    def _take_stock(self, given: int) -> None:
+        agent, cost = self.agent, self.history.cost
+        agent.ledger.take_stock(given if self.context.past_data else self.samples_found(agent.ledger))
+        agent.scorer_ledger.take_stock(self.samples_found(agent.scorer_ledger))
+        stored = max((cost.stored_samples or 0) - cost.scorer_samples, agent.ledger.peak_stored)
+        cost.scorer_samples = max(cost.scorer_samples, agent.scorer_ledger.peak_stored)
+        cost.stored_samples = stored + cost.scorer_samples or (None if agent.may_hide_samples else 0)
+        if self.context.train.memory_per_class is not None:
+            classes = max(1, len({label for outline in agent.learned for label in outline.labels}))
+            cost.stored_per_class = max(cost.stored_per_class or 0, stored / classes)
+
+    def samples_found(self, ledger: Ledger) -> int:
+        """The training samples that the strategy, or its scorers, hold outside any `Buffer`."""
         with isolated(0, self.context.device):
-            return self.finder.count([agent.ledger.parts, agent.model, agent.learner])
+            return self.finder.count(
+                [ledger.parts, [self.agent.model, self.agent.learner] * (ledger is self.agent.ledger)]
+            )
 
     def _examine(self, index: int) -> Exam:
         last = index == len(self.job.stream.experiences) - 1
@@ -258,7 +271,7 @@ def _normalization(job: Job) -> Normalization | None:
 
 def _moments(x: Array) -> Normalization:
     sums = torch.zeros(2, x.shape[1], dtype=torch.float64)
-    for part in torch.from_numpy(x).split(256):
+    for part in chunks(x):
         values = as_floats(part).double().transpose(0, 1).flatten(1)
         sums += torch.stack([values.sum(1), values.square().sum(1)])
     average, squares = sums * x.shape[1] / x.size

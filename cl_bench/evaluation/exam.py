@@ -10,8 +10,9 @@ from torch import Tensor
 
 from ..common.models import Model
 from ..data.arrays import Array
+from ..data.rows import join
 from ..data.streams import Stream
-from ..data.tensors import as_floats
+from ..data.tensors import as_floats, as_tensor
 from ..interface.learner import Artifact
 from ..results.record import OpenSetExam, Row
 from . import openset
@@ -88,7 +89,7 @@ class Exam:
             if i <= self._index and (scored or not len(test)):
                 sections.append(_Section("validation", validation.x, validation.y, i))
         if scored:
-            sections += [_Section("near", np.concatenate(untaught), source=UNTAUGHT)] if untaught else []
+            sections += [_Section("near", join(untaught), source=UNTAUGHT)] if untaught else []
             sections += [_Section("near" if u.near else "far", u.test, source=u.name) for u in stream.unknowns]
         return sections
 
@@ -97,7 +98,7 @@ class Exam:
         order = torch.randperm(sum(sizes), generator=torch.Generator().manual_seed(seed))
         ids = [section.experience if self._stream.task_labels else 0 for section in self._sections]
         task = torch.tensor(ids).repeat_interleave(torch.tensor(sizes))
-        pool = torch.from_numpy(np.concatenate([section.x for section in self._sections]))[order]
+        pool = as_tensor(join([section.x for section in self._sections])[order.numpy()])
         answers = answer(pool, task[order])
         parts = [answers[index] for index in order.argsort().split(sizes)]
         answered = list(zip(self._sections, parts, strict=True))
@@ -128,7 +129,7 @@ class Exam:
         for section, part in answered:
             values: dict[str, float | None] = {}
             if section.role == "test" and not self._labels:
-                values = reconstruction_metrics(as_floats(torch.from_numpy(section.x)), part.output)
+                values = reconstruction_metrics(as_floats(section.x), part.output)
             elif section.role == "test":
                 values["accuracy"] = float(self._correct(section, part.output).mean())
                 if part.by_component is not None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -38,7 +39,9 @@ def reconstruction_metrics(x: Tensor, drawn: Tensor) -> dict[str, float | None]:
 
 def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callable[[Tensor], Tensor]) -> Row:
     """The mean loss on up to 500 evenly spaced test inputs of each experience, which are shown as one shuffled pool."""
-    parts = [torch.from_numpy(e.test.x[:: max(1, math.ceil(len(e.test) / LOSS_SAMPLES))]) for e in experiences]
+    parts = [
+        torch.from_numpy(np.asarray(e.test.x[:: max(1, math.ceil(len(e.test) / LOSS_SAMPLES))])) for e in experiences
+    ]
     pool = torch.cat([part for part in parts if len(part)])
     order = torch.randperm(len(pool))
     inputs = map(as_floats, pool[order].split(eval_batch_size(pool.shape[1:])))
@@ -52,7 +55,7 @@ def side_by_side(tests: Sequence[tuple[str, Array, Tensor]]) -> Artifact:
     images: list[Tensor] = []
     captions = []
     for name, x, drawn in tests:
-        for pair in zip(as_floats(torch.from_numpy(x[:SHOWN])), drawn, strict=False):
+        for pair in zip(as_floats(x[:SHOWN]), drawn, strict=False):
             images += pair
             captions += [name, "as drawn"]
     title = "Test inputs, each beside its reconstruction"

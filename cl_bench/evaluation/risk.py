@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -30,10 +31,9 @@ def discrepancy(on_source: Mapping[str, Tensor], on_target: Mapping[str, Tensor]
     return max(abs(disagreement(on_source, *pair) - disagreement(on_target, *pair)) for pair in pairs)
 
 
-def _some(x: object, y: object) -> Labelled:
-    x, y = torch.as_tensor(x), torch.as_tensor(y)
+def _some(x: Any, y: Any) -> Labelled:
     index = torch.randperm(len(y))[:SAMPLES]
-    return as_floats(x[index]), y[index]
+    return as_floats(x[index.numpy()]), torch.as_tensor(y)[index]
 
 
 class Analysis:

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 Preset = Literal["smoke", "standard", "paper"]
 ScheduleKind = Literal["one-cycle", "cosine", "step", "constant"]
-BACKBONES = ("mlp", "mlp-2x100", "conv", "conv-large", "resnet18", "resnet32")
 MAX_WIDENING = 32
 
 
@@ -60,12 +59,12 @@ class Train(Recipe):
     batch_size: int = Field(
         default=128, ge=2, le=65_536, description="The number of real samples in a step. Replay comes on top."
     )
-    backbone: str = Field(
-        default="mlp",
-        description=f"The network to build on: {', '.join(BACKBONES)}, or wrn-14-K or wrn-26-K for a widening of K.",
-    )
+    backbone: str = Field(default="mlp", description="The network to build on. `cl-bench list backbones` shows them.")
     memory: int = Field(
         default=500, ge=1, le=10_000_000, description="The number of samples that a strategy may store."
+    )
+    memory_per_class: int | None = Field(
+        default=None, ge=1, le=10_000_000, description="In place of memory, the samples for each class taught so far."
     )
     augment: Literal["none", "crop", "flip", "crop-flip"] = Field(
         default="none",
@@ -83,12 +82,13 @@ class Train(Recipe):
     @field_validator("backbone")
     @classmethod
     def _name_a_network(cls, value: str) -> str:
-        name = value.lower()
+        kind, colon, argument = value.partition(":")
+        name = kind.lower() + colon + argument
         wide = re.fullmatch(r"wrn-?(14|26)(?:-([0-9]*\.?[0-9]+))?", name)
         if wide and 0 < (widening := float(wide[2] or 10)) <= MAX_WIDENING:
             return f"wrn-{wide[1]}-{max(widening, 1 / 16):g}"
-        if name not in BACKBONES:
-            raise ValueError(f"it should be {', '.join(BACKBONES)}, wrn-14-K or wrn-26-K, with K up to {MAX_WIDENING}")
+        if wide or name == "wrn":
+            raise ValueError(f"it should be wrn-14-K or wrn-26-K, with K up to {MAX_WIDENING}")
         return name
 
     @field_validator("augment", mode="before")
@@ -132,3 +132,17 @@ class RecipeConfig(Recipe):
         """A copy whose recipe is the one that a run under `train` uses."""
         recipe = train.model_dump(include=set(Recipe.model_fields)) | self.overrides()
         return self.model_copy(update=recipe | {"one_cycle": recipe["schedule"] == "one-cycle"})
+
+
+class Inputs(Config):
+    """The options that every scenario has. The harness applies those that a scenario does not declare itself."""
+
+    image_size: int | None = Field(
+        default=None,
+        ge=4,
+        le=1024,
+        description="The side that images are scaled to. Default: theirs, or the encoder's.",
+    )
+    encoder: str | None = Field(
+        default=None, description="A frozen network whose features replace the images, such as a timm model's name."
+    )

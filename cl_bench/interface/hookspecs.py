@@ -5,7 +5,7 @@ from typing import Any
 
 import pluggy
 
-from .specs import Dataset, Scenario, Scorer, Strategy
+from .specs import Backbone, Dataset, Encoder, Scenario, Scorer, Strategy
 
 GROUP = "cl_bench"
 hookspec = pluggy.HookspecMarker(GROUP)
@@ -30,3 +30,13 @@ def cl_bench_scorers() -> Iterable[Scorer[Any]]:  # type: ignore[empty-body]
 @hookspec
 def cl_bench_datasets() -> Iterable[Dataset]:  # type: ignore[empty-body]
     """Yield named data sets."""
+
+
+@hookspec
+def cl_bench_backbones() -> Iterable[Backbone]:  # type: ignore[empty-body]
+    """Yield networks for `train.backbone`."""
+
+
+@hookspec
+def cl_bench_encoders() -> Iterable[Encoder]:  # type: ignore[empty-body]
+    """Yield frozen networks for `scenario.encoder`."""

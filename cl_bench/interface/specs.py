@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 from .config import Config, Preset
 from .learner import Context, Learner
 
-Need = Literal["labels", "past_data", "task_id"]
+Need = Literal["labels", "past_data", "task_id", "pretrained"]
 Ability = Literal["classify", "embed", "reconstruct", "sample", "novelty"]
-PRIVILEGES = ("past_data", "task_id")
+PRIVILEGES = ("past_data", "task_id", "pretrained")
 
 # A name becomes a folder, and a part of `--set` keys and comma-separated lists.
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -62,7 +62,7 @@ class Strategy(Configurable[C]):
         config: The class of its options.
         version: Raise it when something other than its code changes its results.
         build: `build(config, context)` returns a `Learner`.
-        needs: `labels`, and the privileges `past_data` and `task_id`.
+        needs: `labels`, and the privileges `past_data`, `task_id` and `pretrained` (weights that only it has).
 
     Examples:
         >>> def build(config, context):
@@ -151,6 +151,8 @@ class Scorer(Configurable[C]):
     kind: ClassVar[str] = "scorer"
     build: Callable[[C, Context], Any]
     needs: Sequence[Ability] = ("classify",)
+    default_for_features: bool = False
+    """True if it comes first among the default scorers of a run on an encoder's features."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -179,11 +181,72 @@ class Dataset(Spec):
     embedded: bool = False
     """True if `fetch` needs no network and is quick, so that its result need not be kept."""
     read: Callable[[Path], Any] | None = None
-    """Read `<data-dir>/<name>/`, if that is not a plain folder of classes."""
+    """Read `<data-dir>/<name>/`, if that is not a plain folder of classes. It may return a `FileListing`."""
+    folder: str | None = None
+    """The name of its folder as its makers publish it, which is looked for too."""
     source: str = ""
     """Where its makers publish it, for the message when it is missing."""
     canonical_order: bool = False
     """True if copies of it come in different orders. Each split is then sorted by the hashes of its samples."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network(Spec):
+    """It is chosen by its name, or by `name:argument`. `build` gets the whole of what was chosen."""
+
+    version: int = 1
+    pattern: str | None = None
+    """A regular expression for further names that it answers to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backbone(Network):
+    """A network for `train.backbone`, without its last layer.
+
+    Attributes:
+        name: It is chosen as `name` or `name:argument`.
+        summary: One line for `cl-bench list`.
+        version: Raise it when something other than its code changes its results.
+        pattern: A regular expression for further names that it answers to.
+
+    Examples:
+        >>> def build(name, shape, width):
+        ...     return torch.nn.Flatten(), int(np.prod(shape))
+        >>> cl_bench.check(cl_bench.Backbone(name="pixels", summary="No hidden layer", build=build))[0].status
+        'ok'
+    """
+
+    kind: ClassVar[str] = "backbone"
+    build: Callable[[str, tuple[int, ...], float], tuple[Any, int]]
+    """`build(name, shape, width)` returns a module, and the number of features that it gives."""
+    pretrained: bool = False
+    """True if it comes with trained weights. It then normalises its inputs itself."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Encoder(Network):
+    """A frozen network for `scenario.encoder`, whose features take the place of the images.
+
+    Attributes:
+        name: It is chosen as `name` or `name:argument`.
+        summary: One line for `cl-bench list`.
+        version: Raise it when something other than its code or its weights changes its features.
+        pattern: A regular expression for further names that it answers to.
+
+    Examples:
+        >>> def build(name):
+        ...     return torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(2), torch.nn.Flatten())
+        >>> cl_bench.check(cl_bench.Encoder(name="quarters", summary="Mean colours", build=build))[0].status
+        'ok'
+    """
+
+    kind: ClassVar[str] = "encoder"
+    build: Callable[[str], Any]
+    """`build(name)` returns a module from RGB images to (n, features), with the same weights every time.
+
+    Its attributes `side` (224), `mean` (0), `std` (1) and `interpolation` (bilinear) say what it wants made of pixels
+    in [0, 1]. If it has `set_input_size(height, width)`, that is called before any image is passed.
+    """
 
 
 def declared(value: Any) -> Any:

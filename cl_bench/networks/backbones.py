@@ -1,4 +1,4 @@
-"""The networks that `train.backbone` names."""
+"""The network that `train.backbone` names, with its last layer; and the parts of the plain ones."""
 
 import math
 from typing import Any, cast
@@ -6,13 +6,12 @@ from typing import Any, cast
 import torch
 from avalanche.models import BaseModel, MultiTaskModule
 from torch import Tensor, nn
-from torch.nn import functional
-from torchvision.models.resnet import BasicBlock
 
 from ..common.errors import IncompatibleError
 from ..data.tensors import labels_of
 from ..interface.learner import Normalization
-from .wide import Wide, initialised
+from ..interface.specs import Backbone
+from ..planning.registry import active_registry
 
 MLP_WIDTH = {"mlp": 400, "mlp-2x100": 100}
 CONV_WIDTH = {"conv": 24, "conv-large": 128}
@@ -63,7 +62,7 @@ def require_image(name: str, shape: tuple[int, ...]) -> None:
         raise IncompatibleError(f"train.backbone={name} needs images, and these are vectors. Set train.backbone=mlp.")
 
 
-def _conv(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
+def conv(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
     channels, side = shape[0], min(shape[1:])
     blocks: list[nn.Module] = [ChannelsLast()]
     for outputs, shrink in ((width, True), (2 * width, True), (4 * width, True), (4 * width, False)):
@@ -73,34 +72,6 @@ def _conv(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
         blocks.append(nn.Sequential(convolution, *pool, nn.BatchNorm2d(outputs), nn.ReLU()))
         channels, side = outputs, math.ceil(side / 2) if pool else side
     return nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(2), nn.Flatten()), 4 * channels
-
-
-def _resnet18(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
-    """ResNet-18 with the 3 x 3 stem that is usual for small images."""
-    stem = nn.Sequential(nn.Conv2d(shape[0], width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
-    stages = [nn.Sequential(BasicBlock(width, width), BasicBlock(width, width))]
-    for inputs in (width, 2 * width, 4 * width):
-        shortcut = nn.Sequential(nn.Conv2d(inputs, 2 * inputs, 1, 2, bias=False), nn.BatchNorm2d(2 * inputs))
-        stages.append(nn.Sequential(BasicBlock(inputs, 2 * inputs, 2, shortcut), BasicBlock(2 * inputs, 2 * inputs)))
-    return nn.Sequential(ChannelsLast(), stem, *stages, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 8 * width
-
-
-class _PaddedShortcut(nn.Module):
-    """Option A of He et al. (2016): every other pixel, and zeros for the new channels."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, 0, x.shape[1]))
-
-
-def _resnet32(shape: tuple[int, ...], width: int) -> tuple[nn.Sequential, int]:
-    """The ResNet-32 that He et al. (2016) made for CIFAR: three stages of five blocks."""
-    stem = nn.Sequential(nn.Conv2d(shape[0], width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU())
-    stages = []
-    for size in (width, 2 * width, 4 * width):
-        first = BasicBlock(size, size) if size == width else BasicBlock(size // 2, size, 2, _PaddedShortcut())
-        stages.append(nn.Sequential(first, *(BasicBlock(size, size) for _ in range(4))))
-    blocks = initialised([stem, *stages])
-    return nn.Sequential(ChannelsLast(), *blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten()), 4 * width
 
 
 def encoder(
@@ -119,23 +90,11 @@ def encoder(
         >>> features
         64
     """
-    body, features = _encoder(name, shape, width)
-    return finish(body, name, normalization), features
-
-
-def _encoder(name: str, shape: tuple[int, ...], width: float) -> tuple[nn.Sequential, int]:
-    if name in MLP_WIDTH:
-        features = round(MLP_WIDTH[name] * width)
-        return mlp(shape, features), features
-    require_image(name, shape)
-    if name.startswith("wrn"):
-        wide = Wide(name, shape, width)
-        return nn.Sequential(ChannelsLast(), *wide.encoder(), nn.AdaptiveAvgPool2d(1), nn.Flatten()), wide.top[0]
-    if name == "resnet18":
-        return _resnet18(shape, round(64 * width))
-    if name == "resnet32":
-        return _resnet32(shape, round(16 * width))
-    return _conv(shape, round(CONV_WIDTH[name] * width))
+    spec = active_registry().network(Backbone, name).spec
+    body, features = spec.build(name, tuple(shape), width)
+    body = body if isinstance(body, nn.Sequential) else nn.Sequential(body)
+    cast(Any, body).pretrained = spec.pretrained
+    return finish(body, name, None if spec.pretrained else normalization), features
 
 
 class _Embeds(BaseModel):

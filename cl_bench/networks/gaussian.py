@@ -98,6 +98,15 @@ class GaussianClassifier(nn.Module):
         white = (features - solution.centre) @ solution.whiten
         return torch.linalg.vector_norm(white - solution.means[self(features).argmax(1)], dim=1)  # type: ignore[no-any-return]
 
+    def squared_distances(self, features: Tensor) -> Tensor:
+        """The squared Mahalanobis distance to every mean: (n, groups). It is huge for a group without samples."""
+        solution = self._solve()
+        white = (features - solution.centre) @ solution.whiten
+        squares: Tensor = (
+            white.square().sum(1, keepdim=True) - 2 * white @ solution.means.T + solution.means.square().sum(1)
+        )
+        return squares.clamp(min=0).masked_fill(self.counts == 0, 1e30)
+
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         self._grow(*(len(state_dict.get(prefix + name, ())) for name in ("counts", "products")))
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)

@@ -47,17 +47,19 @@ def vae_encoder(
         True
     """
     body, features = _encoder(name, shape)
-    return finish(body, f"strided {name}" if name in WIDTH else name, normalization), features
+    return finish(
+        body, name if name in MLP_WIDTH or name.startswith("wrn-") else f"strided {name}", normalization
+    ), features
 
 
 def _encoder(name: str, shape: tuple[int, ...]) -> tuple[nn.Sequential, int]:
     if name in MLP_WIDTH:
         return mlp(shape, MLP_WIDTH[name], batch_norm=True), MLP_WIDTH[name]
     require_image(name, shape)
-    if name.startswith("wrn"):
+    if name.startswith("wrn-"):
         wide = Wide(name, shape)
         return nn.Sequential(ChannelsLast(), *wide.encoder(), nn.Flatten()), math.prod(wide.top)
-    width, (rows, columns) = WIDTH[name], _grid(shape)
+    width, (rows, columns) = WIDTH.get(name, WIDTH["conv"]), _grid(shape)
     pad = nn.ZeroPad2d((0, 8 * columns - shape[2], 0, 8 * rows - shape[1]))
     sizes = ((shape[0], width), (width, 2 * width), (2 * width, 4 * width))
     blocks = [_block(nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False)) for inputs, outputs in sizes]
@@ -81,13 +83,13 @@ def vae_decoder(name: str, features: int, shape: tuple[int, ...]) -> nn.Sequenti
         hidden = (dense(inputs, width, batch_norm=True) for inputs in (features, width))
         return nn.Sequential(*hidden, nn.Sequential(nn.Linear(width, math.prod(shape)), nn.Unflatten(1, shape)))
     require_image(name, shape)
-    if name.startswith("wrn"):
+    if name.startswith("wrn-"):
         wide = Wide(name, shape)
         first = dense(features, math.prod(wide.top), batch_norm=True).extend(
             nn.Sequential(nn.Unflatten(1, wide.top), ChannelsLast())
         )
         return nn.Sequential(first, *wide.decoder(), _Crop(*shape[1:]))
-    width, grid = WIDTH[name], _grid(shape)
+    width, grid = WIDTH.get(name, WIDTH["conv"]), _grid(shape)
     spread = nn.Linear(features, 4 * width * math.prod(grid))
     return nn.Sequential(
         nn.Sequential(spread, nn.ReLU(), nn.Unflatten(1, (4 * width, *grid)), ChannelsLast()),

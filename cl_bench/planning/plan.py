@@ -7,12 +7,13 @@ from typing import Any, Generic, TypeVar, get_args
 
 from ..common.errors import IncompatibleError, UsageError
 from ..common.wording import suggest
-from ..interface.config import Config, Preset, RecipeConfig, Train
-from ..interface.specs import Configurable, Scenario, Scorer, Strategy
+from ..interface.config import Config, Inputs, Preset, RecipeConfig, Train
+from ..interface.specs import Backbone, Configurable, Scenario, Scorer, Strategy
 from . import options
 from .registry import Entry, Plugin, Registry
 
 MAX_SEED = 2**32 - 1
+_FOR_IMAGES = ("train.backbone", "train.augment", "train.normalize", "scenario.image_size")
 
 S = TypeVar("S", bound=Configurable[Any])
 
@@ -58,6 +59,8 @@ class Plan:
     scenario: Configured[Scenario[Any]]
     scorers: Sequence[Configured[Scorer[Any]]]
     train: Train
+    inputs: Inputs
+    """The values that the scenario's own options do not hold."""
 
 
 def resolve(request: Request, registry: Registry | None = None) -> Plan:
@@ -69,11 +72,14 @@ def resolve(request: Request, registry: Registry | None = None) -> Plan:
     _check_data(request, scenario.spec, registry)
     _check_pair(strategy.spec, scenario.spec)
     _check_risk(request, strategy.spec, scenario.spec)
-    scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry)
-
     preset: Any = request.preset
     given = options.flatten(request.options)
     values = {**scenario.spec.presets.get(preset, {}), **_preset_of(strategy.spec, preset, given), **given}
+    encoded = str(values.get("scenario.encoder")).lower() not in ("none", "null")
+    if encoded:  # the preset's values for images do not suit features
+        values = {key: value for key, value in values.items() if key in given or key not in _FOR_IMAGES}
+    scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry, encoded=encoded)
+    shared = {key: values.pop(key) for key in list(values) if key in shared_keys(scenario.spec)}
     configs: dict[str, type[Config]] = {
         "strategy": strategy.spec.config,
         "scenario": scenario.spec.config,
@@ -84,14 +90,25 @@ def resolve(request: Request, registry: Registry | None = None) -> Plan:
     def part(entry: Entry[S], prefix: str) -> Configured[S]:
         return Configured(entry.spec, options.configure(entry.spec.config, prefix, values), entry.plugin)
 
+    train = options.configure(Train, "train", values)
+    try:
+        registry.network(Backbone, train.backbone)
+    except UsageError as error:
+        names = ", ".join(entry.spec.name for entry in registry.entries(Backbone))
+        raise UsageError(f"train.backbone={train.backbone} is not allowed. {error}\nThere are {names}.") from error
     return Plan(
         request=request,
         registry=registry,
         strategy=part(strategy, "strategy"),
         scenario=part(scenario, "scenario"),
         scorers=[part(entry, f"scorer.{entry.spec.name}") for entry in scorers],
-        train=options.configure(Train, "train", values),
+        train=train,
+        inputs=options.configure(Inputs, "scenario", shared),
     )
+
+
+def shared_keys(scenario: Scenario[Any]) -> list[str]:
+    return [f"scenario.{name}" for name in Inputs.model_fields if name not in scenario.config.model_fields]
 
 
 def _preset_of(strategy: Strategy[Any], preset: Preset, given: Mapping[str, object]) -> dict[str, object]:
@@ -160,13 +177,16 @@ def _check_risk(request: Request, strategy: Strategy[Any], scenario: Scenario[An
 
 
 def _choose_scorers(
-    request: Request, strategy: Strategy[Any], scenario: Scenario[Any], registry: Registry
+    request: Request, strategy: Strategy[Any], scenario: Scenario[Any], registry: Registry, *, encoded: bool
 ) -> list[Entry[Scorer[Any]]]:
     if request.scorers is None:
         names = (strategy.scorers or scenario.scorers) if scenario.scorers else ()
         offers = {"classify"} if strategy.offers is None else set(strategy.offers)
         defaults = [registry.get(Scorer, name) for name in names]
-        return [entry for entry in defaults if strategy.scorers or set(entry.spec.needs) <= offers]
+        usual = [entry for entry in defaults if strategy.scorers or set(entry.spec.needs) <= offers]
+        able = [entry for entry in registry.entries(Scorer) if set(entry.spec.needs) <= offers]
+        first = [entry for entry in able if entry.spec.default_for_features] if encoded and names else []
+        return first + [entry for entry in usual if entry not in first]
     chosen = {entry.spec.name: entry for entry in (registry.get(Scorer, wanted) for wanted in request.scorers)}
     if strategy.offers is not None:
         for entry in chosen.values():

@@ -1,10 +1,13 @@
 """Discovery: every strategy, scenario, scorer and data set, built-in or not, comes through a pluggy hook."""
 
 import functools
+import re
 import sys
 import uuid
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -17,7 +20,7 @@ from ..common.errors import UsageError, one_line
 from ..common.hashing import digest
 from ..common.wording import suggest
 from ..interface import hookspecs
-from ..interface.specs import Dataset, Scenario, Scorer, Spec, Strategy, declared
+from ..interface.specs import Backbone, Dataset, Encoder, Network, Scenario, Scorer, Spec, Strategy, declared
 from . import provenance
 from .reach import Reach
 
@@ -26,9 +29,14 @@ KINDS: dict[str, type[Spec]] = {
     "scenarios": Scenario,
     "scorers": Scorer,
     "datasets": Dataset,
+    "backbones": Backbone,
+    "encoders": Encoder,
 }
 
 S = TypeVar("S", bound=Spec)
+N = TypeVar("N", bound=Network)
+
+_ACTIVE: ContextVar["Registry"] = ContextVar("registry")
 
 
 @dataclass
@@ -89,7 +97,26 @@ class Registry:
 
     def entries(self, kind: type[S]) -> list[Entry[S]]:
         found = [Entry(spec, plugin) for plugin in self.plugins for spec in plugin.specs if isinstance(spec, kind)]
-        return sorted(found, key=lambda entry: entry.spec.name)
+        # A later release may add a name that a third party has used all along, which then keeps it.
+        taken = {entry.spec.name for entry in found if entry.plugin.distribution != provenance.DISTRIBUTION}
+        kept = [e for e in found if e.plugin.distribution != provenance.DISTRIBUTION or e.spec.name not in taken]
+        return sorted(kept, key=lambda entry: entry.spec.name)
+
+    def network(self, kind: type[N], name: str) -> Entry[N]:
+        """Look up `name` or `name:argument`, or else the network whose pattern fits."""
+        entries, first = self.entries(kind), name.partition(":")[0]
+        fitting = [e.spec.name for e in entries if e.spec.pattern and re.fullmatch(e.spec.pattern, name)]
+        named = any(entry.spec.name == first for entry in entries)
+        return self.get(kind, first if named or not fitting else fitting[0])
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Within the block, a network that is asked for by name is looked up here."""
+        token = _ACTIVE.set(self)
+        try:
+            yield
+        finally:
+            _ACTIVE.reset(token)
 
     def get(self, kind: type[S], wanted: str | S) -> Entry[S]:
         """Look a name up. A spec stands for itself."""
@@ -108,6 +135,11 @@ class Registry:
             broken = " Some plugins did not load: see `cl-bench list plugins`." if self.failures else ""
             raise UsageError(f"There is no {kind.kind} {wanted!r}.{hint} `cl-bench list {plural}` shows them.{broken}")
         return matches[0]
+
+
+def active_registry() -> Registry:
+    """That of the current run or, outside one, that of the installed plugins."""
+    return _ACTIVE.get(None) or Registry()
 
 
 def _contents(plugin: Any) -> tuple[Any, list[Spec]]:

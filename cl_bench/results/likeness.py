@@ -25,7 +25,7 @@ def setting(record: Record) -> dict[str, Any]:
         **{f"train.{key}": value for key, value in record.train.items()},
         "protocol": record.protocol,
         "version": scenario.version,
-        "data": scenario.fingerprint,
+        "data": [scenario.fingerprint, record.backbone],
     }
 
 
@@ -35,7 +35,9 @@ def table_key(record: Record) -> str:
     if record.protocol == 1:  # whose fingerprint does not tell all
         return _key(scenario.name, setting(record))
     labelled = record.accuracy_matrix is not None
-    return _key(record.protocol, scenario.version, scenario.fingerprint, labelled, _DEFAULTS | record.train)
+    return _key(
+        record.protocol, scenario.version, scenario.fingerprint, labelled, _DEFAULTS | record.train, record.backbone
+    )
 
 
 def method(record: Record) -> dict[str, Any]:

@@ -130,6 +130,10 @@ class Cost(Model):
     state_bytes: int | None = None
     stored_samples: int | None = None
     """The most at any point of the stream."""
+    scorer_samples: int = 0
+    """Those of them that the scorers keep, which have an allowance of their own."""
+    stored_per_class: float | None = None
+    """With `train.memory_per_class`: the most at any point, over the classes that had been taught by then."""
     peak_rss_bytes: int | None = None
 
 
@@ -182,6 +186,8 @@ class Record(Model):
     train: dict[str, Any]
     overrides: dict[str, Any] = Field(default_factory=dict)
     """The `train.` keys for which the strategy had other values."""
+    backbone: str | None = None
+    """A hash of its code and its weights file, unless its name tells all."""
     diverged: Divergence | None = None
     """If this is set, the run stopped there, and has no metrics."""
     accuracy_matrix: list[Row] | None
@@ -225,16 +231,20 @@ class Record(Model):
     @property
     def overspent(self) -> list[str]:
         """Each way in which the run went over its budget."""
-        passes, stored, epochs, memory = (
-            self.cost.passes,
-            self.cost.stored_samples,
-            self.train["epochs"],
-            self.train["memory"],
-        )
+        cost, epochs, memory = self.cost, self.train["epochs"], self.train["memory"]
         reasons = []
-        if passes is not None and passes > epochs:
-            reasons.append(f"it made {passes:.8g} passes over the data, and train.epochs is {epochs}")
-        if stored is not None and stored > memory and "past_data" not in self.strategy.privileges:
+        if cost.passes is not None and cost.passes > epochs:
+            reasons.append(f"it made {cost.passes:.8g} passes over the data, and train.epochs is {epochs}")
+        if cost.scorer_samples > memory:
+            reasons.append(f"its scorers stored {cost.scorer_samples:,} samples, and train.memory is {memory:,}")
+        if "past_data" in self.strategy.privileges:
+            return reasons
+        stored, each = (cost.stored_samples or 0) - cost.scorer_samples, self.train.get("memory_per_class")
+        if each is not None and (cost.stored_per_class or 0) > each:
+            reasons.append(
+                f"it stored {cost.stored_per_class:.6g} samples a class, and train.memory_per_class is {each}"
+            )
+        elif stored > memory:
             reasons.append(f"it stored {stored:,} samples, and train.memory is {memory:,}")
         return reasons
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..common.errors import UsageError
 from ..common.hashing import digest
 from ..data.arrays import Samples
+from ..data.encoders import encoding_on
 from ..data.sources import Sources
 from ..data.streams import Experience, Stream
 from ..engine.checkpoint import VALIDATION
@@ -26,7 +27,9 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
         raise UsageError(f"{record.strategy.name} trains on all past data, which learn does not have. Use run instead.")
     sources = Sources(request.data_dir, request.data, registry)
     past, classes, new = _past(saved), list(record.scenario.classes), []
-    for name, data in sources.own_as(request.data, saved.preprocessing):
+    with registry.active(), encoding_on(lambda: context.device):
+        datasets = sources.own_as(request.data, saved.preprocessing)
+    for name, data in datasets:
         data = data.relabelled(classes)
         for similar in set(data.classes) - set(classes):
             twins = [old for old in classes if old.casefold() == similar.casefold()]
@@ -68,6 +71,7 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
         strategy=describe_strategy(saved.strategy),
         scenario=scenario,
         scorer_infos=[PluginInfo(**describe(part)) for part in saved.scorers],
+        backbone=record.backbone,
         parent=parent,
         start=saved.content,
     )

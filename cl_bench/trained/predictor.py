@@ -11,8 +11,10 @@ import torch
 
 from ..common.errors import UsageError
 from ..data.arrays import Array
+from ..data.encoders import encoding_on
 from ..data.readers import folders
 from ..data.readers.npz import as_inputs, read_inputs
+from ..data.tensors import as_tensor
 from ..engine import devices
 from ..evaluation import openset
 from ..planning.registry import Registry
@@ -62,6 +64,7 @@ class Predictor:
         from ..engine.agent import Agent
 
         self.record = saved.record
+        self._registry = registry
         self._preprocessing = saved.preprocessing
         self._calibration = {name: scores.cpu().numpy() for name, scores in saved.content["calibration"].items()}
         self._agent = Agent(saved.strategy, saved.scorers, saved.context, saved.record.seed, registry)
@@ -91,12 +94,15 @@ class Predictor:
         name, limit = self._threshold(scorer, false_reject_rate)
         self._agent.scorers = [scorer for scorer in self._scorers if scorer.name == name]
         classes, predictions = self.classes, []
-        for files, x in self._read(inputs):
-            answers = self._agent.answer(torch.from_numpy(x), torch.zeros(len(x), dtype=torch.long))
-            confidences, choices = answers.output[:, self._taught].softmax(1).max(1)
-            flags = [None] * len(x) if name is None or limit is None else (answers.scores[name] > limit).tolist()
-            labels = [classes[choice] for choice in choices.tolist()]
-            predictions += [Prediction(*row) for row in zip(files, labels, confidences.tolist(), flags, strict=True)]
+        with self._registry.active(), encoding_on(lambda: self._agent.context.device):
+            for files, x in self._read(inputs):
+                answers = self._agent.answer(as_tensor(x), torch.zeros(len(x), dtype=torch.long))
+                confidences, choices = answers.output[:, self._taught].softmax(1).max(1)
+                flags = [None] * len(x) if name is None or limit is None else (answers.scores[name] > limit).tolist()
+                labels = [classes[choice] for choice in choices.tolist()]
+                predictions += [
+                    Prediction(*row) for row in zip(files, labels, confidences.tolist(), flags, strict=True)
+                ]
         return predictions
 
     def _threshold(self, scorer: str | None, rate: float) -> tuple[str | None, float | None]:

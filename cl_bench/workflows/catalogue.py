@@ -9,8 +9,9 @@ from pydantic.fields import FieldInfo
 from ..common.console import console, plain, say, show_json, show_table
 from ..common.errors import UsageError
 from ..common.wording import suggest, text
-from ..interface.config import Config, RecipeConfig, Train
+from ..interface.config import Config, Inputs, RecipeConfig, Train
 from ..interface.specs import Configurable, Dataset, Scenario, Scorer, Spec, Strategy
+from ..planning.plan import shared_keys
 from ..planning.registry import KINDS, Entry, Registry
 
 _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
@@ -114,6 +115,8 @@ def _show_options(spec: Configurable[Any]) -> None:
     presets = getattr(spec, "presets", {})
     standard = presets.get("standard", {})
     rows = list(option_rows(spec.config, f"scorer.{spec.name}" if isinstance(spec, Scorer) else spec.kind, standard))
+    if isinstance(spec, Scenario):
+        rows += [row for row in option_rows(Inputs, "scenario", standard) if row[0] in shared_keys(spec)]
     rows += option_rows(Train, "train", standard) if isinstance(spec, Scenario) else ()
     if rows:
         show_table(("option", "default", "meaning"), rows)

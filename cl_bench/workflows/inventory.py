@@ -15,7 +15,7 @@ from ..planning.registry import Registry
 
 
 def _status(spec: Dataset, data_dir: Path) -> dict[str, Any]:
-    path = None if spec.embedded else locate(spec.name, data_dir)
+    path = None if spec.embedded else locate(spec, data_dir)
     row: dict[str, Any] = {"name": spec.name, "state": "ready", "train": None, "test": None, "detail": str(path)}
     if spec.embedded:
         return row | {"detail": "embedded"}
@@ -48,7 +48,7 @@ def fetch_all(registry: Registry, names: Sequence[str], chosen: Path | None) -> 
         if spec.embedded:
             say(f"{spec.name} is embedded, and needs no download.")
             continue
-        path = locate(spec.name, data_dir) or download(spec, data_dir, data_dir)
+        path = locate(spec, data_dir) or download(spec, data_dir, data_dir)
         if path.is_file():
             read_npz(path)
         if path.parent != data_dir:  # a run downloaded it into the cache

@@ -16,6 +16,8 @@ _RUN = {
     "scenario": "--strategy finetune --scenario $name",
     "scorer": "--strategy replay --scenario open-world-digits --scorer $name",
     "dataset": "--strategy replay --scenario split --data $name",
+    "backbone": "--strategy replay --scenario split-digits --set train.backbone=$name",
+    "encoder": "--strategy ncm --scenario split-digits --set scenario.encoder=$name",
 }
 
 

@@ -1,4 +1,4 @@
+from .config import EVTConfig
 from .plugin import EVTScorer
-from .spec import EVTConfig
 
 __all__ = ["EVTConfig", "EVTScorer"]

@@ -11,7 +11,7 @@ from cl_bench.data import batches
 from cl_bench.networks import evaluating
 
 from . import weibull
-from .spec import OpenMaxConfig
+from .config import OpenMaxConfig
 
 
 def unknown_log_odds(logits: Tensor, outlier: Tensor, top_classes: int) -> Tensor:
@@ -64,4 +64,7 @@ class OpenMaxScorer(cl_bench.Stateful, SupervisedPlugin):
             distance = weibull.cosine_distances(logits[:, compared], mean.to(x.device)[None])
             scores.append(weibull.outlier_score(distance[:, :, None], tail.to(x.device)[None, None]))
         outlier = weibull.outlier_probability(torch.stack(scores, 1))
-        return unknown_log_odds(logits[:, taught].double(), outlier, self.config.top_classes)
+        logits = logits[:, taught].double()
+        if all(mean.max() <= 0 for _, mean, _ in self.fits.values()):  # negated distances have nothing to give away
+            logits = logits - logits.mean(1, keepdim=True)
+        return unknown_log_odds(logits, outlier, self.config.top_classes)

@@ -12,7 +12,7 @@ from cl_bench.data import batches, eval_batch_size, labels_of
 from cl_bench.networks import evaluating, reconstruction_loss
 
 from . import weibull
-from .spec import EVTConfig
+from .config import EVTConfig
 
 BATCH = 500
 REPLAY_PER_CLASS = 2000

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from cl_bench.networks import FeatureRouter, dispatch
 
 from .component import Component
-from .spec import LIMixConfig
+from .config import LIMixConfig
 
 
 class Route(NamedTuple):

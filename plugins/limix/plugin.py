@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import batches, join_replay, split_replay
+from cl_bench.data import batches, eval_batch_size, join_replay, split_replay
 from cl_bench.networks import distillation, evaluating, frozen_copy
 
 from . import gate
@@ -18,6 +18,11 @@ from .figures import figures
 from .mixture import Mixture
 
 BATCH = 250
+
+
+def _split(x: Tensor, y: Tensor) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]:
+    size = min(BATCH, eval_batch_size(x.shape[1:]))
+    return x.split(size), y.split(size)
 
 
 class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
@@ -89,7 +94,7 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
                     gate.distances(
                         component.elbo(*new, head), component.elbo(*component.generate(len(new[1]), head), head)
                     )
-                    for new in zip(x.split(BATCH), y.split(BATCH), strict=True)
+                    for new in zip(*_split(x, y), strict=True)
                 ]
                 by_head.append((torch.cat(parts), component.head(head).own_loss if config.relative else 1.0))
             raw, unit = min(by_head, key=lambda pair: float(pair[0].mean() / pair[1]))  # its most similar task
@@ -180,7 +185,7 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
             model.router.learn(dataset)
         with evaluating(model):
             x, y = self._group(strategy)
-            losses = [-component.elbo(*part, route.head) for part in zip(x.split(BATCH), y.split(BATCH), strict=True)]
+            losses = [-component.elbo(*part, route.head) for part in zip(*_split(x, y), strict=True)]
             component.head(route.head).own_loss.copy_(torch.cat(losses).mean().clamp(min=1e-6))
 
     def before_eval(self, strategy: Any, **kwargs: Any) -> None:

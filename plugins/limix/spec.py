@@ -1,91 +1,11 @@
-"""LIMix's options and registration."""
+"""LIMix's registration."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, Self
-
-from pydantic import Field, model_validator
+from typing import Any
 
 import cl_bench
 
-
-class LIMixConfig(cl_bench.RecipeConfig):
-    """The options of `limix`, which `cl-bench describe limix` lists.
-
-    Examples:
-        >>> LIMixConfig(max_components=3).max_components
-        3
-    """
-
-    threshold: float = Field(
-        default=1.6, gt=0, le=1e9, description="A task that is further than this (V in eq. 5) gets a new component."
-    )
-    relative: bool = Field(default=True, description="Measure K and V in units of a component's loss on its own data.")
-    concentration: float = Field(
-        default=0.01, ge=0, le=1e9, description="The prior weight of a new component (a in eq. 7)."
-    )
-    group_size: int = Field(
-        default=1000, ge=1, le=100_000, description="The number of samples of a new task that the gate looks at."
-    )
-    max_components: int | None = Field(
-        default=None, ge=1, description="The most components. Once there are so many, the nearest is reused."
-    )
-    assignments: tuple[int, ...] = Field(
-        default=(),
-        description="Force the first experiences onto these components, such as 0,1,0. The gate does the rest.",
-    )
-    reuse: Literal["distil", "replay"] = Field(
-        default="distil",
-        description="distil gives each task a last layer, and distils old ones; replay is the paper's classifier.",
-    )
-    router: Literal["features", "elbo"] | None = Field(
-        default=None,
-        description="What picks a sample's component. Default: Gaussians on fixed features; without labels, the ELBO.",
-    )
-    shared_trunk: bool = Field(
-        default=False, description="Share the first half of each network, frozen after the first task."
-    )
-    latent_size: int | None = Field(
-        default=None, ge=1, le=4096, description="The size of z. Default: 32, or 64 without labels."
-    )
-    kl_weight: float | None = Field(
-        default=None,
-        ge=0,
-        le=1e3,
-        description="The weight of KL against the squared error. Default: 1, or 0.3 without labels.",
-    )
-    beta1: float = Field(default=0.9, ge=0, lt=1, description="Another name for momentum.")
-
-    @classmethod
-    def inherited(cls) -> dict[str, str]:
-        return super().inherited() | {"beta1": "momentum"}
-
-    def overrides(self) -> dict[str, Any]:
-        return ({"momentum": self.beta1} if "beta1" in self.model_fields_set else {}) | super().overrides()
-
-    def following(self, train: Any) -> Self:
-        config = super().following(train)
-        return config.model_copy(update={"beta1": config.momentum})
-
-    @model_validator(mode="after")
-    def _check_assignments(self) -> Self:
-        for i, index in enumerate(self.assignments):
-            if not 0 <= index <= max(self.assignments[:i], default=-1) + 1:
-                raise ValueError("assignments start at 0, and a new component takes the next number, as in 0,1,0,2")
-            if self.max_components is not None and index >= self.max_components:
-                raise ValueError(f"assignments need more than max_components={self.max_components}")
-        return self
-
-    def vae(self, *, labelled: bool) -> tuple[int, float]:
-        """The latent size and the KL's weight. With labels the VAE only gates and replays; without, it is examined."""
-        size, weight = (32, 1.0) if labelled else (64, 0.3)
-        return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
-
-
-class StudentConfig(LIMixConfig):
-    max_replay: float = Field(
-        default=1, gt=0, le=100, description="The most samples from the mixture in a step for each real one."
-    )
-
+from .config import LIMixConfig, StudentConfig
 
 PAPER = {
     "strategy.reuse": "replay",

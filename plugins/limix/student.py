@@ -11,9 +11,9 @@ import cl_bench
 from cl_bench.networks import evaluating
 
 from .component import Component
+from .config import StudentConfig
 from .mixture import Mixture
 from .plugin import LIMixPlugin
-from .spec import StudentConfig
 
 STEPS = 10  # images in a row of the interpolation
 MAX_ROWS = 12

@@ -12,9 +12,9 @@ from cl_bench.networks import MonteCarlo, PixelDecoder, gaussian_head, reparamet
 
 from ..evt import weibull
 from . import sampling
+from .config import OpenPixelVAEConfig, OpenVAEConfig
 from .decoder import PlainDecoder
 from .sampling import Region
-from .spec import OpenPixelVAEConfig, OpenVAEConfig
 
 
 class OpenVAE(nn.Module):

@@ -1,5 +1,6 @@
 """When OpenVAE replays, what it adds to the loss, and when it fits its bounds."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -14,12 +15,13 @@ from cl_bench.networks import evaluating, kl_from_prior, reparameterise
 
 from ..evt import weibull
 from . import figures
+from .config import OpenIntroVAEConfig
 from .introspection import introspection, untracked
 from .model import OpenVAE
 from .sampling import Region, fit_region
-from .spec import OpenIntroVAEConfig
 
 MIN_REPLAY = 500  # for each class, however small it was
+MAX_REPLAY_VALUES = 2**28  # of all the replay together, which then takes 512 MiB
 MARGIN = 1.25  # times the KL of the real data
 PLOTTED = 2000
 PLOTS = 6
@@ -72,8 +74,11 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         if old:
             self._ratio = min(len(old) / len(new), model.config.max_replay)
             share[old] += self._ratio / len(old)
+            wanted = max(MIN_REPLAY, self.seen // len(model.regions))
             with evaluating(model):
-                z, y = model.draw(max(MIN_REPLAY, self.seen // len(model.regions)))
+                z, y = model.draw(
+                    max(1, min(wanted, MAX_REPLAY_VALUES // (math.prod(model.shape) * len(model.regions))))
+                )
                 drawn = [model.decoder.sample(part).half() for part in z.split(eval_batch_size(model.shape))]
                 self._replay = _Replay(z, torch.cat(drawn), y)
         # Added to the logits in training, this hides untaught labels and makes up for replay that was capped.

@@ -13,7 +13,7 @@ from torch.nn import functional
 from cl_bench.networks import reparameterise
 
 from ..evt import weibull
-from .spec import Sampler
+from .config import Sampler
 
 ROUNDS = 12
 MIN_DRAWS = 256

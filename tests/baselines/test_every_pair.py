@@ -27,6 +27,7 @@ SMALL = {
     "ewc": {"strategy.fisher_samples": 8},
     "gdumb": {"strategy.epochs": 1},
     "openpixelvae": {"strategy.pixel_channels": 3, "strategy.pixel_levels": 2},
+    "slca": {"strategy.alignment_epochs": 1},
     "vcl": {"strategy.test_samples": 2},
 }
 UNSUPERVISED = ("limix", "limix-student", "lgm", "curl", "batch-ensemble")
@@ -56,6 +57,7 @@ def copy_before_the_last_experience(out, copy):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("strategy", BUILT_IN)
+@pytest.mark.slow
 def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir, monkeypatch):
     scenario, options = KINDS[kind]
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
@@ -66,6 +68,10 @@ def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir,
         reason = "needs labels"
     if kind != "no labels" and strategy == "limix-student":
         reason = "asks a model to classify"
+    if kind != "no labels" and strategy == "l2p":
+        reason = "vision transformers"
+    if kind == "colour domains" and strategy in ("ncm", "fecam", "ranpac", "slca"):
+        settings["options"] |= {"scenario.image_size": 8}
     if reason:
         with pytest.raises(cl_bench.UsageError, match=reason):
             run(strategy, scenario, **settings)

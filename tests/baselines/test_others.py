@@ -15,14 +15,14 @@ OPTIONS = {"train.epochs": 5, "train.memory": 100, "strategy.lr": 1e-3}
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("si", {"strength": 30}),
+        ("si", {"strength": 1000}),
         ("lwf", {"alpha": 10}),
         ("ewc", {"strength": 1000}),
         *((name, {}) for name in REHEARSAL),
     ],
 )
 def test_each_baseline_keeps_more_of_the_first_domain_than_finetune(name, options):
-    shared = OPTIONS | {"scenario.order": "digits,rotated", "strategy.lr": 3e-3}
+    shared = OPTIONS | {"scenario.order": "digits,inverted", "strategy.lr": 3e-3}
     ours = run(name, options=shared | {f"strategy.{key}": value for key, value in options.items()})
     assert ours.accuracy_matrix[-1][0] > run("finetune", options=shared).accuracy_matrix[-1][0] + 0.1
     assert ours.cost.stored_samples == (100 if name in REHEARSAL else 0)

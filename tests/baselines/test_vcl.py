@@ -56,6 +56,7 @@ def test_k_centre_takes_the_furthest_point_each_time():
 
 
 @pytest.mark.parametrize("method", ["random", "k-centre"])
+@pytest.mark.slow
 def test_a_coreset_is_counted_helps_and_resumes(method):
     options = {"strategy.coreset": method, "strategy.coreset_size": 12, "strategy.coreset_steps": 40}
     whole = run("vcl", "split-digits", options=options, out="whole")

@@ -36,6 +36,7 @@ def test_a_reused_component_remembers_through_its_own_replay():
 
 
 @pytest.mark.usefixtures("small_networks")
+@pytest.mark.slow
 def test_the_student_is_one_component_that_knows_every_domain():
     student, alone = without_labels("limix-student", "aba", LONG), without_labels("limix", "a", 1)
     assert student.cost.parameters == alone.cost.parameters

@@ -113,6 +113,7 @@ def test_every_scenario_sets_every_preset():
 
 
 @pytest.mark.parametrize("name", ["mnist", "fashion", "cifar10"])
+@pytest.mark.slow
 def test_the_default_unknowns_run_on_real_data(real_data, name):
     stream = build(f"open-world-{name}", real_data)
     assert len(stream.unknowns) >= 5

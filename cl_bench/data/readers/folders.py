@@ -26,10 +26,19 @@ ByClass = dict[str, list[Path]]
 
 
 @dataclass(frozen=True)
-class Listing:
+class FileListing:
+    """A data set as files, which are decoded later at the size that a run wants. A `Dataset`'s `read` may return one.
+
+    Examples:
+        >>> files = data.FileListing("image", [{"cat": [Path("a.png")], "dog": [Path("b.png")]}])
+        >>> list(files.splits[0])
+        ['cat', 'dog']
+    """
+
     medium: Medium
+    """`image` or `audio`."""
     splits: list[ByClass]
-    """The training split, and the test split if the folder has one."""
+    """The files of each class in the training split, and then in the test split if there is one."""
 
 
 def _children(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -108,7 +117,7 @@ def _holds_only_folders(folder: Path) -> bool:
     return bool(folders) and not any(map(_is_sample, files))
 
 
-def list_folder(root: Path) -> Listing:
+def list_folder(root: Path) -> FileListing:
     folders, _ = _children(root)
     # A folder named train that holds the samples themselves is a class, beside car and bus.
     roles = {f: _SPLITS[f.name.lower()] for f in folders if f.name.lower() in _SPLITS and _holds_only_folders(f)}
@@ -121,7 +130,7 @@ def list_folder(root: Path) -> Listing:
         splits = [_by_class(root)]
     else:
         splits = _splits(root, folders, roles)
-    return Listing(medium_of([file for split in splits for files in split.values() for file in files]), splits)
+    return FileListing(medium_of([file for split in splits for files in split.values() for file in files]), splits)
 
 
 def _splits(root: Path, folders: list[Path], roles: dict[Path, str]) -> list[ByClass]:

@@ -54,7 +54,7 @@ def usual_size(paths: Sequence[Path]) -> tuple[int, int]:
     return size if 2 * count > len(paths) and max(size) <= DEFAULT_SIDE else (DEFAULT_SIDE, DEFAULT_SIDE)
 
 
-def read_image(path: Path, shape: tuple[int, ...]) -> Array:
+def read_image(path: Path, shape: tuple[int, ...], interpolation: str = "bilinear") -> Array:
     """uint8 pixels of `shape`: upright, laid on white where transparent, and stretched to fit."""
     with _opened(path) as image:
         image.draft(None, (4 * max(shape[1:]),) * 2)  # a large JPEG decodes much faster at a fraction of its size
@@ -63,7 +63,7 @@ def read_image(path: Path, shape: tuple[int, ...]) -> Array:
             image = _eight_bit(np.asarray(image), path)
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return fit(image.convert("RGB"), shape)
+        return fit(image.convert("RGB"), shape, interpolation)
 
 
 def _eight_bit(values: Array, path: Path) -> Image.Image:

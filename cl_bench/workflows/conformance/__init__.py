@@ -10,7 +10,7 @@ from typing import Any
 
 from ...common.console import quiet
 from ...engine import devices
-from ...interface.specs import Dataset, Scenario, Scorer, Spec, Strategy, declared
+from ...interface.specs import Backbone, Dataset, Encoder, Scenario, Scorer, Spec, Strategy, declared
 from ...planning.plan import Request
 from ...planning.registry import Registry
 from ..api import Decorated, PathLike, data_arguments
@@ -29,9 +29,13 @@ def examine(
     data_dir: PathLike | None = None,
 ) -> list[Finding]:
     registry = Registry([Path(file) for file in plugins])
-    specs = [entry.spec for entry in find(registry, plugin)] if isinstance(plugin, str) else [declared(plugin)]
+    specs = (
+        [entry.spec for entry in find(registry, plugin.partition(":")[0])]
+        if isinstance(plugin, str)
+        else [declared(plugin)]
+    )
     devices.import_avalanche()
-    from . import bench, learners, streams
+    from . import bench, learners, networks, streams
 
     findings: list[Finding] = []
     with tempfile.TemporaryDirectory() as scratch, quiet(), redirect_stdout(sys.stderr), devices.tuned(1):
@@ -53,11 +57,13 @@ def examine(
                 findings += streams.examine_scenario(spec, request, registry)
             elif isinstance(spec, Dataset):
                 findings += streams.examine_dataset(spec, request, registry)
+            elif isinstance(spec, Backbone | Encoder):
+                findings += networks.examine(spec, plugin if isinstance(plugin, str) else spec.name)
     return findings
 
 
 def check(
-    plugin: str | Strategy[Any] | Scenario[Any] | Scorer[Any] | Dataset | Decorated,
+    plugin: str | Strategy[Any] | Scenario[Any] | Scorer[Any] | Dataset | Backbone | Encoder | Decorated,
     *,
     options: Mapping[str, object] | None = None,
     data: Sequence[PathLike] = (),

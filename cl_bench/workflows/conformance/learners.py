@@ -87,14 +87,14 @@ class _Trial:
         return f"It would not be ranked: {', and '.join(self.record.overspent)}. Keep to the values in context.train."
 
     def declares_samples(self) -> str | None:
-        ledger = self.first.agent.ledger
-        found = self.first.samples_found()
-        if not found or found + ledger.buffered <= ledger.declared:
-            return None
-        return (
-            f"It keeps {found + ledger.buffered} training samples and declares {ledger.declared}. Count them in "
-            "stored_samples, or let them go. A slice keeps all of its source alive: copy it, or use a Buffer."
-        )
+        for ledger in (self.first.agent.ledger, self.first.agent.scorer_ledger):
+            found = self.first.samples_found(ledger)
+            if found and found + ledger.buffered > ledger.declared:
+                return (
+                    f"It keeps {found + ledger.buffered} training samples and declares {ledger.declared}. Count them "
+                    "in stored_samples, or let them go. A slice keeps its source alive: copy it, or use a Buffer."
+                )
+        return None
 
     def keeps_still(self) -> str | None:
         agent = self.first.agent

@@ -19,12 +19,16 @@ def entries(scenario: str, registry: Registry) -> dict[str, FileEntry]:
     if not records:
         names = listed(record.scenario.name for record in shipped)
         raise UsageError(f"--baselines needs a scenario that has a reference table: {names}. Name strategies instead.")
-    usual, _ = Counter(str(record.scenario.config) for record in records).most_common(1)[0]
+    usual, _ = Counter(map(_stream, records)).most_common(1)[0]
     return {
-        record.label or record.strategy.name: _entry(record, registry)
-        for record in records
-        if str(record.scenario.config) == usual
+        record.label or record.strategy.name: _entry(record, registry) for record in records if _stream(record) == usual
     }
+
+
+def _stream(record: Record) -> str:
+    """The options that decide what is taught. Older records lack those that came later, which default to None."""
+    options = record.scenario.config.items()
+    return str(sorted((key, value) for key, value in options if value is not None and key != "unknowns"))
 
 
 def _entry(record: Record, registry: Registry) -> FileEntry:

@@ -48,7 +48,7 @@ def test_json_is_alone_on_stdout_even_if_a_plugin_prints(cli):
         (f"{RUN} --set train.epochs", "KEY=VALUE"),
         (f"{RUN} --set train.epochs=0", "train.epochs=0 is not allowed: it should be greater than or equal to 1"),
         (f"{RUN} --set strategy.lr=nan", "finite"),
-        (f"{RUN} --set train.backbone=vit", "mlp, conv"),
+        (f"{RUN} --set train.backbone=vit", "conv, conv-large, mlp"),
         (f"{RUN} --set scenario.order=digits,upside", "'inverted'"),
         (f"{RUN} --seed -1", "The seed must be"),
         (f"{RUN} --seed one", "--seed"),

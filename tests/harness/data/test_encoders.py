@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 import torch
 
 import cl_bench
-from cl_bench.data import Sources
+from cl_bench.data import Preprocessing, Sources
 from cl_bench.data.cache import cache_dir
 from cl_bench.data.encoders import Encoder
 from cl_bench.engine.job import build_scenario
@@ -87,3 +88,81 @@ def test_an_encoder_that_cannot_be_had_is_refused(model, name, message):
     torch.save(model.state_dict(), "mine.pt")
     with pytest.raises(cl_bench.UsageError, match=message):
         features(name)
+
+
+def options(**more):
+    return {"scenario.encoder": "test_resnet.safetensors", "scenario.image_size": 16} | more
+
+
+@pytest.mark.parametrize("scenario", ["open-world-digits", "digits-domains"])
+def test_an_encoder_serves_any_scenario_and_its_unknowns(model, scenario):
+    record = run("ncm", scenario, options=options(**{"scenario.train_size": 100, "scenario.test_size": 30}))
+    assert record.scenario.config["encoder"] == "test_resnet.safetensors"
+    if scenario == "open-world-digits":
+        assert record.open_set["rmds"].by_source["photo-patches"].samples == 50
+        test = Sources().load("digits", test=30).test
+        answers = [int(answer.label) for answer in cl_bench.load(record.folder).predict(test.x)]
+        assert (answers == test.y).mean() == record.metrics.pooled_accuracy
+
+
+def test_a_built_in_stream_of_features_has_one_identity_on_any_processor(model, monkeypatch):
+    def described(**more):
+        shutil.rmtree(cache_dir() / "derived", ignore_errors=True)
+        request = Request(strategy="ncm", scenario="open-world-digits", preset="smoke", options=options(**more))
+        return build_scenario(resolve(request))[1]
+
+    here, encode = described(), Encoder.encode
+    monkeypatch.setattr(Encoder, "encode", lambda *arguments: np.nextafter(encode(*arguments), np.float32(9)))
+    assert described() == here
+    assert described(**{"scenario.order_seed": 1}).fingerprint != here.fingerprint
+
+
+def test_an_interruption_loses_no_feature_and_another_order_encodes_nothing(model, monkeypatch):
+    def count(self, images, normalization):
+        batches.append(len(images))
+        if len(batches) == 4:
+            raise KeyboardInterrupt
+        return encode(self, images, normalization)
+
+    def build(**more):
+        sizes = {"scenario.train_size": 100, "scenario.test_size": 40, "scenario.experiences": 1}
+        return build_scenario(
+            resolve(Request(strategy="ncm", scenario="split-digits", options=options(**sizes | more)))
+        )
+
+    batches, encode = [], Encoder.encode
+    monkeypatch.setattr(Encoder, "encode", count)
+    with pytest.raises(KeyboardInterrupt):
+        build()
+    build()
+    assert len(batches) == 1 + 6 + 1 + 3  # the one that was cut short, then 90, 10 and 40 images in sixteens
+    build(**{"scenario.experiences": 2, "scenario.order_seed": 3})
+    assert len(batches) == 11
+
+
+def test_preprocessing_comes_from_the_config_beside_the_weights(model):
+    settings = {"mean": [0.1, 0.2, 0.3], "std": [1, 2, 3], "input_size": [3, 24, 24], "interpolation": "nearest"}
+    Path("config.json").write_text(json.dumps({"architecture": "test_resnet", "pretrained_cfg": settings}))
+    made = Preprocessing.for_encoder("test_resnet.safetensors", None)
+    assert (made.shape, made.interpolation, made.normalization) == (
+        (3, 24, 24),
+        "nearest",
+        ((0.1, 0.2, 0.3), (1, 2, 3)),
+    )
+
+
+def test_a_file_without_its_tag_is_refused_where_the_tags_differ_and_a_wrong_tag_is_named():
+    safetensors.save_file(
+        timm.create_model("mobilenetv3_small_050").state_dict(), "mobilenetv3_small_050.lamb_in1k.safetensors"
+    )
+    assert Preprocessing.for_encoder("mobilenetv3_small_050.lamb_in1k.safetensors", None).interpolation == "bicubic"
+    safetensors.save_file(timm.create_model("efficientnet_b1").state_dict(), "efficientnet_b1.safetensors")
+    with pytest.raises(cl_bench.UsageError, match="Add its tag"):
+        Preprocessing.for_encoder("efficientnet_b1.safetensors", None)
+    with pytest.raises(cl_bench.UsageError, match=r"no weights of resnet18 .*Did you mean resnet18.a1_in1k"):
+        Preprocessing.for_encoder("resnet18.a1_in1kk", None)
+
+
+def test_a_model_that_does_not_download_gets_exit_2_and_what_to_do(refused):
+    message = refused("run --strategy ncm --scenario split-digits --set scenario.encoder=test_vit.r160_in1k")
+    assert "Download them elsewhere" in message

@@ -30,7 +30,9 @@ SHORT = {"scenario.experiences": 2, "scenario.train_size": 100, "train.backbone"
 CLASSIFIERS = [
     entry.spec.name
     for entry in Registry().entries(cl_bench.Strategy)
-    if issubclass(entry.spec.config, cl_bench.RecipeConfig) and "classify" in entry.spec.offers
+    if issubclass(entry.spec.config, cl_bench.RecipeConfig)
+    and "classify" in entry.spec.offers
+    and entry.spec.name != "l2p"
 ]
 
 

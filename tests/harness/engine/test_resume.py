@@ -48,6 +48,7 @@ for attempt in itertools.count():
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs fork and SIGKILL")
+@pytest.mark.slow
 def test_after_kill_9_at_any_moment_the_same_command_gives_the_same_numbers():
     command = "run --strategy limix --scenario digits-domains --preset smoke --threads 1 --device cpu".split()  # noqa: SIM905
     result = subprocess.run([sys.executable, "-c", KILLER, *command], capture_output=True, text=True, timeout=200)

@@ -63,7 +63,7 @@ ARGUMENTS = {
     "GDumbPlugin": (20,),
     "GEMPlugin": (20, 0.5),
     "SynapticIntelligencePlugin": (1.0,),
-    "GSS_greedyPlugin": (32, 2, [1, 8, 8]),
+    "GSS_greedyPlugin": (48, 2, [1, 8, 8]),
     "CoPEPlugin": (20, 10, 10),
     "LFLPlugin": (1.0,),
     "RWalkPlugin": (100.0, 0.9, 2),
@@ -106,17 +106,18 @@ def test_it_changes_the_run_or_is_refused(name):
             train(alone(name))
     if name in REFUSED:
         return
-    record = train(LEARNERS.get(name, alone(name)), MODELS.get(name))
+    options = {"scenario.experiences": 3} if name == "MIRPlugin" else {}  # it leaves out the last batch's classes
+    record = train(LEARNERS.get(name, alone(name)), MODELS.get(name), **options)
     if "NCM" in name or "FeCAM" in name:
         assert record.accuracy_matrix[0][0] > 0.6  # the classifier of the exam has no other teacher
     else:
-        assert not same(weights(record), weights(train(WITHOUT.get(name, lambda _: {}), MODELS.get(name))))
+        assert not same(weights(record), weights(train(WITHOUT.get(name, lambda _: {}), MODELS.get(name), **options)))
 
 
 def test_avalanches_icarl_remembers_and_learns_nothing_of_the_classes_to_come():
     class Spy(Stateless):
         def before_training_exp(self, strategy, **kwargs):
-            assert sum(strategy.experience.benchmark.n_classes_per_exp) == 5 * (1 + strategy.clock.train_exp_counter)
+            assert len(strategy.experience.benchmark.classes_order) == 5 * (1 + strategy.clock.train_exp_counter)
 
     def parts(_):
         loss = ICaRLLossPlugin()

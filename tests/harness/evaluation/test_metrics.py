@@ -55,7 +55,7 @@ def test_oscr_matches_a_curve_worked_by_hand():
 def test_the_threshold_comes_from_validation_data_and_near_stays_apart_from_far():
     validation, known = np.arange(1.0, 40.0), np.array([1.0, 2.0, 38.0, 39.0])
     far = {"a": np.array([50.0, 60.0]), "b": np.array([0.0, 60.0])}
-    marks = openset.mark(validation, known, np.ones(4), {"next": np.array([0.0])}, far)
+    marks = openset.measure(validation, known, np.ones(4), {"next": np.array([0.0])}, far)
     assert (marks.threshold, marks.false_rejects) == (38, 0.25)
     assert (marks.detected, marks.auroc, marks.near.auroc) == (0.75, 0.75, 0)
     assert {name: source.kind for name, source in marks.by_source.items()} == {"next": "near", "a": "far", "b": "far"}

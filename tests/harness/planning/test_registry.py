@@ -103,3 +103,9 @@ def test_light_commands_import_neither_torch_nor_avalanche(arguments):
         "assert not {'torch', 'avalanche', 'numpy', 'wandb'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+
+
+def test_a_strangers_name_that_a_later_release_also_took_stays_theirs(install, cli):
+    install("their-method", PLUGIN.format(name="derpp", summary="Theirs all along"))
+    assert Registry().get(cl_bench.Strategy, "derpp").plugin.distribution == "their-method"
+    assert cli("list").code == 0

@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,13 +14,13 @@ import cl_bench
 from cl_bench.data import Experience, Stream, batches
 from cl_bench.planning.registry import KINDS, Registry
 from cl_bench.workflows.conformance import examine
-from support import CPU, Stateless, toy, write_flowers, write_named_datasets, write_spoken_digits
+from support import CPU, Stateless, toy, write_cub, write_flowers, write_named_datasets, write_spoken_digits
 
 BUILT_IN = [
     entry.spec.name
     for kind in KINDS.values()
     for entry in Registry().entries(kind)
-    if entry.plugin.distribution == "cl-bench"
+    if entry.plugin.distribution == "cl-bench" and entry.spec.name not in ("timm", "l2p")  # see test_pretrained.py
 ]
 SMALL = {"ewc": {"strategy.fisher_samples": 20}, "patch-lda": {"strategy.filters": 8}, "gdumb": {"strategy.epochs": 2}}
 
@@ -31,10 +32,13 @@ def data_dir(tmp_path_factory):
     write_spoken_digits(folder / "fsdd", ["george", "yweweler"], takes=2)
     write_spoken_digits(folder / "audiomnist", ["01", "05"], takes=2)
     write_flowers(folder / "flowers")
+    write_cub(folder / "cub")
+    shutil.copytree(folder / "cub/images", folder / "imagenet-r")
     return folder
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.slow
 def test_every_built_in_passes(name, data_dir, monkeypatch, small_networks):
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
     findings = cl_bench.check(name, data_dir=data_dir, options=SMALL.get(name, {}) | {"train.epochs": 1})
@@ -122,8 +126,9 @@ def test_a_scenario_that_is_unseeded_and_tests_on_training_data_fails_twice():
         cl_bench.check(cl_bench.Scenario(name="leaky", summary="", build=build))
 
 
+@pytest.mark.slow
 def test_scaffolds_of_every_kind_install_with_pip_show_in_the_list_and_pass_their_own_tests(cli):
-    kinds = ("strategy", "scenario", "scorer", "dataset")
+    kinds = ("strategy", "scenario", "scorer", "dataset", "backbone", "encoder")
     commands = [cli(f"plugin new my-{kind} --kind {kind}").out.splitlines()[2].split()[1:] for kind in kinds]
     pip = [
         sys.executable,
@@ -145,7 +150,7 @@ def test_scaffolds_of_every_kind_install_with_pip_show_in_the_list_and_pass_thei
     environment = os.environ | {"PYTHONPATH": str(Path("site").resolve())}
     result = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "4 passed" in result.stdout
+    assert "6 passed" in result.stdout
     assert all(f"\nmy-{kind} " in result.stdout for kind in kinds)
 
 

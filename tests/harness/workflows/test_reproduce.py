@@ -46,7 +46,8 @@ def test_an_unknown_name_gets_the_nearest_reference_run(refused):
 
 def test_the_settings_of_every_shipped_record_still_resolve_to_themselves():
     for record in {record.config_hash: record for record in reference.shipped()}.values():
-        plan = resolve(reproduction.request_for(record, data=["flowers"] * (record.scenario.name == "split")))
+        own = record.scenario.name in ("split", "open-world")
+        plan = resolve(reproduction.request_for(record, data=["flowers"] * own))
         assert record.strategy.config.items() <= plan.strategy.config.model_dump(mode="json").items()
         assert record.scenario.config.items() <= plan.scenario.config.model_dump(mode="json").items()
 

@@ -153,7 +153,7 @@ def test_a_folder_around_the_data_is_pointed_out(tidy):
 
 
 def test_the_total_size_is_checked_before_any_pixel_is_read(tidy, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_DISK_BYTES", 1000)
     monkeypatch.setattr(Image.Image, "load", None)
     with pytest.raises(cl_bench.UsageError, match=r"the limit is .*scenario\.image_size"):
         load(tidy)

@@ -45,6 +45,7 @@ def dask(trouble, tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_a_killed_worker_and_its_runs_come_back(dask, trouble, cli, refused):
     address, processes = dask
     sweep = f"sweep --scheduler {address} --preset smoke --device cpu --seeds 1"

@@ -25,6 +25,7 @@ strategy.lr = 1e-6
 """
 
 
+@pytest.mark.slow
 def test_a_failed_or_killed_run_does_not_stop_the_others_and_finished_ones_are_skipped(trouble, cli):
     Path("sweep.toml").write_text(CONFIG)
     result = cli(
@@ -52,6 +53,7 @@ def test_a_failed_or_killed_run_does_not_stop_the_others_and_finished_ones_are_s
     assert "slow" in again.out
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_process_and_loses_no_finished_experience(trouble):
     command = [sys.executable, "-m", "cl_bench", *SWEEP.split(), "--plugin", "trouble.py", "--strategy", "waits"]
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
@@ -92,6 +94,7 @@ def test_mistakes_are_refused_before_any_run(refused, arguments, message):
     assert not list(Path().rglob("run.log"))
 
 
+@pytest.mark.slow
 def test_tune_adds_the_winner_to_the_file_and_its_runs_enter_no_leaderboard(cli, refused):
     Path("sweep.toml").write_text(CONFIG)
     command = "tune --config sweep.toml --strategy slow --scenario digits-domains --preset smoke --device cpu --jobs 1"

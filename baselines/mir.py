@@ -1,0 +1,51 @@
+"""Replay the stored samples whose loss a step on the new batch would raise most."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+import cl_bench
+from cl_bench import networks
+from cl_bench.lazy import functional, torch
+
+from .online_memory import OnlineMemory
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@cl_bench.strategy("mir")
+class MIR(OnlineMemory):
+    """Maximally interfered retrieval (Aljundi et al. 2019)."""
+
+    class Options(cl_bench.RecipeConfig):
+        candidates: int = Field(
+            default=5,
+            ge=1,
+            le=1000,
+            description="The number of stored samples that are tried for each one that is replayed.",
+        )
+
+    def interference(self, strategy: Any, x: Tensor, y: Tensor, task: Tensor) -> Tensor:
+        """How much each loss rises after a virtual step of plain gradient descent."""
+        model, rate = strategy.model, strategy.optimizer.param_groups[0]["lr"]
+        weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        slopes = torch.autograd.grad(strategy.loss, list(weights.values()), retain_graph=True, materialize_grads=True)
+        with torch.no_grad(), networks.evaluating(model):
+            moved = {name: weight - rate * slope for (name, weight), slope in zip(weights.items(), slopes, strict=True)}
+            stepped = self.answer(lambda *inputs: torch.func.functional_call(model, moved, inputs), x, task)
+            before, after = (
+                functional.cross_entropy(z, y, reduction="none") for z in (self.answer(model, x, task), stepped)
+            )
+        return after - before
+
+    def before_backward(self, strategy: Any, **kwargs: Any) -> None:
+        if len(self.memory) > 1:
+            x, y, task = self.memory.sample(self.config.candidates * strategy.train_mb_size, strategy.device)
+            worst = self.interference(strategy, x, y, task).argsort(descending=True)[: strategy.train_mb_size]
+            strategy.loss += strategy._criterion(self.answer(strategy.model, x[worst], task[worst]), y[worst])
+
+    def after_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
+        self.remember(strategy)

@@ -1,0 +1,170 @@
+"""Classifiers that answer by the distance to a mean of features."""
+
+import math
+from typing import Any, Self, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+import cl_bench
+from cl_bench.networks import GaussianClassifier, encoder
+
+from .lda import MAX_FEATURES, default_shrinkage
+
+ABSENT = -1e30
+MAX_COVARIANCE_VALUES = 2**30  # of all classes together: 4 GiB
+
+
+class Grows(nn.Module):
+    """Its own buffers take the shapes of the saved ones."""
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
+        for name, buffer in list(self.named_buffers(recurse=False)):
+            setattr(self, name, buffer.new_zeros(state_dict.get(prefix + name, buffer).shape))
+        super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
+
+
+class OnFixedFeatures(nn.Module):
+    """The features are those of `train.backbone`, frozen, if it is pretrained, and else the inputs themselves."""
+
+    def __init__(self, context: cl_bench.Context) -> None:
+        super().__init__()
+        self.body, self.features = encoder(context.train.backbone, context.input_shape)
+        if not getattr(self.body, "pretrained", False):
+            self.body, self.features = nn.Sequential(nn.Flatten()), math.prod(context.input_shape)
+        if self.features > MAX_FEATURES:
+            raise cl_bench.UsageError(
+                f"This strategy would get {self.features:,} features, and its limit is {MAX_FEATURES:,}. "
+                "Set scenario.encoder, or lower scenario.image_size."
+            )
+        self.body.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.body.eval()
+        return self
+
+    def embed(self, x: Tensor) -> Tensor:
+        return cast(Tensor, self.body(x))
+
+
+class NearestMean(OnFixedFeatures):
+    """Its logits are minus half the squared distances."""
+
+    def __init__(self, context: cl_bench.Context, whiten: bool, shrinkage: float | None) -> None:
+        super().__init__(context)
+        self.gaussians = GaussianClassifier(self.features, context.labels)
+        self._whiten, self._shrinkage = whiten, shrinkage
+
+    def fit(self, features: Tensor, y: Tensor) -> None:
+        self.gaussians.update(features, y)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gaussians, counts = self.gaussians, self.gaussians.counts
+        if self._whiten:
+            gaussians.shrinkage = self._shrinkage or default_shrinkage(
+                self.features, float(counts.sum()), patches=False
+            )
+            squares = gaussians.squared_distances(self.embed(x))
+        else:
+            squares = (
+                torch.cdist(self.embed(x).double(), gaussians.sums / counts.clamp(min=1)[:, None]).square().float()
+            )
+        return (-squares / 2).masked_fill(counts == 0, ABSENT)
+
+    def novelty(self, x: Tensor) -> Tensor:
+        return cast(Tensor, (-2 * self(x).amax(1)).clamp(min=0).sqrt())
+
+
+class ClassGaussians(Grows):
+    """A mean and a covariance for each label so far. A label that comes again is pooled with what it was."""
+
+    labels: Tensor
+    counts: Tensor
+    means: Tensor
+    covariances: Tensor
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("labels", torch.zeros(0, dtype=torch.long))
+        for name, shape in (("counts", ()), ("means", (features,)), ("covariances", (features, features))):
+            self.register_buffer(name, torch.zeros(0, *shape))
+
+    def update(self, features: Tensor, y: Tensor) -> None:
+        new = y.unique()[~torch.isin(y.unique(), self.labels)]
+        if (len(self.labels) + len(new)) * features.shape[1] ** 2 > MAX_COVARIANCE_VALUES:
+            raise cl_bench.UsageError(
+                f"A covariance of {features.shape[1]:,} features for each class would take over 4 GiB. "
+                "Use an encoder with fewer features, or a strategy with one covariance."
+            )
+        self.labels = torch.cat([self.labels, new])
+        self.counts, self.means, self.covariances = (
+            torch.cat([old, old.new_zeros(len(new), *old.shape[1:])])
+            for old in (self.counts, self.means, self.covariances)
+        )
+        for i in torch.isin(self.labels, y).nonzero()[:, 0].tolist():
+            rows = features[y == self.labels[i]]
+            self.counts[i] += len(rows)
+            share, shift = len(rows) / self.counts[i], rows.mean(0) - self.means[i]
+            spread = rows.T.cov(correction=0).view_as(self.covariances[i]) + (1 - share) * shift.outer(shift)
+            self.covariances[i].lerp_(spread, share)
+            self.means[i] += share * shift
+
+    def shrunk(self, share: float) -> Tensor:
+        """The covariances, each with `share` of its mean variance added to its diagonal."""
+        variances = self.covariances.diagonal(dim1=1, dim2=2)
+        return self.covariances + (share * variances.mean(1, keepdim=True) + 1e-10).expand_as(variances).diag_embed()
+
+
+class ClassMahalanobis(OnFixedFeatures):
+    def __init__(self, context: cl_bench.Context, shrinkage: float) -> None:
+        super().__init__(context)
+        self.gaussians = ClassGaussians(self.features)
+        self._labels, self._shrinkage = context.labels, shrinkage
+        self._whiteners: Tensor | None = None
+
+    def fit(self, features: Tensor, y: Tensor) -> None:
+        self.gaussians.update(functional.normalize(features), y)
+        self._whiteners = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self._whiteners is None:
+            shrunk = self.gaussians.shrunk(self._shrinkage)
+            scale = shrunk.diagonal(dim1=1, dim2=2).rsqrt()
+            factors = torch.linalg.cholesky(shrunk.mul_(scale[:, :, None]).mul_(scale[:, None]))  # of the correlations
+            self._whiteners = torch.linalg.solve_triangular(factors, torch.eye(self.features).to(factors), upper=False)
+        unit, logits = functional.normalize(self.embed(x)), x.new_full((len(x), self._labels), ABSENT)
+        squares = [
+            ((unit - mean) @ whiten.T).square().sum(1)
+            for mean, whiten in zip(self.gaussians.means, self._whiteners, strict=True)
+        ]
+        # Each coordinate of a unit vector has a variance of about 1 / features, which the correlations leave out.
+        return logits.index_copy(1, self.gaussians.labels, -self.features * torch.stack(squares, 1).float() / 2)
+
+    def novelty(self, x: Tensor) -> Tensor:
+        return cast(Tensor, -self(x).amax(1))
+
+
+class NearestExemplarMean(Grows):
+    """Trains by its linear head, and otherwise answers by the cosine to the means of its exemplars."""
+
+    means: Tensor
+    labels: Tensor
+    SHARPNESS = 10.0  # turns cosines into logits
+
+    def __init__(self, classifier: Any) -> None:
+        super().__init__()
+        self.body, self.head = classifier.body, classifier.head
+        self.register_buffer("means", torch.zeros(0, self.head.in_features))
+        self.register_buffer("labels", torch.zeros(0, dtype=torch.long))
+
+    def embed(self, x: Tensor) -> Tensor:
+        return cast(Tensor, self.body(x))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            return cast(Tensor, self.head(self.body(x)))
+        cosines = functional.normalize(self.body(x)) @ self.means.T
+        lowest = cosines.new_full((len(x), self.head.out_features), -1.0)
+        return self.SHARPNESS * lowest.scatter_reduce(1, self.labels.expand_as(cosines), cosines, "amax")

@@ -1,0 +1,25 @@
+"""Exemplars and distillation, after which the new classes' weights are scaled to the length of the old ones'."""
+
+from typing import Any
+
+import cl_bench
+
+from .exemplars import Exemplars
+
+
+@cl_bench.strategy("wa", offers=("classify", "embed"))
+class WA(Exemplars):
+    """Weight aligning (Zhao et al. 2020)."""
+
+    def make_model(self) -> Any:
+        return self.context.backbone(multi_head=False)
+
+    def shares(self) -> tuple[float, float]:
+        new = len(self._taught) - len(self.old)
+        return (new / len(self._taught), len(self.old) / len(self._taught)) if new else (0.5, 0.5)
+
+    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        weight, new = strategy.model.head.weight.detach(), sorted(set(self._taught) - set(self.old))
+        if self.old and new:
+            weight[new] *= weight[self.old].norm(dim=1).mean() / weight[new].norm(dim=1).mean()
+        super().after_training_exp(strategy, **kwargs)

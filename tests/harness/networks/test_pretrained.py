@@ -1,0 +1,83 @@
+"""Backbones from plugins and from timm."""
+
+import json
+from pathlib import Path
+
+import pytest
+import torch
+
+import cl_bench
+from cl_bench import networks
+from support import part, run, same, toy, weights
+
+timm = pytest.importorskip("timm")
+safetensors = pytest.importorskip("safetensors.torch")
+
+VIT = "timm:test_vit.r160_in1k.safetensors"
+OPTIONS = {"train.backbone": VIT, "scenario.image_size": 32, "scenario.experiences": 2, "scenario.train_size": 100}
+
+
+@pytest.fixture
+def vit():
+    model = timm.create_model("test_vit", num_classes=0).eval()
+    safetensors.save_file(model.state_dict(), VIT.removeprefix("timm:"))
+    return model
+
+
+def test_a_vit_takes_another_size_and_grey_images_and_normalises_them_itself(vit):
+    x, config = torch.rand(2, 1, 32, 48), vit.pretrained_cfg
+    body, features = networks.encoder(VIT, (1, 32, 48), normalization=([9], [9]))
+    vit.set_input_size((32, 48))
+    mean, std = (torch.tensor(config[key]).view(3, 1, 1) for key in ("mean", "std"))
+    torch.testing.assert_close(body.eval()(x), vit((x - mean) / std))
+    assert features == 64
+
+
+def test_it_trains_and_is_no_privilege_when_everybody_has_it(vit):
+    record = run("replay", "split-digits", options=OPTIONS)
+    assert (record.strategy.privileges, record.overrides) == ([], {})
+    assert not torch.equal(part(record, "body.1.model.norm.weight").popitem()[1], vit.norm.weight)
+
+
+def test_weights_that_only_one_method_has_are_a_privilege(vit, cli):
+    strategy = toy(lambda context: cl_bench.Learner(model=networks.classifier(VIT, context.input_shape, 10)))
+    record = run(strategy, "split-digits", options=OPTIONS | {"train.backbone": "mlp-2x100"})
+    assert record.strategy.privileges == ["pretrained"]
+    assert json.loads(cli("leaderboard runs --format json").out)[0]["rows"][0]["rank"] is None
+
+
+@pytest.mark.parametrize("name", ["l2p", "ncm"])
+@pytest.mark.slow
+def test_these_leave_the_backbone_frozen_and_keep_to_the_protocol(vit, name):
+    record = run(name, "split-digits", options=OPTIONS)
+    assert same({"w": part(record, "body.1.model.norm.weight").popitem()[1]}, {"w": vit.norm.weight.detach()})
+    options = {"train.backbone": VIT, "scenario.image_size": 32, "train.epochs": 1}
+    assert {finding.status for finding in cl_bench.check(name, options=options)} == {"ok"}
+
+
+def test_timm_passes_plugin_check_as_a_backbone_and_as_an_encoder(vit):
+    assert [finding.status for finding in cl_bench.check(VIT)] == ["ok"] * 6
+
+
+def test_a_strangers_backbone_serves_every_method_and_its_code_is_part_of_the_table(cli):
+    cli("plugin new thin --kind backbone")
+    file, options = (
+        Path("thin/cl_bench_plugin_thin.py"),
+        {"train.backbone": "thin", "scenario.order": "digits,inverted"},
+    )
+    record = run("limix", plugins=file, options=options)
+    assert record.overrides == {}
+    assert any(200 in weight.shape for weight in weights(record).values())
+    assert cl_bench.load(record.folder, plugins=file).classes == list("0123456789")
+    file.write_text(file.read_text().replace("200", "20"))
+    run("finetune", plugins=file, options=options)
+    assert len(json.loads(cli("leaderboard runs --format json").out)) == 2
+
+
+@pytest.mark.slow
+def test_a_model_downloads_by_name_and_tells_the_digits_apart(monkeypatch):
+    import huggingface_hub
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    options = {"scenario.encoder": "resnet18.a1_in1k", "scenario.image_size": 64}
+    assert run("ncm", "split-digits", options=options).metrics.final_accuracy > 0.8
