@@ -12,6 +12,7 @@ from typing import Any
 import headline
 import jinja2
 import runs
+import scorers
 import search
 import timings
 from runs import MAIN, RUNS
@@ -116,6 +117,7 @@ def pages() -> dict[Path, str]:
         "goal": goal,
         "load": timings.load,
         "search": search,
+        "scorers": scorers,
         "runs": runs,
         "MAIN": MAIN,
     }

@@ -93,8 +93,8 @@ class Agent:
         x, y, task = self._blanked(tensors)
         labels = y.unique().tolist() if self.context.num_labels else []
         experience = detached_experience((x, y, task), index, labels, task.unique().tolist())
-        labels = [past.labels for past in (*self.learned, outline)]
-        stock.outline_benchmark(experience, self.plugins, labels, self.context.labels)
+        so_far = [past.labels for past in (*self.learned, outline)]
+        stock.outline_benchmark(experience, self.plugins, so_far, self.context.num_labels or 0)
         self.template.on_step = on_step
         if validation is not None and self.template.validation.wishes:
             self.template.validation.data = self._blanked(validation)
