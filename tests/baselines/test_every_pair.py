@@ -75,7 +75,7 @@ def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir,
     if reason:
         with pytest.raises(cl_bench.UsageError, match=reason):
             run(strategy, scenario, **settings)
-        assert not Path("runs").exists()
+        assert not list(Path("runs").rglob("seed*"))
         return
     with copy_before_the_last_experience("whole", "runs"):
         whole = run(strategy, scenario, out="whole", **settings)

@@ -21,10 +21,12 @@ OPTIONS = {"train.epochs": 5, "train.memory": 100, "strategy.lr": 1e-3}
         *((name, {}) for name in REHEARSAL),
     ],
 )
-def test_each_baseline_keeps_more_of_the_first_domain_than_finetune(name, options):
-    shared = OPTIONS | {"scenario.order": "digits,inverted", "strategy.lr": 3e-3}
-    ours = run(name, options=shared | {f"strategy.{key}": value for key, value in options.items()})
-    assert ours.accuracy_matrix[-1][0] > run("finetune", options=shared).accuracy_matrix[-1][0] + 0.1
+def test_each_baseline_keeps_more_of_the_first_experience_than_finetune(name, options):
+    scenario = "split-digits" if name in REHEARSAL else "digits-domains"  # a penalty cannot hold classes apart
+    stream = {"scenario.experiences": 2} if name in REHEARSAL else {"scenario.order": "digits,rotated"}
+    shared = OPTIONS | stream | {"strategy.lr": 3e-3, "train.epochs": 10 if name in REHEARSAL else 5}
+    ours = run(name, scenario, options=shared | {f"strategy.{key}": value for key, value in options.items()})
+    assert ours.accuracy_matrix[-1][0] > run("finetune", scenario, options=shared).accuracy_matrix[-1][0] + 0.1
     assert ours.cost.stored_samples == (100 if name in REHEARSAL else 0)
 
 

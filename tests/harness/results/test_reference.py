@@ -44,7 +44,8 @@ def test_an_outsider_with_other_copies_of_the_unknowns_is_ranked_among_the_refer
             order = np.random.default_rng(0).permutation(len(file["y_test"])) if "cifar" in name else slice(None)
             x, y = file["x_test"][order], file["y_test"][order]
         x = 255 - x if name == "svhn" else x
-        np.savez(f"data/{name}.npz", x_train=x[:100] // 2, y_train=y[:100], x_test=x, y_test=y)
+        train = {"x_train": x[:500] // 2, "y_train": y[:500]} if name == "kmnist" else {}
+        np.savez(f"data/{name}.npz", x_test=x, y_test=y, **train)
     assert cli("run --strategy replay --scenario open-world-mnist").code == 0
     (table,) = json.loads(cli("leaderboard runs --with-reference --format json").out)
     assert sum(row["name"].endswith("(reference)") for row in table["rows"]) >= 8
@@ -64,7 +65,7 @@ def test_a_run_with_other_options_is_told_the_flags_that_make_it_comparable(cli)
 
 
 def test_the_advice_names_no_preset_since_a_reference_run_may_depart_from_its_own(cli):
-    changes = {"preset": "smoke", "train.epochs": 1, "scenario.config.image_size": 16}
+    changes = {"preset": "smoke", "train.epochs": 1, "scenario.config.image_size": 16, "scenario.fingerprint": "other"}
     table = board(cli, variant(shipped("split-flowers/openvae"), **changes))
     flags = shlex.split(table["notes"][-1].partition("Run with ")[2])
     assert flags == ["--set", "scenario.image_size=32", "--set", "train.epochs=40"]  # `standard` has 64 pixels
