@@ -55,6 +55,7 @@ def test_the_pixel_generator_replays_its_own_levels():
     assert np.unique(replay).tolist() == [0, 85, 170, 255]
 
 
+@pytest.mark.slow
 def test_vgr_puts_a_generator_away_for_each_experience_and_keeps_its_prior():
     stream = stock_benchmark(2).train_stream
     learner = build("vgr")

@@ -37,6 +37,7 @@ def test_that_difference_is_the_penalty_and_nothing_else(name, key):
 
 
 @pytest.mark.parametrize("name", ["replay", "er-ace", "gdumb", "joint"])
+@pytest.mark.slow
 def test_rehearsal_and_the_ceiling_are_far_above_the_floor(name):
     options = OPTIONS | {"train.epochs": 12, "strategy.lr": 3e-3}
     assert run("finetune", "split-digits", options=options).metrics.final_accuracy < 0.3

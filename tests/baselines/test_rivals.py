@@ -29,6 +29,7 @@ def teach(generator, x, steps, previous=None, y=Y):
 
 
 @pytest.mark.parametrize("strategy", ["lgm", "curl", "batch-ensemble"])
+@pytest.mark.slow
 def test_each_remembers_a_domain_without_labels_or_stored_samples(strategy):
     record = without_labels(strategy)
     assert record.reconstruction["mse"][-1][0] < 15  # a model that forgot it would have about 100
@@ -104,6 +105,7 @@ def test_mergan_draws_the_label_that_it_is_asked_for(zeros_and_ones):
     assert (nearest == zeros_and_ones.label_of(codes)).float().mean() > 0.9
 
 
+@pytest.mark.slow
 def test_mergans_replay_keeps_old_categories(zeros_and_ones):
     def drift(**options):
         model = mergan.ConditionalWGAN("mlp", SHAPE, MeRGAN.Options(**options))

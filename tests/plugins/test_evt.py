@@ -74,6 +74,7 @@ def test_openmax_matches_a_case_worked_by_hand():
     assert float(odds) == pytest.approx(3 - math.log(math.e + math.e**2 + math.e))
 
 
+@pytest.mark.slow
 def test_old_classes_keep_their_fit_or_are_refitted_on_replay():
     def first_fit(calibration, **options):
         options = {"scorer.evt.old_classes": calibration, **options}

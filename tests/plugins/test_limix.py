@@ -41,6 +41,7 @@ def test_the_default_concentration_does_not_swamp_the_evidence(k, expected):
 
 
 @pytest.mark.usefixtures("small_networks")
+@pytest.mark.slow
 def test_a_repeated_task_reuses_a_new_one_expands_and_the_rest_stay_bit_for_bit():
     before, after = learn("digits,inverted"), learn("digits,inverted,digits,scrambled")
     assert after.details["assignments"] == [0, 1, 0, 2]
@@ -65,6 +66,7 @@ def test_a_shared_trunk_is_frozen_after_the_first_task():
 
 @pytest.mark.parametrize("reuse", ["distil", "replay"])
 @pytest.mark.usefixtures("small_networks")
+@pytest.mark.slow
 def test_a_reused_component_remembers_through_its_own_replay(reuse):
     record = learn("digits,scrambled", threshold=1e6, reuse=reuse)
     assert record.details["components"] == 1

@@ -31,6 +31,7 @@ def test_each_sample_finds_its_component(router):
     assert errors[1][0] == pytest.approx(errors[0][0], rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_reused_component_remembers_through_its_own_replay():
     assert max(without_labels("limix", epochs=LONG, max_components=1).reconstruction["mse"][-1]) < MEAN_IMAGE
 

@@ -49,6 +49,7 @@ def test_predict_uses_the_same_encoder_and_notices_other_weights(model):
 
 
 @pytest.mark.parametrize("source", ["shapes", "shapes.npz", "digits"])
+@pytest.mark.slow
 def test_a_stream_of_features_is_known_by_its_images_and_weights_whatever_the_processor(model, monkeypatch, source):
     def described(size=16):
         shutil.rmtree(cache_dir() / "derived", ignore_errors=True)

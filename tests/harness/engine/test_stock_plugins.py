@@ -100,6 +100,7 @@ def alone(name):
 
 
 @pytest.mark.parametrize("name", sorted(set(EXPORTED) - {"SupervisedPlugin", "EvaluationPlugin"}))
+@pytest.mark.slow
 def test_it_changes_the_run_or_is_refused(name):
     if name in REFUSED or name in MODELS:
         with pytest.raises(cl_bench.UsageError, match=REFUSED.get(name, "needs a model with")):

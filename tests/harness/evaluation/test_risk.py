@@ -29,6 +29,7 @@ def test_the_discrepancy_matches_a_value_worked_by_hand():
 
 
 @pytest.mark.parametrize("strategy", ["limix", "dgr"])
+@pytest.mark.slow
 def test_the_analysis_changes_no_weight_and_resumes_exactly(strategy):
     plain, analysed = run(strategy, options=OPTIONS), run(strategy, options=OPTIONS, risk=2)
     assert plain.folder != analysed.folder

@@ -15,6 +15,7 @@ def scorer(plugin):
 
 
 @pytest.mark.usefixtures("small_networks")
+@pytest.mark.slow
 def test_several_scorers_run_in_one_training_and_none_changes_it():
     class Meddler(Stateless):
         def after_training_iteration(self, strategy, **kwargs):

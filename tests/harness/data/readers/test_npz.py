@@ -91,6 +91,7 @@ def test_the_size_is_checked_from_the_header():
 
 
 @pytest.mark.parametrize("strategy", ["openvae", "limix", "dgr", "patch-lda"])
+@pytest.mark.slow
 def test_feature_vectors_in_any_units_are_learned(strategy):
     rng, y = np.random.default_rng(0), np.arange(250) % 5
     x = (3 * rng.normal(size=(5, 12))[y] + rng.normal(size=(250, 12))) * np.geomspace(1, 300, 12) + 5000
