@@ -9,7 +9,7 @@ import cl_bench
 from .closed_form import ClosedForm
 
 
-@cl_bench.strategy("ncm", offers=("classify", "embed", "novelty"), scorers=("rmds", "novelty"))
+@cl_bench.strategy("ncm", offers=("classify", "embed", "novelty"), scorers=("novelty", "rmds"))
 class NCM(ClosedForm):
     """The nearest class mean, after whitening by one shared covariance (Mensink et al. 2013)."""
 

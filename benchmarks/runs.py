@@ -103,6 +103,8 @@ _RUNS = [
         for name in FLOWERS
     ),
     *(Run("split-cifar10", strategy, "vit-tiny", SMALL_VIT) for strategy in ("l2p", "slca", "finetune")),
+    *(Run("open-world-clinc150", strategy) for strategy in ("ncm", "ranpac", "replay", "finetune")),
+    Run("split", "ncm", "dinov2", DINO, data=("flowers",)),
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
     *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),

@@ -17,8 +17,9 @@ from .methods.method import Method
 from .methods.state import Stateful
 from .results.record import Record
 from .trained.predictor import Prediction, Predictor
-from .workflows.api import learn, load, run
+from .workflows.api import run
 from .workflows.conformance import check
+from .workflows.using import evaluate, export, learn, load
 
 __all__ = [
     "AnswersByComponent",
@@ -47,6 +48,8 @@ __all__ = [
     "Train",
     "UsageError",
     "check",
+    "evaluate",
+    "export",
     "hookimpl",
     "learn",
     "load",

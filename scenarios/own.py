@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 import cl_bench
 
 from .splits import OPEN_WORLD_SCORERS, ClassOrder, Holdout, TaskLabels, open_stream, split_stream
 
 if TYPE_CHECKING:
-    from cl_bench.data import Preprocessing, Sources, Stream
+    from cl_bench.data import ArrayData, Preprocessing, Sources, Stream
 
 SAMPLES_PER_RUN = 120_000  # what the default number of epochs aims at
 PIXELS_PER_STEP = 2**20  # which keeps a step on large images within about a gigabyte
@@ -29,11 +30,32 @@ class Own(cl_bench.Config):
     )
     encoder: str | None = Field(
         default=None,
-        description="A frozen network whose features replace the images, such as a timm model's name.",
+        description="A frozen network whose features replace the images or texts, such as a timm model's name.",
+    )
+    medium: Literal["image", "audio", "vector", "series", "text", "table"] | None = Field(
+        default=None, description="What the samples are, where the data leaves that open."
+    )
+    label_column: str | None = Field(
+        default=None, description="The column of a table that holds the labels. For folders in folders: outer or inner."
     )
     spare_labels: int = Field(
         default=50, ge=0, le=25_000, description="The number of classes that `learn` may add later."
     )
+
+    @field_validator("medium", mode="before")
+    @classmethod
+    def _accept_other_words(cls, value: object) -> object:
+        word = re.sub("[-_ ]", "", str(value).lower())
+        return {
+            "images": "image",
+            "sound": "audio",
+            "sounds": "audio",
+            "vectors": "vector",
+            "timeseries": "series",
+        }.get(word, value)
+
+    def read(self, sources: Sources, arguments: Sequence[str]) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
+        return sources.own(arguments, **self.model_dump(include={"image_size", "encoder", "medium", "label_column"}))
 
 
 class SplitConfig(Own, TaskLabels, ClassOrder):
@@ -48,7 +70,7 @@ class OpenWorldConfig(Own, Holdout, ClassOrder):
     pass
 
 
-def _finish(stream: Stream, preprocessing: Preprocessing, config: Own) -> Stream:
+def finish(stream: Stream, preprocessing: Preprocessing, config: Own) -> Stream:
     samples = sum(len(experience.train) for experience in stream.experiences)
     train = {
         "backbone": "mlp" if stream.medium == "vector" else "conv",
@@ -63,35 +85,36 @@ def _finish(stream: Stream, preprocessing: Preprocessing, config: Own) -> Stream
 def build_split(config: SplitConfig, sources: Sources) -> Stream:
     if len(sources.data) > 1:
         raise cl_bench.UsageError("split takes one --data. For several, use the scenario domains or open-world.")
-    ((_, data),), preprocessing = sources.own(sources.data, image_size=config.image_size, encoder=config.encoder)
-    return _finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config)
+    ((_, data),), preprocessing = config.read(sources, sources.data)
+    return finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config)
 
 
 def build_domains(config: DomainsConfig, sources: Sources) -> Stream:
     from cl_bench.data import Experience, Stream
 
-    domains, preprocessing = sources.own(sources.data, image_size=config.image_size, encoder=config.encoder)
+    domains, preprocessing = config.read(sources, sources.data)
     classes: list[str] = []
     experiences = []
     for name, data in domains:
         data = data.relabelled(classes)
         classes = list(data.classes)
-        experiences.append(Experience(name, data.train, data.test))
+        experiences.append(Experience(name, data.train, data.test, data.validation_share))
     stream = Stream(experiences, classes, task_labels=config.task_labels, medium=domains[0][1].medium)
-    return _finish(stream, preprocessing, config)
+    return finish(stream, preprocessing, config)
 
 
 def build_open_world(config: OpenWorldConfig, sources: Sources) -> Stream:
     known, *others = sources.data
-    ((_, data),), preprocessing = sources.own([known], image_size=config.image_size, encoder=config.encoder)
+    ((_, data),), preprocessing = config.read(sources, [known])
     far = [sources.own_unknowns(other, preprocessing, size=config.unknown_size) for other in others]
-    return _finish(open_stream(data, config, sources, config.holdout_classes, far), preprocessing, config)
+    return finish(open_stream(data, config, sources, config.holdout_classes, far), preprocessing, config)
 
 
 @cl_bench.hookimpl
 def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
     shared: dict[str, Any] = {
         "takes_data": True,
+        "strategy": "patch-lda",
         "scorers": OPEN_WORLD_SCORERS,
         "presets": {"smoke": {"train.epochs": 1}, "standard": {}, "paper": {"train.epochs": 120}},
     }
@@ -105,4 +128,6 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
             build_open_world,
         ),
     ):
-        yield cl_bench.Scenario(name=name, summary=summary, config=config, build=build, **shared)
+        yield cl_bench.Scenario(
+            name=name, summary=summary, config=config, build=build, default_for_data=name == "split", **shared
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
@@ -59,6 +60,7 @@ class OpenWorldConfig(Holdout, ClassOrder, Sized):
 
 def _labels(data: ArrayData, names: Sequence[str], key: str) -> list[int]:
     label = {name: i for i, name in enumerate(data.classes)}
+    names = [unicodedata.normalize("NFC", name) for name in names]
     for i, name in enumerate(names):
         if name not in label:
             raise cl_bench.UsageError(f"{key} names {name!r}, which is no class. Choose from {_some(data.classes)}.")

@@ -100,7 +100,9 @@ class Ensemble(nn.Module):
     def _ask(self, x: Tensor, task: Tensor | None, ask: Callable[[Any, Tensor], Tensor]) -> Tensor:
         if self.training:
             return ask(self.members[-1], x)
-        return dispatch(x, self.router(x) if task is None else task, lambda i, part: ask(self.members[i], part))
+        return dispatch(
+            x, self.router(x) if task is None else task, lambda i, part: ask(self.members[i], part), len(self.members)
+        )
 
     def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
         return self._ask(x, task, lambda member, part: member(part))

@@ -30,8 +30,9 @@ class PatchGaussians(nn.Module):
         self._shrinkage, self._patches = config.shrinkage, len(shape) == 3
 
     def _fitted(self) -> GaussianClassifier:
-        features, samples = self.features.out_features, float(self.gaussians.counts.sum())
-        self.gaussians.shrinkage = self._shrinkage or default_shrinkage(features, samples, patches=self._patches)
+        if not self.gaussians.solved:
+            features, samples = self.features.out_features, float(self.gaussians.counts.sum())
+            self.gaussians.shrinkage = self._shrinkage or default_shrinkage(features, samples, patches=self._patches)
         return self.gaussians
 
     def embed(self, x: Tensor) -> Tensor:

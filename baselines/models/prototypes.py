@@ -63,9 +63,9 @@ class NearestMean(OnFixedFeatures):
     def forward(self, x: Tensor) -> Tensor:
         gaussians, counts = self.gaussians, self.gaussians.counts
         if self._whiten:
-            gaussians.shrinkage = self._shrinkage or default_shrinkage(
-                self.features, float(counts.sum()), patches=False
-            )
+            if not gaussians.solved:
+                usual = default_shrinkage(self.features, float(counts.sum()), patches=False)
+                gaussians.shrinkage = self._shrinkage or usual
             squares = gaussians.squared_distances(self.embed(x))
         else:
             squares = (

@@ -9,7 +9,22 @@ import typer
 from ..common.console import quiet, say
 from ..common.errors import RunError, UsageError
 from ..common.garbage import own_the_process
-from . import data, describe, leaderboard, learn, listing, plugin, predict, report, reproduce, run, sweep, tune
+from . import (
+    data,
+    describe,
+    evaluate,
+    export,
+    leaderboard,
+    learn,
+    listing,
+    plugin,
+    predict,
+    report,
+    reproduce,
+    run,
+    sweep,
+    tune,
+)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.command)
@@ -20,6 +35,8 @@ app.command("report")(report.command)
 app.command("reproduce")(reproduce.command)
 app.command("predict")(predict.command)
 app.command("learn")(learn.command)
+app.command("evaluate")(evaluate.command)
+app.command("export")(export.command)
 app.command("list")(listing.command)
 app.command("describe")(describe.command)
 app.add_typer(data.app, name="data")

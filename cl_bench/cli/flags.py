@@ -11,7 +11,8 @@ Scorers = Annotated[
     list[str] | None, Option("--scorer", metavar="NAME", help="A way to tell known from unknown. May be repeated.")
 ]
 Data = Annotated[
-    list[str] | None, Option("--data", metavar="PATH", help="Your own data: a data set's name, an .npz or a folder.")
+    list[str] | None,
+    Option("--data", metavar="PATH", help="Your own data: a table, a folder, an .npz or a data set's name."),
 ]
 Set = Annotated[
     list[str] | None,
@@ -38,6 +39,18 @@ Seeds = Annotated[int, Option("--seeds", metavar="N", min=1, max=1000, help="Run
 Jobs = Annotated[int, Option("--jobs", metavar="N", min=1, max=1024, help="Local processes, with one thread each.")]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster.")
+]
+OneScorer = Annotated[str | None, Option("--scorer", metavar="NAME", help="Default: the run's first.")]
+Rate = Annotated[
+    float | None,
+    Option(
+        "--false-reject-rate",
+        metavar="RATE",
+        help="The share of known samples that may be rejected. Default: what evaluate kept, or 0.05.",
+    ),
+]
+Threshold = Annotated[
+    float | None, Option("--threshold", metavar="SCORE", help="In place of a rate, the highest score that is known.")
 ]
 Output = Annotated[Path | None, Option("--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on stdout.")]

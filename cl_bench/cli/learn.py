@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Teach a finished model new data, as a new run. The old run is left alone."""
     from ..results.summary import show
-    from ..workflows.api import learn
+    from ..workflows.using import learn
 
     with redirect_stdout(sys.stderr):
         record = learn(run_dir, data, plugins=plugins or (), data_dir=data_dir, out=out, device=device, threads=threads)

@@ -11,8 +11,12 @@ from . import flags
 
 
 def command(
-    strategy: Annotated[str, Option("--strategy", metavar="NAME", help="The method.")],
-    scenario: Annotated[str, Option("--scenario", metavar="NAME", help="The stream.")],
+    strategy: Annotated[
+        str | None, Option("--strategy", metavar="NAME", help="The method. Own data has a default.")
+    ] = None,
+    scenario: Annotated[
+        str | None, Option("--scenario", metavar="NAME", help="The stream. Own data has a default.")
+    ] = None,
     seed: Annotated[int, Option("--seed", metavar="N", help="One seed gives one result.")] = 0,
     preset: flags.Preset = "standard",
     scorers: flags.Scorers = None,

@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..common.hashing import Content, digest
+from .labels import check_spelling
 from .rows import Rows, chunks, join, transformed
 
 Array = NDArray[Any]
-Medium = Literal["image", "audio", "vector"]
+Medium = Literal["image", "audio", "vector", "series", "text", "table"]
+VALIDATION_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,7 @@ class Samples:
 
     def split(self, share: float, seed: int = 0) -> tuple["Samples", "Samples"]:
         """Set `share` of each class aside: at least one sample, if it has two. Returns (rest, set aside)."""
-        order = np.random.RandomState(seed).permutation(len(self))  # the legacy generator never changes its stream
-        aside = np.zeros(len(self), dtype=bool)
-        for label in self.labels:
-            members = order[self.y[order] == label]
-            aside[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
+        aside = set_aside(self.y, share, seed)
         return self[~aside], self[aside]
 
     def in_canonical_order(self) -> "Samples":
@@ -81,6 +79,16 @@ class Samples:
         yield self.y.tobytes()
 
 
+def set_aside(y: Array, share: float, seed: int = 0) -> Array:
+    """Which samples `Samples.split` sets aside."""
+    order = np.random.RandomState(seed).permutation(len(y))  # the legacy generator never changes its stream
+    order = order[y[order].argsort(kind="stable")]
+    aside = np.zeros(len(y), dtype=bool)
+    for members in np.split(order, np.unique(y[order], return_index=True)[1][1:]):
+        aside[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
+    return aside
+
+
 def concatenate(parts: Sequence[Samples]) -> Samples:
     return Samples(join([part.x for part in parts]), np.concatenate([part.y for part in parts]))
 
@@ -94,6 +102,7 @@ class ArrayData:
         test: The test samples.
         classes: The name of each label.
         medium: `image`, `audio` or `vector`.
+        validation_share: The share of each class's training samples that an experience holds out.
 
     Examples:
         >>> digits = data.Sources().load("digits")
@@ -105,6 +114,7 @@ class ArrayData:
     test: Samples
     classes: Sequence[str]
     medium: Medium = "image"
+    validation_share: float = VALIDATION_SHARE
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -122,6 +132,7 @@ class ArrayData:
     def relabelled(self, known: Sequence[str]) -> Self:
         """Relabel by name, so that the `known` classes keep their labels and any others follow them."""
         classes = list(dict.fromkeys([*known, *self.classes]))
+        check_spelling(self.classes, known)
         label = {name: i for i, name in enumerate(classes)}
         table = np.array([label[name] for name in self.classes], dtype=np.int64)
         train, test = (Samples(part.x, table[part.y]) for part in (self.train, self.test))

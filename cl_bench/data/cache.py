@@ -50,9 +50,11 @@ def hash_files(files: Sequence[Path]) -> str:
     return digest(map(read_file, files))
 
 
-def decoded(files: Sequence[Path], shape: tuple[int, ...], decode: Callable[[Path], Array]) -> Array:
-    """Images as `Rows` in a file of the cache, which is made once."""
-    path = cache_dir() / "derived" / f"{digest([repr(shape).encode(), hash_files(files).encode()])}.pixels"
+def decoded(
+    files: Sequence[Path], shape: tuple[int, ...], decode: Callable[[Path], Array], how: object = None
+) -> Array:
+    """Images as `Rows` in a file of the cache, which is made once. `how` is all else that `decode` depends on."""
+    path = cache_dir() / "derived" / f"{digest([repr((shape, how)).encode(), hash_files(files).encode()])}.pixels"
     with locked(path):
         if not path.exists() or path.stat().st_size != len(files) * math.prod(shape):
             with atomic(path) as pixels:

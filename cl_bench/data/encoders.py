@@ -15,7 +15,7 @@ from ..interface import specs
 from ..interface.learner import Normalization
 from ..lazy import torch
 from ..planning.provenance import DISTRIBUTION
-from ..planning.registry import active_registry
+from ..planning.registry import Entry, active_registry
 from .arrays import Array
 
 _WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
@@ -36,15 +36,29 @@ def encoding_on(device: Callable[[], Any]) -> Iterator[None]:
         _DEVICE.reset(token)
 
 
+def encoding_device() -> Any:
+    return _DEVICE.get()()
+
+
+def hash_weights(model: Any, code: str | None) -> str:
+    values = model.state_dict().values()
+    weights = (value.contiguous().view(-1).view(torch.uint8).numpy().tobytes() for value in values)
+    return digest(weights) if code is None else digest([code.encode(), *weights])
+
+
+def code_of(entry: Entry[specs.Encoder]) -> str | None:
+    """What tells a third party's encoder from its other versions."""
+    if entry.plugin.distribution == DISTRIBUTION:
+        return None
+    return f"{entry.plugin.provider(entry.spec)['code']} {entry.spec.version}"
+
+
 class Encoder:
     def __init__(self, name: str, build: Callable[[str], Any], code: str | None, side: int | None) -> None:
         self._name = name
         self._model = model = build(name).eval().requires_grad_(False)
         # Hashed before its size is set: an interpolated position embedding differs between processors.
-        weights = (
-            value.contiguous().view(-1).view(torch.uint8).numpy().tobytes() for value in model.state_dict().values()
-        )
-        self.hash = digest(weights) if code is None else digest([code.encode(), *weights])
+        self.hash = hash_weights(model, code)
         self.native_side: int = getattr(model, "side", 224)
         self.side = side or self.native_side
         self.normalization: Normalization = (
@@ -70,15 +84,19 @@ class Encoder:
 
     def encode(self, images: Array, normalization: Normalization | None) -> Array:
         """From uint8 (n, 3, side, side) to float32 (n, features). A run of format 1 has stored no `normalization`."""
-        device = _DEVICE.get()()
+        with torch.no_grad(), self._fitting():
+            features = self.features(torch.from_numpy(images).to(encoding_device()), normalization)
+        return np.asarray(features.float().cpu())
+
+    def features(self, pixels: Any, normalization: Normalization | None) -> Any:
+        """From a tensor of values in 0..255."""
         mean, std = (
-            torch.tensor(part, device=device).view(-1, 1, 1)
+            torch.tensor(part, device=pixels.device).view(-1, 1, 1)
             for part in normalization or self._model.format_1_normalization
         )
-        x = (torch.from_numpy(images).to(device) / 255 - mean) / std
-        with torch.no_grad(), self._fitting():
-            features = self._model.to(device)(x.contiguous(memory_format=torch.channels_last))
-        return np.asarray(features.float().cpu())
+        if next(self._model.parameters(), pixels).device != pixels.device:
+            self._model.to(pixels.device)
+        return self._model(((pixels / 255 - mean) / std).contiguous(memory_format=torch.channels_last))
 
 
 @functools.lru_cache(maxsize=1)
@@ -87,12 +105,8 @@ def _cached(name: str, build: Callable[[str], Any], code: str | None, side: int 
 
 
 def load_encoder(name: str, side: int | None) -> Encoder:
-    entry = active_registry().network(specs.Encoder, name)
-    code = (
-        None
-        if entry.plugin.distribution == DISTRIBUTION
-        else f"{entry.plugin.provider(entry.spec)['code']} {entry.spec.version}"
-    )
+    entry = active_registry().network(specs.Encoder, name, lambda spec: spec.medium == "image")
+    code = code_of(entry)
     files = (Path(name), Path(name).with_name("config.json")) if is_file(name) else ()
     return _cached(
         name, entry.spec.build, code, side, tuple(file.exists() and file.stat().st_mtime_ns for file in files)

@@ -2,12 +2,13 @@
 
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from natsort import natsorted
+from numpy.typing import NDArray
 
 from ..common.errors import UsageError
-from .arrays import Array
 
 
 def class_name(text: str) -> str:
@@ -25,7 +26,22 @@ def in_order(names: Iterable[str]) -> list[str]:
     return natsorted(sorted(set(names)), key=key)
 
 
-def label_names(y: Array, origin: str) -> tuple[list[str], Array]:
+def check_spelling(names: Iterable[str], known: Iterable[str] = ()) -> None:
+    """Refuse two names that differ only in letter case or spacing, as they may be one class or two."""
+    settled = set(known)
+    first = {"".join(name.casefold().split()): name for name in sorted(settled)}
+    for name in names:
+        if name not in settled and (other := first.setdefault("".join(name.casefold().split()), name)) != name:
+            raise UsageError(f"Is {name!r} the class {other!r}? Spell it so, or give it a name of its own.")
+
+
+def check_text(name: str, origin: object) -> str:
+    if any("\ud800" <= letter <= "\udfff" for letter in name):  # bytes that could not be decoded
+        raise UsageError(f"The name of {origin} is not UTF-8, so it cannot be read. Rename it.")
+    return name
+
+
+def label_names(y: NDArray[Any], origin: str) -> tuple[list[str], NDArray[Any]]:
     """Return the distinct labels of `y` as names, and each sample's index among them."""
     if y.ndim == 2 and 1 in y.shape:
         y = y.reshape(-1)
@@ -46,7 +62,8 @@ def label_names(y: Array, origin: str) -> tuple[list[str], Array]:
             raise UsageError(f"{origin} holds {value} at row {wrong[0]}. Labels must be whole numbers or strings.")
         y = y.astype(np.int64)
     values, index = np.unique(y, return_inverse=True)
-    names = [class_name(v.decode(errors="replace") if isinstance(v, bytes) else str(v)) for v in values.tolist()]
+    spelled = [v.decode(errors="surrogateescape") if isinstance(v, bytes) else str(v) for v in values.tolist()]
+    names = [class_name(check_text(name, f"the label {name} of {origin}")) for name in spelled]
     if "" in names:
         row = np.flatnonzero(index == names.index(""))[0]
         raise UsageError(f"{origin} has an empty label at row {row}. Label that sample, or remove it.")

@@ -7,6 +7,11 @@ MAX_DISK_BYTES = 512 * 2**30
 MAX_PIXELS = 250_000_000
 MAX_FILES = 2_000_000
 MAX_CLASSES = 25_000
+MAX_SECONDS = 3600
+MAX_TABLE_BYTES = 8 * 2**30
+MAX_WORKBOOK_BYTES = 2**30
+MAX_COLUMNS = 20_000
+MAX_CELLS = 500_000_000
 
 
 def check_bytes(size: int, origin: object, remedy: str = "Use a part of it.") -> None:
@@ -22,4 +27,12 @@ def check_images(size: int, origin: object) -> None:
         raise UsageError(
             f"{origin} would take {size / 2**30:,.1f} GiB once decoded; the limit is {MAX_DISK_BYTES // 2**30} GiB. "
             "Lower scenario.image_size."
+        )
+
+
+def check_table(rows: int, columns: int, origin: object) -> None:
+    if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise UsageError(
+            f"{origin} has about {rows:,} rows and {columns:,} columns; the limits are {MAX_COLUMNS:,} columns and "
+            f"{MAX_CELLS:,} cells. Use a part of it."
         )

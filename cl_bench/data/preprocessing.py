@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
+from PIL import Image
 
 from ..common.console import track
 from ..common.errors import UsageError
 from ..interface.learner import Normalization
-from . import limits, rows
+from . import limits, pixels, rows, scaling
 from .arrays import Array, Medium
 from .cache import decoded, read_file
 from .encoders import is_file, load_encoder
@@ -19,8 +20,38 @@ from .features import cached_features, encode_all
 from .images import resize, resized
 from .readers import audio
 from .readers.photos import read_image
+from .readers.uploads import File
 
-_NOUN = {"image": "images", "audio": "sounds", "vector": "feature vectors"}
+NOUN = {
+    "image": "images",
+    "audio": "sounds",
+    "vector": "feature vectors",
+    "series": "time series",
+    "text": "text",
+    "table": "a table",
+}
+
+
+class Faults(dict[int, str]):
+    """Why each sample that cannot be used cannot, by its index. Zeros stand in its place."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.blank: set[int] = set()
+        """The samples that can be used but hold nothing: an image of one colour, silence, or no text."""
+
+
+class Column(TypedDict):
+    """A column of a table that is a feature."""
+
+    name: str
+    kind: str
+    width: int
+    """How many numbers a cell becomes. A category becomes its index, which is made one-hot later."""
+    fill: NotRequired[float]
+    """What stands for a gap: the training data's median, or its most frequent category."""
+    categories: NotRequired[list[str]]
+    shape: NotRequired[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -28,11 +59,11 @@ class Preprocessing:
     """How a file or an array becomes an input. `Sources.own` chooses one, and a run keeps it for `predict`.
 
     Attributes:
-        medium: `image`, `audio` or `vector`.
-        encoder: The frozen model whose features replace an image.
+        medium: `image`, `audio`, `vector`, `series`, `text` or `table`.
+        encoder: The frozen model whose features replace an image or a text.
         encoder_hash: A hash of its weights.
         centre: What is taken from each feature.
-        scale: What each feature is then divided by.
+        scale: What each feature is then divided by. With 0, it has never varied, and is ignored.
 
     Examples:
         >>> data.Preprocessing("image", (1, 4, 4)).arrays(np.zeros((2, 3, 8, 8), np.uint8), "my array").shape
@@ -49,35 +80,71 @@ class Preprocessing:
     interpolation: str = "bilinear"
     """How an image is scaled for the encoder."""
     normalization: Normalization | None = None
-    """The mean and standard deviation that the encoder wants of each channel."""
+    """The mean and standard deviation of each channel: those that the encoder wants, or those of the time series."""
+    white: tuple[str, int] | None = None
+    """The type of the training images' values, and the value that stands for white in that type."""
+    whole: bool = False
+    """True if all of a sound is read, and not its first second."""
+    offset: tuple[float, ...] | None = None
+    """What is taken from each feature before it is rounded to float32."""
+    columns: tuple[Column, ...] = ()
+    """The columns of a table that are read."""
+    label_column: str | None = None
+    """The column of the labels, or the level of the folders that are classes."""
+    blanks: bool = False
+    """True if images of one colour are among what is taught, and so are not unknown."""
+
+    @property
+    def derived(self) -> bool:
+        """True if the inputs are computed, so that their last digits differ between processors."""
+        return self.encoder is not None or self.medium == "series"
 
     def check(self, medium: Medium, origin: object) -> None:
         if medium != self.medium:
-            raise UsageError(f"{origin} holds {_NOUN[medium]}, and this run is on {_NOUN[self.medium]}.")
+            raise UsageError(f"{origin} holds {NOUN[medium]}, and this run is on {NOUN[self.medium]}.")
 
-    def files(self, paths: Sequence[Path], *, cache: bool = False) -> Array:
-        """Read images or sounds. With `cache`, what is slow to compute or too large for memory is kept on disk."""
-        if self.medium == "audio":
-            return audio.read_sounds(paths) if cache else np.stack([audio.read_sound(path) for path in paths])
+    def files(self, paths: Sequence[Any], *, cache: bool = False, faults: Faults | None = None) -> Array:
+        """Read images or sounds. With `cache`, what is slow to compute or too large for memory is kept on disk.
 
-        def read(path: Path) -> Array:
-            return read_image(path, self.shape, self.interpolation)
+        With `faults`, a file that cannot be read is noted there, and does not stop the others.
+        """
 
+        def read(file: File | Image.Image) -> Array:
+            if self.medium == "image":
+                return read_image(file, self.shape, self.interpolation, self.white)
+            if isinstance(file, Image.Image):
+                raise UsageError("This is an image, and this run is on sounds.")
+            return audio.read_sound(file, whole=self.whole)
+
+        def spared(index: int) -> Array:
+            try:
+                image = read(paths[index])
+            except UsageError as error:
+                if faults is None:
+                    raise
+                faults[index] = str(error)
+                return np.zeros(self.shape, np.uint8)
+            if faults is not None and pixels.blank(image[None])[0]:
+                faults.blank.add(index)
+            return image
+
+        if self.medium == "audio" and cache:
+            return audio.read_sounds(paths, whole=self.whole)
         if self.encoder is not None:
-            return self._encoded(len(paths), map(read_file, paths) if cache else None, lambda i: read(paths[i]))
+            return self._encoded(len(paths), map(read_file, paths) if cache else None, spared)
         size = len(paths) * math.prod(self.shape)
         limits.check_images(size, "The images")
         if cache and size > rows.LARGE:
-            return decoded(paths, self.shape, read)
+            return decoded(paths, self.shape, read, self.white)
         x = np.empty((len(paths), *self.shape), np.uint8)
-        for i, path in enumerate(track(paths, "Reading images")):
-            x[i] = read(path)
+        for i in track(range(len(paths)), f"Reading {NOUN[self.medium]}"):
+            x[i] = spared(i)
         return x
 
     def arrays(self, x: Array, origin: object, *, cache: bool = False) -> Array:
         """Convert samples that are already in the form that `Samples` holds."""
-        if (x.ndim == 2 or self.medium == "vector") and x.shape[1:] != self.shape:
-            raise UsageError(f"The samples of {origin} have the shape {x.shape[1:]}, and this run takes {self.shape}.")
+        if x.ndim == 2 or self.medium not in ("image", "audio"):
+            self.check_shape(x, origin)
         if self.encoder is None:
             limits.check_images(len(x) * math.prod(self.shape), origin)
             return self.standardise(resized(x, self.shape))
@@ -86,15 +153,20 @@ class Preprocessing:
         contents = (repr(row.shape).encode() + row.tobytes() for row in x) if cache else None
         return self._encoded(len(x), contents, lambda i: resize(x[i][None], self.shape, self.interpolation)[0])
 
+    def check_shape(self, x: Array, origin: object) -> None:
+        if x.shape[1:] != tuple(self.shape):
+            raise UsageError(f"The samples of {origin} have the shape {x.shape[1:]}, and this run takes {self.shape}.")
+
+    def check_weights(self, found: str) -> None:
+        if found != self.encoder_hash:
+            raise UsageError(f"The weights of {self.encoder} are not those that this run was trained on. Restore them.")
+
     def _encoded(self, count: int, contents: Iterable[bytes] | None, image: Callable[[int], Array]) -> Array:
         """The features are cached if the images' `contents` are given."""
 
         def encode(indices: Sequence[int]) -> Array:
             encoder = load_encoder(str(self.encoder), self.shape[-1])
-            if encoder.hash != self.encoder_hash:
-                raise UsageError(
-                    f"The weights of {self.encoder} are not those that this run was trained on. Restore them."
-                )
+            self.check_weights(encoder.hash)
             return encoder.encode(np.stack([image(i) for i in indices]), self.normalization)
 
         features = encode_all(count, encode) if contents is None else cached_features(self.recipe, contents, encode)
@@ -103,7 +175,8 @@ class Preprocessing:
     @property
     def recipe(self) -> str:
         """All that an encoder's features depend on, besides the images."""
-        return repr((self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization))
+        deep = (self.white,) if self.white and self.white[0] != "uint8" else ()
+        return repr((self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization, *deep))
 
     @classmethod
     def for_encoder(cls, name: str, image_size: int | None) -> "Preprocessing":
@@ -115,17 +188,32 @@ class Preprocessing:
         settings: dict[str, Any] = {"interpolation": model.interpolation, "normalization": model.normalization}
         return cls("image", (3, model.side, model.side), name, model.hash, **settings)
 
+    @property
+    def factors(self) -> Array:
+        """What each centred feature is divided by."""
+        scale = np.array(self.scale, np.float32)
+        return np.where(scale > 0, scale, np.float32(np.inf))
+
     def standardise(self, x: Array) -> Array:
         if self.centre is None or self.scale is None:
             return x
-        return np.asarray((x - np.array(self.centre, np.float32)) / np.array(self.scale, np.float32))
+        with np.errstate(over="ignore"):
+            return np.asarray((x - np.array(self.centre, np.float32)) / self.factors)
 
-    def fitted(self, x: Array) -> "Preprocessing":
-        """With a centre and scale for feature vectors, taken from `x`."""
+    def unscaled(self) -> "Preprocessing":
+        return replace(self, centre=None, scale=None)
+
+    def fitted(self, x: Array, *later: Array) -> "Preprocessing":
+        """With a centre and scale for vectors, taken from `x`. A feature that grows in `later` gets their scale."""
         if x.ndim != 2:
             return self
-        spread = x.std(0, dtype=np.float64)
-        typical = float(np.median(spread[spread > 0])) if spread.any() else 1.0
-        # An encoder's features share a unit. Elsewhere, one that hardly varies yet may well do so in later classes.
-        scale = np.full_like(spread, typical) if self.encoder else np.maximum(spread, typical / 10)
+        one_unit = self.encoder is not None and self.medium != "table"
+        scale = scaling.shared_scale(x) if one_unit else scaling.own_scales([x, *(part for part in later if len(part))])
         return replace(self, centre=tuple(x.mean(0, dtype=np.float64).tolist()), scale=tuple(scale.tolist()))
+
+    def extended(self, parts: Sequence[Array]) -> "Preprocessing":
+        """With a scale, from `parts`, for each feature that had never varied."""
+        if self.scale is None or all(self.scale):
+            return self
+        fresh = scaling.own_scales([np.array([self.centre], np.float32), *parts])
+        return replace(self, scale=tuple(np.where(np.array(self.scale) > 0, self.scale, fresh).tolist()))

@@ -9,19 +9,25 @@ import numpy as np
 
 from ..common.errors import UsageError
 from ..common.hashing import digest
-from .arrays import Array, ArrayData, Medium, Samples
+from .arrays import VALIDATION_SHARE, Array, ArrayData, Medium, Samples
 from .preprocessing import Preprocessing
 
-VALIDATION_SHARE = 0.05
+WANTED_FOR_VALIDATION = 200
+
+
+def share_for(samples: int) -> float:
+    """The share of the user's own training data that is held out: more of a small set, as a threshold needs it."""
+    return min(0.2, max(VALIDATION_SHARE, WANTED_FOR_VALIDATION / max(samples, 1)))
 
 
 class Experience:
-    """One stage of a stream. 5% of each class in `train` is held out, the same for every seed and strategy.
+    """One stage of a stream. A share of each class in `train` is held out, the same for every seed and strategy.
 
     Args:
         name: What tables and reports call it.
         train: Its training samples, from which the validation samples are taken.
         test: Its test samples.
+        validation_share: The share that is held out.
 
     Examples:
         >>> samples = data.Samples(np.zeros((40, 3), np.float32), np.arange(40) % 2)
@@ -30,12 +36,12 @@ class Experience:
         (38, 2, [0, 1])
     """
 
-    def __init__(self, name: str, train: Samples, test: Samples) -> None:
+    def __init__(self, name: str, train: Samples, test: Samples, validation_share: float = VALIDATION_SHARE) -> None:
         for split, samples in (("training", train), ("test", test)):
             if not len(samples):
                 raise UsageError(f"The experience {name} has no {split} samples. Give it more data.")
         self.name = name
-        self.train, self.validation = train.split(VALIDATION_SHARE)
+        self.train, self.validation = train.split(validation_share)
         self.test = test
         self.labels = self.train.labels
         if len(self.train) < 2:
@@ -137,22 +143,28 @@ class Stream:
         """
         outline = repr((len(self.classes), self.spare_labels, self.task_labels)).encode()
         splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
-        if (sources or self.origin) and (made := self.preprocessing) and made.encoder:
+        if (sources or self.origin) and (made := self.preprocessing) and made.derived:
             origin = repr((made.recipe, self.origin or list(sources))).encode()
             return digest([outline, origin, *(split.y.tobytes() for split in splits)])
         return digest([outline, *(part for split in splits for part in split.content())])
 
     def identify(self, source: Unknowns) -> str:
         """A hash of the samples that `source` gives the exam."""
-        if self.preprocessing is not None and self.preprocessing.encoder and (source.origin or source.near):
+        if self.preprocessing is not None and self.preprocessing.derived and (source.origin or source.near):
             # Near unknowns are the classes that the fingerprint's data has and its labels lack.
             return digest([repr((source.origin, len(source.test))).encode()])
         return digest(Samples(source.test, np.zeros(len(source.test), np.int64)).content())
 
     def prepared_by(self, preprocessing: Preprocessing) -> "Stream":
-        """Note how the inputs were made. Feature vectors are standardised, by the first experience's training data."""
-        preprocessing = preprocessing.fitted(self.experiences[0].train.x)
-        return replace(self._map(preprocessing.standardise), preprocessing=preprocessing)
+        """Note how the inputs were made. Feature vectors are standardised, by the training data."""
+        preprocessing = preprocessing.fitted(*(experience.train.x for experience in self.experiences))
+        stream = replace(self._map(preprocessing.standardise), preprocessing=preprocessing)
+        for name, x in (
+            {e.name: e.test.x for e in stream.experiences} | {u.name: u.test for u in stream.unknowns}
+        ).items():
+            if x.ndim == 2 and len(x) and np.abs(x).max() > 1e12:
+                raise UsageError(f"A test sample of {name} has a value far beyond the training data's. Remove it.")
+        return stream
 
     def converted(self, image_size: int | None, encoder: str | None) -> "Stream":
         """The stream with all its images scaled to `image_size` or replaced by an encoder's features."""
@@ -229,5 +241,7 @@ def class_incremental(
     for group in groups:
         names = [data.classes[label] for label in group]
         name = ", ".join(names) if len(names) <= 3 else f"{names[0]} ... {names[-1]}"
-        result.append(Experience(name, data.train.of_classes(group), data.test.of_classes(group)))
+        result.append(
+            Experience(name, data.train.of_classes(group), data.test.of_classes(group), data.validation_share)
+        )
     return result

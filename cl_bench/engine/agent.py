@@ -85,6 +85,10 @@ class Agent:
         model: nn.Module = self.template.model  # never kept: a plugin may replace it
         return model
 
+    @property
+    def taught(self) -> list[int]:
+        return sorted({label for outline in self.learned for label in outline.labels})
+
     def learn(
         self, tensors: Batch, outline: Outline, on_step: Callable[[], None], validation: Batch | None = None
     ) -> tuple[float, int]:

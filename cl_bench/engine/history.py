@@ -15,6 +15,7 @@ from ..planning import provenance
 from ..results.record import (
     PROTOCOL,
     ArtifactInfo,
+    ClassChange,
     Cost,
     Detection,
     Divergence,
@@ -43,6 +44,9 @@ class History(Model):
     overrides: dict[str, Any] = Field(default_factory=dict)
     details: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[ArtifactInfo] = Field(default_factory=list)
+    old_classes: dict[str, ClassChange] = Field(default_factory=dict)
+    temperature: float = 1.0
+    """What `predict` divides the logits by."""
 
     def continued(self, experiences: int) -> "History":
         """The start of a longer stream's history. Nothing was asked about the new experiences back then."""
@@ -63,6 +67,7 @@ def make_record(job: Job, history: History, device: torch.device, diverged: Dive
         config_hash=job.config_hash,
         label=request.label,
         parent=job.parent,
+        old_classes=history.old_classes,
         examined_on="validation" if request.tuning else "test",
         strategy=job.strategy.model_copy(
             update={"privileges": list(dict.fromkeys(job.strategy.privileges + history.privileges))}

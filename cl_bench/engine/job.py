@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..common.console import quiet
 from ..common.errors import IncompatibleError, RunError, UsageError
 from ..common.hashing import digest
 from ..data.cache import hash_files
@@ -15,7 +16,7 @@ from ..data.streams import Stream
 from ..interface.config import Train
 from ..interface.specs import PRIVILEGES, Backbone, Scorer, Strategy
 from ..planning import provenance
-from ..planning.plan import Configured, Plan, Request, under_recipe
+from ..planning.plan import Configured, Plan, Request, resolve, under_recipe
 from ..planning.registry import Registry
 from ..results.record import ExperienceInfo, PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
 
@@ -105,7 +106,8 @@ def build_scenario(plan: Plan) -> Built:
     stream, sources = _build_stream(plan, plan.request.seed)
     taught = [data.hash for data in sources.used if data.taught]
     if sources.seed_was_read:  # the stream of seed 0 then stands for those of all seeds
-        first = _build_stream(plan, 0)[0] if plan.request.seed else stream
+        with quiet():
+            first = _build_stream(plan, 0)[0] if plan.request.seed else stream
         fingerprint = digest([b"by seed", first.fingerprint(taught).encode()])
     else:
         fingerprint = stream.fingerprint(taught)
@@ -137,6 +139,8 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
     """`built` saves reading the data again, for several plans on one scenario."""
     request = plan.request
     stream, scenario = built or build_scenario(plan)
+    if (made := stream.preprocessing) and made.encoder and made.medium == "text":  # which no option need have told
+        plan = resolve(request, plan.registry, encoded=True)
     if stream.task_labels and request.scorers is None:
         plan = replace(plan, scorers=())  # the defaults are for a model that is not told the task
     _check_stream(plan, stream)

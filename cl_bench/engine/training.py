@@ -16,7 +16,7 @@ from ..data.arrays import Array
 from ..data.preprocessing import Preprocessing
 from ..data.rows import chunks, join
 from ..data.tensors import Batch, as_floats, as_tensor
-from ..evaluation import openset
+from ..evaluation import calibration, openset
 from ..evaluation.exam import Answers, Exam
 from ..evaluation.metrics import mean
 from ..evaluation.reconstruction import reconstruction_losses
@@ -25,7 +25,7 @@ from ..networks import classifier, evaluating
 from ..planning.plan import under_recipe
 from ..results import record as records
 from ..results.artifacts import save_arrays, save_artifact
-from . import checkpoint
+from . import checkpoint, held_out
 from .agent import Agent, Outline
 from .checkpoint import save_validation
 from .devices import peak_rss
@@ -134,6 +134,15 @@ class Training:
             self.agent.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
             history = History.model_validate_json(self.job.start["history"])
             self.history = history.continued(len(self.job.stream.experiences))
+            self.history.old_classes = {
+                name: records.ClassChange(samples=samples, before=accuracy)
+                for name, (samples, accuracy) in self._old_classes().items()
+            }
+
+    def _old_classes(self) -> dict[str, tuple[int, float]]:
+        stream = self.job.stream
+        past = [experience for experience in stream.experiences if not len(experience.train)]
+        return {stream.classes[label]: found for label, found in held_out.accuracy_by_class(self.agent, past).items()}
 
     def _open_to(self, index: int) -> range:
         """The experiences whose training data the learner gets at `index`."""
@@ -230,6 +239,12 @@ class Training:
         if self.context.past_data and history.cost.state_bytes is not None:
             history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
         save_validation(self.folder, self.job.stream)
+        if self.job.labelled and not self.context.task_labels:
+            logits, y = exam.held_out or held_out.logits_on(agent, self.job.stream.experiences)
+            taught = torch.tensor(agent.taught)
+            history.temperature = calibration.temperature(logits[:, taught], torch.searchsorted(taught, y))
+        for name, (_, accuracy) in self._old_classes().items() if history.old_classes else ():
+            history.old_classes[name].after = accuracy
         if exam.scores:
             openset.warn_if_too_few(sum(len(experience.validation) for experience in self.job.stream.experiences))
 

@@ -73,6 +73,8 @@ class Exam:
         self._sections = [section for section in self._compose(scored) if len(section.x)]
         self.scores: dict[str, dict[str, Array]] = {}
         """Once it has run: each scorer's scores for `validation`, `known` and each source of unknowns."""
+        self.held_out: tuple[Tensor, Tensor] | None = None
+        """Once it has run, if it had all the validation samples: their logits and their labels."""
         self.reconstructions: Artifact | None = None
         """Once it has run, if there are images and no labels: a few inputs, and what was made of them."""
 
@@ -103,6 +105,9 @@ class Exam:
         parts = [answers[index] for index in order.argsort().split(sizes)]
         answered = list(zip(self._sections, parts, strict=True))
         open_set = {name: self._measure_scorer(name, answered) for name in answers.scores}
+        if answers.scores and (held_out := [(s.y, part.output) for s, part in answered if s.role == "validation"]):
+            labels, logits = zip(*held_out, strict=True)
+            self.held_out = torch.cat(logits), torch.from_numpy(np.concatenate(labels))
         if not self._labels and pool.ndim == 4:
             names = [experience.name for experience in self._stream.experiences]
             tests = [(names[s.experience], s.x, part.output) for s, part in answered if s.role == "test"]

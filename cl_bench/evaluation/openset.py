@@ -42,8 +42,8 @@ def warn_if_too_few(samples: int, false_reject_rate: float = FALSE_REJECT_RATE) 
     if samples < needed:
         warnings.warn(
             f"There are {samples} validation samples, and a threshold that rejects at most "
-            f"{100 * false_reject_rate:g}% of known inputs needs {needed}. They are 5% of the training data, so "
-            f"that takes {20 * needed} training samples.",
+            f"{100 * false_reject_rate:g}% of known inputs needs {needed}. Add training samples, or allow a "
+            "higher rate.",
             stacklevel=1,
         )
 

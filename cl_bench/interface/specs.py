@@ -121,6 +121,10 @@ class Scenario(Configurable[C]):
     """True if the user supplies the data with `--data`."""
     scorers: Sequence[str] = ()
     """The scorers to run if neither the user nor the strategy names any. Empty if it asks nothing about unknowns."""
+    strategy: str | None = None
+    """The strategy that `cl-bench run` takes if the user names none."""
+    default_for_data: bool = False
+    """True if `cl-bench run` takes it where the user gives `--data` and no scenario."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -177,7 +181,7 @@ class Dataset(Spec):
 
     kind: ClassVar[str] = "dataset"
     fetch: Callable[[Path], Any] | None = None
-    """Obtain the data, given a scratch folder for downloads."""
+    """Obtain the data, given a scratch folder for downloads. It may return the path of tables that it wrote there."""
     embedded: bool = False
     """True if `fetch` needs no network and is quick, so that its result need not be kept."""
     read: Callable[[Path], Any] | None = None
@@ -225,7 +229,7 @@ class Backbone(Network):
 
 @dataclass(frozen=True, kw_only=True)
 class Encoder(Network):
-    """A frozen network for `scenario.encoder`, whose features take the place of the images.
+    """A frozen network for `scenario.encoder`, whose features take the place of the images or the texts.
 
     Attributes:
         name: It is chosen as `name` or `name:argument`.
@@ -247,6 +251,10 @@ class Encoder(Network):
     Its attributes `side` (224), `mean` (0), `std` (1) and `interpolation` (bilinear) say what it wants made of pixels
     in [0, 1]. If it has `set_input_size(height, width)`, that is called before any image is passed.
     """
+    medium: Literal["image", "text"] = "image"
+    """With `text`, the module takes a list of strings."""
+    default: str | None = None
+    """The name that is built for text when the user gives no `scenario.encoder`."""
 
 
 def declared(value: Any) -> Any:

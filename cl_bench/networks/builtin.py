@@ -53,6 +53,12 @@ def _timm_encoder(name: str) -> Any:
     return Timm(name)
 
 
+def _sentence_encoder(name: str) -> Any:
+    from .sentences import Sentences
+
+    return Sentences(name)
+
+
 @hookimpl
 def cl_bench_backbones() -> Iterator[Backbone]:
     for name, summary in _SUMMARIES.items():
@@ -67,3 +73,11 @@ def cl_bench_backbones() -> Iterator[Backbone]:
 def cl_bench_encoders() -> Iterator[Encoder]:
     summary = "A pretrained timm model, by its name or as a file of its weights"
     yield Encoder(name="timm", summary=summary, build=_timm_encoder, pattern=".+")
+    yield Encoder(
+        name="sentences",
+        summary="A model of sentence-transformers, by its name or as a folder",
+        build=_sentence_encoder,
+        pattern=".+",
+        medium="text",
+        default="sentence-transformers/all-MiniLM-L6-v2",
+    )

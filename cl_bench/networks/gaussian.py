@@ -69,6 +69,11 @@ class GaussianClassifier(nn.Module):
         for x, y, _ in batches(dataset, batch_size, labels.device):
             self.update(embed(x), first + torch.searchsorted(labels, y))
 
+    @property
+    def solved(self) -> bool:
+        """False from an update until the next answer, which is when `shrinkage` is read."""
+        return self._solution is not None
+
     def _solve(self) -> _Solution:
         if self._solution is None or self._solution.centre.device != self.sums.device:
             total = self.counts.sum().clamp(min=1)

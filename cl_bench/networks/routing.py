@@ -45,26 +45,29 @@ class FeatureRouter(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """The most probable experience for each input, summed over its labels."""
         posterior = self.gaussians(self.features(x)).softmax(1)
-        totals = posterior.new_zeros(len(x), int(self.owners[-1]) + 1).index_add_(1, self.owners, posterior)
-        return totals.argmax(1)  # type: ignore[no-any-return]
+        # Each Gaussian gets the total of its experience.
+        return self.owners[(posterior @ (self.owners[:, None] == self.owners).to(posterior)).argmax(1)]
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         self.owners = self.owners.new_zeros(len(state_dict.get(f"{prefix}owners", ())))
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
-def dispatch(x: Tensor, parts: Tensor, ask: Callable[[int, Tensor], Tensor]) -> Tensor:
+def dispatch(x: Tensor, parts: Tensor, ask: Callable[[int, Tensor], Tensor], count: int | None = None) -> Tensor:
     """Send each row to its part, and put the answers back in the order of the rows.
 
     Args:
         x: The rows.
         parts: The number of the part for each row.
         ask: `ask(part, its rows)` returns their answers.
+        count: The number of parts, without which the model cannot be exported.
 
     Examples:
         >>> networks.dispatch(torch.tensor([1, 2, 3]), torch.tensor([1, 0, 1]), lambda part, rows: rows + 10 * part)
         tensor([11,  2, 13])
     """
+    if count is not None and torch.compiler.is_exporting():  # a graph cannot branch, so every part answers
+        return torch.stack([ask(part, x) for part in range(count)], 1)[torch.arange(len(x)), parts]
     chosen, counts = parts.unique(return_counts=True)
     order = parts.argsort(stable=True)
     return torch.cat(list(map(ask, chosen.tolist(), x[order].split(counts.tolist()))))[order.argsort()]

@@ -63,8 +63,8 @@ class Plan:
     """The values that the scenario's own options do not hold."""
 
 
-def resolve(request: Request, registry: Registry | None = None) -> Plan:
-    """Check every name and value, and that the parts can work together."""
+def resolve(request: Request, registry: Registry | None = None, *, encoded: bool = False) -> Plan:
+    """Check every name and value, and that the parts can work together. `encoded` says that the data has an encoder."""
     registry = registry or Registry(request.plugins)
     check_numbers(request)
     strategy = registry.get(Strategy, request.strategy)
@@ -75,7 +75,7 @@ def resolve(request: Request, registry: Registry | None = None) -> Plan:
     preset: Any = request.preset
     given = options.flatten(request.options)
     values = {**scenario.spec.presets.get(preset, {}), **_preset_of(strategy.spec, preset, given), **given}
-    encoded = str(values.get("scenario.encoder")).lower() not in ("none", "null")
+    encoded = encoded or str(values.get("scenario.encoder")).lower() not in ("none", "null")
     if encoded:  # the preset's values for images do not suit features
         values = {key: value for key, value in values.items() if key in given or key not in _FOR_IMAGES}
     scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry, encoded=encoded)
@@ -156,7 +156,9 @@ def _check_data(request: Request, scenario: Scenario[Any], registry: Registry) -
             "To say where its files are, use --data-dir."
         )
     if scenario.takes_data and not request.data:
-        raise UsageError(f"{scenario.name} needs --data: a data set's name, an .npz file or a folder of classes.")
+        raise UsageError(
+            f"{scenario.name} needs --data: a data set's name, a table, an .npz file or a folder of classes."
+        )
 
 
 def _check_pair(strategy: Strategy[Any], scenario: Scenario[Any]) -> None:

@@ -5,7 +5,7 @@ import re
 import sys
 import uuid
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -102,12 +102,15 @@ class Registry:
         kept = [e for e in found if e.plugin.distribution != provenance.DISTRIBUTION or e.spec.name not in taken]
         return sorted(kept, key=lambda entry: entry.spec.name)
 
-    def network(self, kind: type[N], name: str) -> Entry[N]:
-        """Look up `name` or `name:argument`, or else the network whose pattern fits."""
+    def network(self, kind: type[N], name: str, suits: Callable[[N], bool] = lambda _: True) -> Entry[N]:
+        """Look up `name` or `name:argument`, or else the network that `suits` and whose pattern fits."""
         entries, first = self.entries(kind), name.partition(":")[0]
-        fitting = [e.spec.name for e in entries if e.spec.pattern and re.fullmatch(e.spec.pattern, name)]
+        fitting = [e.spec.name for e in entries if suits(e.spec) and re.fullmatch(e.spec.pattern or "", name)]
         named = any(entry.spec.name == first for entry in entries)
-        return self.get(kind, first if named or not fitting else fitting[0])
+        entry = self.get(kind, first if named or not fitting else fitting[0])
+        if not suits(entry.spec):
+            raise UsageError(f"The {kind.kind} {name} is for another kind of data. Choose another, or leave it out.")
+        return entry
 
     @contextmanager
     def active(self) -> Iterator[None]:

@@ -160,6 +160,14 @@ class Divergence(Model):
     cause: str
 
 
+class ClassChange(Model):
+    """A class's accuracy on its validation samples, before and after `learn`."""
+
+    samples: int
+    before: float
+    after: float | None = None
+
+
 class Record(Model):
     """A finished run, as `result.json` holds it. Rates are fractions, and what is undefined is None.
 
@@ -178,6 +186,8 @@ class Record(Model):
     label: str | None = None
     parent: str | None = None
     """The run that `learn` went on from."""
+    old_classes: dict[str, ClassChange] = Field(default_factory=dict)
+    """How that run's classes fared."""
     examined_on: Literal["test", "validation"]
     strategy: StrategyInfo
     scenario: ScenarioInfo

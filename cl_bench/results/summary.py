@@ -1,12 +1,14 @@
 """What a run prints when it ends."""
 
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from ..common.console import console, plain, say, show_json, show_table
 from .formatting import megabytes, number, overrides, percent
 from .record import FILE, Detection, OpenSet, Record, Row
 
 _WIDEST = 12  # columns of a matrix
+_LONGEST = 20  # rows of classes
 
 
 def _shorten(name: str) -> str:
@@ -92,6 +94,14 @@ def _show_continuation(record: Record) -> None:
         (e.name, e.validation, percent(value)) for e, value in zip(record.scenario.experiences, held_out, strict=False)
     ]
     show_table(("experience", "samples", "accuracy %"), rows, title="On the validation data that was kept", left=1)
+    changes = sorted(record.old_classes.items(), key=lambda item: (item[1].after or 0) - item[1].before)
+    if changes:
+        counts = [change.samples for _, change in changes]
+        means = (fmean([getattr(change, key) or 0 for _, change in changes], counts) for key in ("before", "after"))
+        lines = [(name, c.samples, percent(c.before), percent(c.after)) for name, c in changes[:_LONGEST]]
+        title = "The old classes" + (f": the {_LONGEST} that fell most" if changes[_LONGEST:] else "")
+        lines.append(("all", sum(counts), *map(percent, means)))  # type: ignore[arg-type]
+        show_table(("class", "samples", "before %", "after %"), lines, title=title, left=1)
     console().print(
         "The old test data is not read again, so these cannot be measured: test accuracy on the earlier experiences, "
         "final and average incremental accuracy, forgetting, backward transfer, and the detection of unknowns.\n"

@@ -1,1 +1,1 @@
-"""Using a finished run: `predict` and `learn`."""
+"""Using a finished run: `predict`, `learn`, `evaluate`, `discover` and `export`."""

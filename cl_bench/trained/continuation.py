@@ -7,6 +7,7 @@ import numpy as np
 
 from ..common.errors import UsageError
 from ..common.hashing import digest
+from ..common.wording import listed
 from ..data.arrays import Samples
 from ..data.encoders import encoding_on
 from ..data.sources import Sources
@@ -16,8 +17,10 @@ from ..engine.job import Job, describe, describe_experiences, describe_strategy
 from ..interface.config import Train
 from ..planning.plan import Request
 from ..planning.registry import Registry
-from ..results.record import PluginInfo
+from ..results.record import ClassChange, PluginInfo
 from .saved import SavedRun
+
+FALL = 0.1  # of a class's accuracy, beyond which there is a warning
 
 
 def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
@@ -28,15 +31,12 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
     sources = Sources(request.data_dir, request.data, registry)
     past, classes, new = _past(saved), list(record.scenario.classes), []
     with registry.active(), encoding_on(lambda: context.device):
-        datasets = sources.own_as(request.data, saved.preprocessing)
+        datasets = sources.own_as(request.data, saved.preprocessing.unscaled())
+    preprocessing = saved.preprocessing.extended([data.train.x for _, data in datasets])
     for name, data in datasets:
-        data = data.relabelled(classes)
-        for similar in set(data.classes) - set(classes):
-            twins = [old for old in classes if old.casefold() == similar.casefold()]
-            if twins:
-                raise UsageError(f"Is {similar!r} the class {twins[0]!r}? Spell it so, or give it a name of its own.")
+        data = data.relabelled(classes).map(preprocessing.standardise)
         classes = list(data.classes)
-        new.append(Experience(name, data.train, data.test))
+        new.append(Experience(name, data.train, data.test, data.validation_share))
     if len(classes) > context.labels:
         raise UsageError(
             f"That would make {len(classes)} classes, and the model has room for {context.labels}. "
@@ -47,7 +47,7 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
         classes,
         medium=data.medium,
         spare_labels=context.labels - len(classes),
-        preprocessing=saved.preprocessing,
+        preprocessing=preprocessing,
     )
     parent = f"seed{record.seed}-{record.config_hash}"
     fingerprint = stream.fingerprint([data.hash for data in sources.used if data.taught])
@@ -87,3 +87,17 @@ def _past(saved: SavedRun) -> list[Experience]:
         nothing = Samples(np.zeros((0, *shape), np.uint8 if len(shape) == 3 else np.float32), np.zeros(0, np.int64))
         held_out = [nothing] * len(infos)
     return [Experience.past(info.name, info.labels, part) for info, part in zip(infos, held_out, strict=True)]
+
+
+def warn_of_falls(changes: dict[str, ClassChange]) -> None:
+    """One sample that turns is no fall, unless the class has no other."""
+    drops = {name: change.before - (change.after or 0) for name, change in changes.items()}
+    fallen = [n for n, c in changes.items() if drops[n] > FALL and (drops[n] * c.samples > 1.5 or not c.after)]
+    if fallen:
+        worst = sorted(fallen, key=lambda name: -drops[name])[:5]
+        shown = listed(f"{name} from {changes[name].before:.0%} to {changes[name].after:.0%}" for name in worst)
+        warnings.warn(
+            f"The accuracy of {len(fallen)} old class(es) fell: {shown}. The old run is still there. Add samples of "
+            "these to the new data, or train a strategy that forgets less.",
+            stacklevel=1,
+        )

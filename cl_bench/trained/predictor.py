@@ -1,28 +1,16 @@
 """A trained model, ready to classify files and to say "unknown"."""
 
-import os
 import warnings
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import numpy as np
-import torch
+from typing import Any
 
 from ..common.errors import UsageError
-from ..data.arrays import Array
-from ..data.encoders import encoding_on
-from ..data.readers import folders
-from ..data.readers.npz import as_inputs, read_inputs
-from ..data.tensors import as_tensor
-from ..engine import devices
-from ..evaluation import openset
 from ..planning.registry import Registry
+from . import inputs as reading
+from .answering import Answered, TrainedModel
 from .saved import SavedRun
 
-FILES_AT_ONCE = 512
-
-PathLike = str | os.PathLike[str]
+TOP = 3
 
 
 @dataclass(frozen=True)
@@ -36,13 +24,19 @@ class Prediction:
     """
 
     file: str
-    """The path. For a row of an array, its index follows in brackets."""
-    label: str
-    """The most likely of the classes taught, even if the sample is unknown."""
+    """The path. For a row of an array or a table, its index follows in brackets. For a text, it is the text."""
+    label: str | None
+    """The most likely of the classes taught, even if the sample is unknown. None only with an `error`."""
     confidence: float
-    """That class's softmax probability."""
+    """That class's probability, calibrated on the validation data."""
     unknown: bool | None
     """None if the run was trained without a scorer."""
+    score: float | None = None
+    """The scorer's value, which is higher for more unknown."""
+    top: tuple[tuple[str, float], ...] = ()
+    """The most likely classes, each with its probability."""
+    error: str | None = None
+    """Why the sample could not be read. It then counts as unknown."""
 
 
 class Predictor:
@@ -60,107 +54,70 @@ class Predictor:
     """
 
     def __init__(self, saved: SavedRun, registry: Registry) -> None:
-        devices.import_avalanche()
-        from ..engine.agent import Agent
-
         self.record = saved.record
-        self._registry = registry
-        self._preprocessing = saved.preprocessing
-        self._calibration = {name: scores.cpu().numpy() for name, scores in saved.content["calibration"].items()}
-        self._agent = Agent(saved.strategy, saved.scorers, saved.context, saved.record.seed, registry)
-        self._agent.restore(saved.content["trainee"], saved.record.folder, "Use the code that trained it.")
-        self._scorers = list(self._agent.scorers)
-        self._taught = sorted({label for outline in self._agent.learned for label in outline.labels})
+        self._model = TrainedModel(saved, registry)
 
     @property
     def classes(self) -> list[str]:
         """The names of the classes that have been taught."""
-        return [self.record.scenario.classes[label] for label in self._taught]
+        return list(self._model.classes)
 
     def predict(
         self,
-        inputs: PathLike | Sequence[PathLike] | Array,
+        inputs: Any,
         *,
         scorer: str | None = None,
-        false_reject_rate: float = openset.FALSE_REJECT_RATE,
+        false_reject_rate: float | None = None,
+        threshold: float | None = None,
+        top: int = TOP,
     ) -> list[Prediction]:
         """Classify samples, and say which are unknown.
 
+        A sample that cannot be read gets an `error`, with a warning. If none can be read, `UsageError` is raised.
+
         Args:
-            inputs: Images, sounds, folders of them, `.npy` and `.npz` files, or an array with a row for each sample.
+            inputs: An array with a row for each sample, or a data frame. Or one or a list of: paths of images, sounds,
+                folders, tables, `.npy` and `.npz` files; PIL images, bytes and binary files; arrays that are one sample
+                each; rows as dicts; and, for a model of text, strings.
             scorer: The one that says what is unknown. By default it is the run's first.
-            false_reject_rate: The share of the validation data that the threshold rejects.
+            false_reject_rate: The share of the validation data that the threshold rejects. By default the threshold
+                is the one that `evaluate` kept, or else that for 0.05.
+            threshold: In place of a rate, the score above which a sample is unknown.
+            top: How many of the most likely classes to give.
         """
-        name, limit = self._threshold(scorer, false_reject_rate)
-        self._agent.scorers = [scorer for scorer in self._scorers if scorer.name == name]
-        classes, predictions = self.classes, []
-        with self._registry.active(), encoding_on(lambda: self._agent.context.device):
-            for files, x in self._read(inputs):
-                answers = self._agent.answer(as_tensor(x), torch.zeros(len(x), dtype=torch.long))
-                confidences, choices = answers.output[:, self._taught].softmax(1).max(1)
-                flags = [None] * len(x) if name is None or limit is None else (answers.scores[name] > limit).tolist()
-                labels = [classes[choice] for choice in choices.tolist()]
-                predictions += [
-                    Prediction(*row) for row in zip(files, labels, confidences.tolist(), flags, strict=True)
-                ]
+        if top < 1:
+            raise UsageError(f"The number of top classes must be at least 1, not {top}.")
+        model = self._model
+        limit = model.threshold(scorer, false_reject_rate, threshold)
+        with model.working():
+            answers = model.answer(reading.read(model.preprocessing, inputs), limit.scorer)
+            predictions = [one for answered in answers for one in self._predictions(answered, limit.value, top)]
+        errors = [prediction.error for prediction in predictions if prediction.error]
+        if errors and len(errors) == len(predictions):
+            raise UsageError(errors[0])
+        warn_of(errors)
         return predictions
 
-    def _threshold(self, scorer: str | None, rate: float) -> tuple[str | None, float | None]:
-        if not 0 < rate < 1:
-            raise UsageError(f"The false-reject rate must lie between 0 and 1, such as 0.05, not {rate:g}.")
-        if scorer is not None and scorer not in self._calibration:
-            known = ", ".join(self._calibration) or "none"
-            raise UsageError(
-                f"This run has no scorer {scorer!r}; it has {known}. Train with --scorer {scorer} to add it."
+    def _predictions(self, answered: Answered, limit: float | None, top: int) -> list[Prediction]:
+        classes, batch = self._model.classes, answered.batch
+        order = answered.logits.argsort(dim=1, descending=True, stable=True)[:, :top]
+        chances = answered.logits.softmax(1).gather(1, order).tolist()
+        scores = [None] * len(order) if answered.scores is None else answered.scores.tolist()
+        predictions = []
+        for i, (name, score, choices) in enumerate(zip(batch.names, scores, order.tolist(), strict=True)):
+            best = tuple(zip((classes[choice] for choice in choices), chances[i], strict=True))
+            unknown = None if score is None or limit is None else score > limit
+            fault = batch.faults.get(i)
+            predictions.append(
+                Prediction(name, None, 0.0, True, error=fault)
+                if fault
+                else Prediction(name, *best[0], unknown, score, best)
             )
-        name = scorer or next(iter(self._calibration), None)
-        if name is None:
-            warnings.warn('This run has no scorer, so it cannot say "unknown". Train it with --scorer.', stacklevel=1)
-            return None, None
-        openset.warn_if_too_few(len(self._calibration[name]), rate)
-        return name, openset.threshold(self._calibration[name], rate)
-
-    def _read(self, inputs: PathLike | Sequence[PathLike] | Array) -> Iterator[tuple[list[str], Array]]:
-        if isinstance(inputs, np.ndarray | torch.Tensor):
-            yield self._rows(np.asarray(inputs), "")
-            return
-        waiting: list[Path] = []
-        for path in _expand([inputs] if isinstance(inputs, str | os.PathLike) else inputs):
-            is_array = path.suffix.lower() in (".npy", ".npz")
-            if waiting and (is_array or len(waiting) == FILES_AT_ONCE):
-                yield list(map(str, waiting)), self._preprocessing.files(waiting)
-                waiting = []
-            if is_array:
-                yield self._rows(read_inputs(path), str(path))
-            else:
-                # A file with another ending is tried as what this run takes.
-                usual = self._preprocessing.medium
-                self._preprocessing.check(
-                    folders.MEDIA.get(path.suffix.lower(), "image" if usual == "vector" else usual), path
-                )
-                waiting.append(path)
-        if waiting:
-            yield list(map(str, waiting)), self._preprocessing.files(waiting)
-
-    def _rows(self, x: Array, file: str) -> tuple[list[str], Array]:
-        origin = file or "the array"
-        if x.ndim == 1 and self._preprocessing.medium == "vector":
-            x = x[None]
-        if x.ndim == 3 and x.shape[2] <= 4:
-            raise UsageError(
-                f"{origin} has the shape {x.shape}, as one colour image has. Give it a first axis: x[None]."
-            )
-        x = self._preprocessing.arrays(as_inputs({"x": x}, origin)["x"], origin)
-        return [f"{file}[{i}]" for i in range(len(x))], x
+        return predictions
 
 
-def _expand(paths: Sequence[PathLike]) -> list[Path]:
-    files = []
-    for path in (Path(path).expanduser() for path in paths):
-        if not path.exists():
-            raise UsageError(f"{path} does not exist.")
-        found = folders.samples_in(path) if path.is_dir() else [path]
-        if not found:
-            raise UsageError(f"{path} holds no image or sound.")
-        files += found
-    return files
+def warn_of(errors: list[str]) -> None:
+    for error in errors[:10]:
+        warnings.warn(error, stacklevel=1)
+    if errors[10:]:
+        warnings.warn(f"{len(errors) - 10:,} more samples could not be read.", stacklevel=1)

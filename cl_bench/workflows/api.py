@@ -1,30 +1,25 @@
-"""The commands, for use from Python."""
+"""`run`, for use from Python."""
 
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..common import console
 from ..common.errors import UsageError
 from ..engine import runner
 from ..engine.job import prepare
-from ..interface.specs import Scenario, Scorer, Spec, Strategy, declared
+from ..interface.specs import Scenario, Scorer, Strategy, declared
 from ..planning.configfile import ConfigFile
 from ..planning.options import flatten
-from ..planning.plan import Request, check_numbers, resolve
+from ..planning.plan import Request, resolve
 from ..planning.registry import Registry
 from ..results.publish import publish
-from ..results.record import Record, read_record
-
-if TYPE_CHECKING:
-    from ..trained.predictor import Predictor
-    from ..trained.saved import SavedRun
+from ..results.record import Record
 
 PathLike = str | os.PathLike[str]
 Decorated = Callable[..., Any]
-Loadable = PathLike | Strategy[Any] | Scorer[Any] | Decorated
 
 
 def several(value: object) -> list[Any]:
@@ -46,9 +41,18 @@ def load_registry(plugins: Sequence[Path]) -> Registry:
     return registry
 
 
+def _or_defaults(strategy: Any, scenario: Any, has_data: bool, registry: Registry) -> tuple[Any, Any]:
+    usual = (entry.spec.name for entry in registry.entries(Scenario) if entry.spec.default_for_data and has_data)
+    if (scenario := scenario or next(usual, None)) is None:
+        raise UsageError("run needs --scenario, or --data with your own. `cl-bench list scenarios` shows them.")
+    if (strategy := strategy or registry.get(Scenario, scenario).spec.strategy) is None:
+        raise UsageError("run needs --strategy for this scenario. `cl-bench list strategies` shows them.")
+    return strategy, scenario
+
+
 def run(
-    strategy: str | Strategy[Any] | Decorated,
-    scenario: str | Scenario[Any],
+    strategy: str | Strategy[Any] | Decorated | None = None,
+    scenario: str | Scenario[Any] | None = None,
     *,
     seed: int = 0,
     preset: str = "standard",
@@ -71,8 +75,8 @@ def run(
     fix, and `RunError` if the run fails.
 
     Args:
-        strategy: A name, a spec or a decorated class.
-        scenario: A name or a spec.
+        strategy: A name, a spec or a decorated class. A scenario for your own data has a default.
+        scenario: A name or a spec. With `data`, there is a default.
         seed: One seed gives one result.
         preset: `smoke`, `standard` or `paper`.
         scorers: Names, specs or decorated functions. By default they are the strategy's, or the scenario's.
@@ -93,15 +97,18 @@ def run(
         >>> record.cost.stored_samples
         100
     """
+    files = [Path(file) for file in several(plugins)]
+    registry = load_registry(files)
+    strategy, scenario = _or_defaults(declared(strategy), scenario, bool(data), registry)
     request = Request(
-        strategy=declared(strategy),
+        strategy=strategy,
         scenario=scenario,
         seed=seed,
         preset=preset,
         scorers=None if scorers is None else several(scorers),
         data=data_arguments(data),
         options=flatten(options or {}),
-        plugins=[Path(file) for file in several(plugins)],
+        plugins=files,
         data_dir=None if data_dir is None else Path(data_dir),
         out=Path(out),
         device=str(device),
@@ -110,92 +117,7 @@ def run(
     )
     request = ConfigFile.read(None if config is None else Path(config)).apply(request)
     with console.quiet(quiet):
-        record = runner.execute(prepare(resolve(request, load_registry(request.plugins))))
+        record = runner.execute(prepare(resolve(request, registry)))
         if wandb is not None:
             publish(wandb, runs=[record])
     return record
-
-
-def load(
-    run_dir: PathLike,
-    *,
-    plugins: Loadable | Sequence[Loadable] = (),
-    device: str = "auto",
-) -> "Predictor":
-    """Open a finished run for prediction.
-
-    Args:
-        run_dir: The run's folder.
-        plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
-
-    Examples:
-        >>> record = cl_bench.run("patch-lda", "open-world-digits", options={"strategy.filters": 8}, quiet=True)
-        >>> cl_bench.load(record.folder).classes[:3]
-        ['0', '1', '2']
-    """
-    saved, registry = _open(run_dir, plugins, device)
-    from ..trained.predictor import Predictor
-
-    return Predictor(saved, registry)
-
-
-def learn(
-    run_dir: PathLike,
-    data: PathLike | Sequence[PathLike],
-    *,
-    plugins: Loadable | Sequence[Loadable] = (),
-    data_dir: PathLike | None = None,
-    out: PathLike = "runs",
-    device: str = "auto",
-    threads: int | None = None,
-    quiet: bool = False,
-) -> Record:
-    """Do what `cl-bench learn` does, and return the new run's record.
-
-    Args:
-        run_dir: The folder of the run to go on from, which is left as it is.
-        data: The new data. Each item is one more experience.
-        plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
-        data_dir: Where the named data sets are.
-        out: Where runs go.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
-        threads: The number of CPU threads.
-        quiet: Whether to hide the progress.
-
-    Examples:
-        >>> points = np.random.RandomState(0).randn(1000, 2)
-        >>> np.savez("old.npz", x=points, y=np.where(points[:, 0] > 0, "right", "left"))
-        >>> np.savez("new.npz", x=points + 9, y=["far"] * 1000)
-        >>> old = cl_bench.run("patch-lda", "split", data="old.npz", quiet=True)
-        >>> cl_bench.learn(old.folder, "new.npz", quiet=True).scenario.classes
-        ['left', 'right', 'far']
-    """
-    saved, registry = _open(run_dir, plugins, device)
-    from ..trained.continuation import continuation
-
-    request = Request(
-        strategy=saved.strategy.spec,
-        scenario=saved.record.scenario.name,
-        data=data_arguments(data),
-        data_dir=None if data_dir is None else Path(data_dir),
-        out=Path(out),
-        device=str(device),
-        threads=threads,
-    )
-    check_numbers(request)
-    if not request.data:
-        raise UsageError("learn needs --data: a data set's name, an .npz file or a folder of classes.")
-    with console.quiet(quiet):
-        return runner.execute(continuation(saved, request, registry))
-
-
-def _open(run_dir: PathLike, plugins: object, device: str) -> tuple["SavedRun", Registry]:
-    record = read_record(Path(run_dir).expanduser())
-    given = several(plugins)
-    registry = load_registry([Path(item) for item in given if not isinstance(item, Spec)])
-    from ..engine.devices import choose_device
-    from ..trained.saved import SavedRun
-
-    specs = [item for item in given if isinstance(item, Strategy | Scorer)]
-    return SavedRun.open(record, registry, choose_device(str(device)), specs), registry

@@ -8,8 +8,8 @@ from ..common.console import say, show_json, show_table
 from ..common.errors import UsageError
 from ..common.files import atomic
 from ..data import cache
+from ..data.downloads import download, locate
 from ..data.readers.npz import read_npz
-from ..data.sources import download, locate
 from ..interface.specs import Dataset
 from ..planning.registry import Registry
 
@@ -22,7 +22,7 @@ def _status(spec: Dataset, data_dir: Path) -> dict[str, Any]:
     if path is None:
         remedy = f"cl-bench data fetch {spec.name}" if spec.fetch else f"supply it yourself, from {spec.source}"
         return row | {"state": "missing", "detail": remedy}
-    if path.is_dir():
+    if path.suffix != ".npz":
         return row | {"state": "present"}  # its files are checked when a run reads them
     try:
         data = read_npz(path)
@@ -49,9 +49,10 @@ def fetch_all(registry: Registry, names: Sequence[str], chosen: Path | None) -> 
             say(f"{spec.name} is embedded, and needs no download.")
             continue
         path = locate(spec, data_dir) or download(spec, data_dir, data_dir)
-        if path.is_file():
+        if path.suffix == ".npz":
             read_npz(path)
         if path.parent != data_dir:  # a run downloaded it into the cache
-            with atomic(data_dir / path.name) as file:
-                file.write(path.read_bytes())
+            for part in sorted(path.iterdir()) if path.is_dir() else [path]:
+                with atomic(data_dir / part.relative_to(path.parent)) as file:
+                    file.write(part.read_bytes())
         say(f"{spec.name} is in {data_dir / path.name}")

@@ -105,7 +105,9 @@ class Mixture(nn.Module):
 
     def _dispatch(self, x: Tensor, experiences: Tensor, ask: Callable[[Component, Tensor, int], Tensor]) -> Tensor:
         routes = self.routes
-        return dispatch(x, experiences, lambda i, part: ask(self.component(routes[i].component), part, routes[i].head))
+        return dispatch(
+            x, experiences, lambda i, part: ask(self.component(routes[i].component), part, routes[i].head), len(routes)
+        )
 
     def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
         """With task ids there is nothing to route: task `i` is experience `i`."""

@@ -1,15 +1,17 @@
 """Finding the samples in a folder of classes."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...common.errors import UsageError
+from ...common.wording import listed
 from .. import limits
 from ..arrays import Medium
-from ..labels import class_name, in_order
+from ..labels import check_text, class_name, in_order
 
 MEDIA: dict[str, Medium] = {
     **dict.fromkeys(".png .jpg .jpeg .jpe .jfif .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm .jp2".split(), "image"),  # noqa: SIM905
@@ -20,7 +22,9 @@ _UNREADABLE = {".heic", ".heif", ".dng", ".cr2", ".nef", ".arw", ".svg", ".dcm",
 _SYSTEM = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
 _SYSTEM |= {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"}
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_SPLITS |= {"val": "val", "valid": "val", "validation": "val"}
+_SPLITS |= {"val": "val", "valid": "val", "validation": "val", "dev": "val", "eval": "val"}
+TABLES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".xlsx", ".xlsm", ".xls", ".ods")
+LEVELS = ("outer", "inner")
 
 ByClass = dict[str, list[Path]]
 
@@ -39,6 +43,18 @@ class FileListing:
     """`image` or `audio`."""
     splits: list[ByClass]
     """The files of each class in the training split, and then in the test split if there is one."""
+
+
+def split_role(name: str) -> str | None:
+    """`train`, `test` or `val`, from names such as seg_train, TestSet and val2017."""
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    roles = {_SPLITS.get(re.sub("(set|data)$", "", word)) for word in words} - {None}
+    return roles.pop() if len(roles) == 1 else None
+
+
+def file_order(path: Path) -> list[tuple[bool, str, str]]:
+    """The key by which the files of a folder are ordered, at any depth."""
+    return [(i < len(path.parts), class_name(Path(p).stem).casefold(), p) for i, p in enumerate(path.parts, 1)]
 
 
 def _children(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -108,7 +124,7 @@ def _by_class(root: Path) -> ByClass:
                 f"The class {folder.name!r} is empty: {folder} has no image or sound. Fill it, or remove it."
             )
         room -= len(samples)
-        classes.setdefault(class_name(folder.name), []).extend(samples)
+        classes.setdefault(class_name(check_text(folder.name, f"the folder {folder}")), []).extend(samples)
     return {name: classes[name] for name in in_order(classes)}
 
 
@@ -117,20 +133,85 @@ def _holds_only_folders(folder: Path) -> bool:
     return bool(folders) and not any(map(_is_sample, files))
 
 
-def list_folder(root: Path) -> FileListing:
+def _inside(folder: Path) -> Path:
+    """An archive that is unpacked into a folder of its own name has its content one level down."""
+    inner = _children(folder)[0]
+    return inner[0] if len(inner) == 1 and inner[0].name == folder.name and _holds_only_folders(inner[0]) else folder
+
+
+def tables_in(root: Path) -> list[Path]:
+    """The tables that are the splits of a folder, in the order train, val, test; or else the only one."""
+    folders, files = _children(root)
+    tables = [file for file in files if file.suffix.lower() in TABLES and file.suffix.lower() != ".txt"]
+    roles = {file: role for file in tables if (role := split_role(file.stem))}
+    if any(split_role(folder.name) and _holds_only_folders(folder) for folder in folders):
+        return []
+    if roles and (len(roles) > 1 or not folders):
+        named = _by_role(root, roles)
+        return [named[role] for role in ("train", "val", "test") if role in named]
+    if folders or any(map(_is_sample, files)):
+        return tables if len(tables) == 1 and any(map(_is_sample, files)) and not folders else []
+    if len(tables) > 1:
+        raise UsageError(f"{root} holds {len(tables)} tables. Give one of them, or call them train and test.")
+    return tables
+
+
+def _by_role(root: Path, roles: dict[Path, str]) -> dict[str, Path]:
+    named = {role: path for path, role in roles.items()}
+    if len(named) < len(roles) or "train" not in named:
+        found = ", ".join(path.name for path in roles)
+        raise UsageError(f"{root} has the splits {found}. It needs one train, and at most one test and one val.")
+    return named
+
+
+def list_folder(root: Path, level: str | None = None) -> FileListing:
+    """`level` says whether the classes are the `outer` or the `inner` folders, where both could be."""
+    if level not in (None, *LEVELS):
+        raise UsageError(f"{root} is a folder of files, so scenario.label_column can only be outer or inner.")
     folders, _ = _children(root)
     # A folder named train that holds the samples themselves is a class, beside car and bus.
-    roles = {f: _SPLITS[f.name.lower()] for f in folders if f.name.lower() in _SPLITS and _holds_only_folders(f)}
-    if not roles:
-        if len(folders) == 1 and _holds_only_folders(root) and _holds_only_folders(folders[0]):
-            raise UsageError(
-                f"{root} holds only {folders[0].name}, which holds only folders. If those are the classes, give "
-                f"{folders[0]}. If it is one class, move its samples up into it."
-            )
-        splits = [_by_class(root)]
-    else:
+    roles = {f: role for f in folders if (role := split_role(f.name)) and _holds_only_folders(f)}
+    if level is None and (len(roles) > 1 or any(f.name.lower() in _SPLITS for f in roles)):
         splits = _splits(root, folders, roles)
+    elif folders and _holds_only_folders(root) and all(map(_holds_only_folders, folders)):
+        splits = _two_levels(root, folders, level)
+    else:
+        splits = [_by_class(root)]
     return FileListing(medium_of([file for split in splits for files in split.values() for file in files]), splits)
+
+
+def _joined(train: ByClass, val: ByClass | None, test: ByClass | None) -> list[ByClass]:
+    if val and test:  # the harness sets its own validation data aside
+        train = {name: train.get(name, []) + val.get(name, []) for name in train | val}
+    return [split for split in (train, test or val) if split]
+
+
+def _two_levels(root: Path, folders: list[Path], level: str | None) -> list[ByClass]:
+    inner = {folder: _children(folder)[0] for folder in folders}
+    if level == "inner":
+        parts = [_by_class(folder) for folder in folders]
+        names = in_order(name for part in parts for name in part)
+        return [{name: [file for part in parts for file in part.get(name, ())] for name in names}]
+    by_class = _by_class(root)
+    if all(split_role(child.name) for children in inner.values() for child in children):  # cat/train, cat/test
+        splits: dict[str | None, ByClass] = {}
+        for name, file in ((name, file) for name, files in by_class.items() for file in files):
+            splits.setdefault(split_role(file.relative_to(root).parts[1]), {}).setdefault(name, []).append(file)
+        if "train" in splits:
+            return _joined(splits["train"], splits.get("val"), splits.get("test"))
+    if len(folders) == 1 and level is None:
+        raise UsageError(
+            f"{root} holds only {folders[0].name}, which holds only folders. If those are the classes, give "
+            f"{folders[0]}. If it is one class, move its samples up into it."
+        )
+    shared = set.intersection(*({child.name for child in children} for children in inner.values()))
+    if level is None and len(shared) > 1 and len(folders) <= 3:
+        raise UsageError(
+            f"In {root}, {listed(f.name for f in folders)} each hold the folders {listed(in_order(shared)[:3])}, so it "
+            "is not clear which are the classes.\nIf the outer ones are splits, call them train and test. If not, set "
+            "scenario.label_column to outer or inner."
+        )
+    return [by_class]
 
 
 def _splits(root: Path, folders: list[Path], roles: dict[Path, str]) -> list[ByClass]:
@@ -140,13 +221,5 @@ def _splits(root: Path, folders: list[Path], roles: dict[Path, str]) -> list[ByC
                 f"{folder} lies beside {next(iter(roles)).name}, but is not a split with a subfolder for each class. "
                 "Sort its samples into classes within train or test, or move it away."
             )
-    named = {role: folder for folder, role in roles.items()}
-    if len(named) < len(roles) or "train" not in named:
-        found = ", ".join(folder.name for folder in roles)
-        raise UsageError(f"{root} has the splits {found}. It needs one train, and at most one test and one val.")
-    train = _by_class(named["train"])
-    if "test" in named and "val" in named:  # the harness sets its own validation data aside
-        for name, files in _by_class(named["val"]).items():
-            train.setdefault(name, []).extend(files)
-    tested = named.get("test") or named.get("val")
-    return [train] if tested is None else [train, _by_class(tested)]
+    found = {role: _by_class(_inside(folder)) for role, folder in _by_role(root, roles).items()}
+    return _joined(found["train"], found.get("val"), found.get("test"))

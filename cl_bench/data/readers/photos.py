@@ -4,7 +4,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -13,6 +12,8 @@ from ...common.errors import UsageError, one_line
 from .. import limits
 from ..arrays import Array
 from ..images import fit
+from ..pixels import WHITES
+from .uploads import File, opened
 
 DEFAULT_SIDE = 64
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
@@ -21,14 +22,15 @@ _ORIENTATION = 0x0112
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: File) -> Iterator[Image.Image]:
     """Open an image, of which only the header is read until its pixels are asked for."""
     pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None  # ours is higher: phones take 200 megapixels
     try:
         Image.init()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about damaged metadata
-            with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
+            # Given a path, Pillow maps an uncompressed file into memory, and scrambles one that is stored turned.
+            with opened(path) as file, Image.open(file, formats=[n for n in _FORMATS if n in Image.OPEN]) as image:
                 if image.width * image.height > limits.MAX_PIXELS:
                     raise UsageError(
                         f"{path} is {image.width:,} x {image.height:,}; the limit is {limits.MAX_PIXELS:,} pixels. "
@@ -42,35 +44,65 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         Image.MAX_IMAGE_PIXELS = pillows_limit
 
 
-def usual_size(paths: Sequence[Path]) -> tuple[int, int]:
-    """Check every header, and return the (height, width) that most have if that is small, or else 64 x 64."""
+def survey(paths: Sequence[File]) -> tuple[tuple[int, int], tuple[str, int] | None]:
+    """Check every header, and find the size and the scale to read the files at.
+
+    The (height, width) is the one that most have if that is small, or else 64 x 64. The scale is the type of those
+    with more than 8 bits, and the value that stands for white in them.
+    """
     sizes: Counter[tuple[int, int]] = Counter()
+    highest: dict[str, float] = {}
     for path in paths:
         with _opened(path) as image:
             # The base method reads only what the header had. PNG's own would decode the pixels to look behind them.
             turned = image.format != "TIFF" and Image.Image.getexif(image).get(_ORIENTATION) in _QUARTER_TURNS
             sizes[image.size if turned else image.size[::-1]] += 1
+            if kind := _deep_type(image):
+                highest[kind] = max(highest.get(kind, 0), float(np.asarray(image).max()))
     size, count = sizes.most_common(1)[0]
-    return size if 2 * count > len(paths) and max(size) <= DEFAULT_SIDE else (DEFAULT_SIDE, DEFAULT_SIDE)
+    size = size if 2 * count > len(paths) and max(size) <= DEFAULT_SIDE else (DEFAULT_SIDE, DEFAULT_SIDE)
+    for kind, high in highest.items():
+        choices = WHITES[:2] if kind == "float" else WHITES[1:]
+        return size, (kind, next((white for white in choices if high <= white), choices[-1]))
+    return size, None
 
 
-def read_image(path: Path, shape: tuple[int, ...], interpolation: str = "bilinear") -> Array:
+def _deep_type(image: Image.Image) -> str | None:
+    return {"I": "uint16", "F": "float"}.get(image.mode[0])
+
+
+def read_image(
+    source: File | Image.Image,
+    shape: tuple[int, ...],
+    interpolation: str = "bilinear",
+    white: tuple[str, int] | None = None,
+) -> Array:
     """uint8 pixels of `shape`: upright, laid on white where transparent, and stretched to fit."""
-    with _opened(path) as image:
+    if isinstance(source, Image.Image):
+        try:
+            return _as_shown(source.copy(), shape, interpolation, white, "the image")
+        except (OSError, ValueError) as error:  # Pillow reads the pixels only now
+            raise UsageError(f"Cannot read the image ({one_line(error)}).") from error
+    with _opened(source) as image:
         image.draft(None, (4 * max(shape[1:]),) * 2)  # a large JPEG decodes much faster at a fraction of its size
-        ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith(("I", "F")):
-            image = _eight_bit(np.asarray(image), path)
-        if image.has_transparency_data:
-            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-        return fit(image.convert("RGB"), shape, interpolation)
+        return _as_shown(image, shape, interpolation, white, source)
 
 
-def _eight_bit(values: Array, path: Path) -> Image.Image:
-    white = 1 if values.dtype.kind == "f" else 65_535
-    if not (values.min() >= 0 and values.max() <= white):
-        raise UsageError(
-            f"The values of {path} run from {values.min():.4g} to {values.max():.4g}, outside 0 to {white:,}. "
-            "Save it with 8 or 16 bits."
-        )
-    return Image.fromarray(np.round(values.astype(np.float32) * (255 / white)).astype(np.uint8))
+def _as_shown(
+    image: Image.Image, shape: tuple[int, ...], interpolation: str, trained: tuple[str, int] | None, origin: object
+) -> Array:
+    ImageOps.exif_transpose(image, in_place=True)
+    if kind := _deep_type(image):
+        values = np.asarray(image)
+        # 32 bits have no usual range, so values that fit into 8 are taken as they are.
+        usual = 1 if kind == "float" else 255 if image.mode == "I" and values.max() <= 255 else 65_535
+        white = trained[1] if trained is not None and trained[0] == kind else usual
+        if not (values.min() >= 0 and values.max() <= white):
+            raise UsageError(
+                f"The values of {origin} run from {values.min():.4g} to {values.max():.4g}, outside 0 to {white:,}. "
+                "Save it with 8 bits."
+            )
+        image = Image.fromarray(np.round(values.astype(np.float32) * (255 / white)).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return fit(image.convert("RGB"), shape, interpolation)

@@ -15,10 +15,12 @@ SIDE = 32
 def examine(spec: Backbone | Encoder, name: str) -> Iterator[Finding]:
     """`name` is the spec's own, with any argument."""
     built: list[Any] = []
-    x = torch.rand(4, 3, SIDE, SIDE, generator=torch.Generator().manual_seed(0))
+    x: Any = torch.rand(4, 3, SIDE, SIDE, generator=torch.Generator().manual_seed(0))
+    if isinstance(spec, Encoder) and spec.medium == "text":
+        x, name = ["a word", "some more words than that", "", "one"], name if ":" in name else spec.default or name
 
     def build(seed: int) -> tuple[Any, int | None]:
-        with isolated(seed, x.device):
+        with isolated(seed, torch.device("cpu")):
             module, features = (
                 spec.build(name, (3, SIDE, SIDE), 1.0) if isinstance(spec, Backbone) else (spec.build(name), None)
             )
