@@ -30,6 +30,8 @@ class SLCA(AmongNewClasses):
         from .models.prototypes import ClassGaussians
 
         model: Any = self.context.backbone(multi_head=False)
+        for weights in model.head.parameters():  # its loss never evens out their differences between experiences
+            torch.nn.init.zeros_(weights)
         self.gaussians = ClassGaussians(model.head.in_features).to(self.context.device)
         optimizer = self.context.optimizer(model.head.parameters())
         optimizer.add_param_group(

@@ -69,6 +69,8 @@ HALF = {
 }
 FLOWERS = ("daisy", "dandelion", "roses", "sunflowers", "tulips")
 SMALL_VIT = _train(backbone="timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k", epochs=2, batch_size=16) | {
+    "train.optimizer": "sgd",
+    "train.lr": "0.003",
     "scenario.image_size": "96",
     "scenario.train_size": "1000",
     "scenario.test_size": "300",

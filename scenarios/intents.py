@@ -13,7 +13,7 @@ from pydantic import Field
 
 import cl_bench
 
-from .options import budget
+from .options import MANY_CLASSES, budget
 from .splits import OPEN_WORLD_SCORERS, ClassOrder, Holdout, TaskLabels, open_stream, split_stream
 
 if TYPE_CHECKING:
@@ -24,8 +24,8 @@ INTENTS, OUT_OF_SCOPE = "clinc150", "clinc150-out-of-scope"
 STEP = 15
 PRESETS: dict[Any, dict[str, object]] = {
     "smoke": budget("mlp", 2, 32) | {"scenario.per_class": 4, "train.memory": 1500},
-    "standard": budget("mlp", 8, 64) | {"train.memory": 1500},
-    "paper": budget("mlp", 30, 64) | {"train.memory": 1500},
+    "standard": budget("mlp", 8, 64) | MANY_CLASSES | {"train.memory": 1500},
+    "paper": budget("mlp", 30, 64) | MANY_CLASSES | {"train.memory": 1500},
 }
 
 

@@ -4,6 +4,10 @@ from pydantic import Field
 
 import cl_bench
 
+# Adam pushes the logits of classes not yet taught down without end, and when their turn comes, the network lowers the
+# loss by switching its features off. Label smoothing gives those logits a floor.
+MANY_CLASSES: dict[str, object] = {"train.label_smoothing": 0.1}
+
 
 class Sized(cl_bench.Config):
     train_size: int | None = Field(

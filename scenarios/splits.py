@@ -11,7 +11,7 @@ from pydantic import Field
 
 import cl_bench
 
-from .options import Sized, budget, sizes
+from .options import MANY_CLASSES, Sized, budget, sizes
 
 if TYPE_CHECKING:
     from cl_bench.data import ArrayData, Sources, Stream, Unknowns
@@ -155,7 +155,7 @@ _SPLITS = {
     "cifar100": _Split(
         "cifar100",
         "CIFAR-100",
-        budget("conv", 8, 64) | _CIFAR100,
+        budget("conv", 4, 64) | _CIFAR100 | MANY_CLASSES,
         budget("resnet32", 170, 128) | _CIFAR100 | _PYCIL,
         ("mnist", "fashion-mnist", "kmnist", "cifar10", "svhn"),
         step=10,

@@ -25,6 +25,9 @@ class Prompted(nn.Module):
         self.prompts = nn.Parameter(torch.empty(pool, length, found[0].embed_dim).uniform_(-1, 1))
         self.keys = nn.Parameter(torch.empty(pool, features).uniform_(-1, 1))
         self.head = nn.Linear(found[0].embed_dim, context.labels)
+        # No loss compares the classes of two experiences, so random first weights would stay as a bias between them.
+        for weights in self.head.parameters():
+            nn.init.zeros_(weights)
         self._chosen = min(chosen, pool)
         self.key_distance: Tensor | None = None
         """After a training pass: the mean over the images of the summed cosine distances to their chosen keys."""
