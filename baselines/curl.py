@@ -9,7 +9,7 @@ import cl_bench
 from .generative import ABILITIES, Autoencoding, GenerativeReplay
 
 
-@cl_bench.strategy("curl", needs=(), offers=(*ABILITIES, "reconstruct"))
+@cl_bench.strategy("curl", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"))
 class CURL(GenerativeReplay):
     """Continual unsupervised representation learning (Rao et al. 2019)."""
 

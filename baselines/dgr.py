@@ -12,7 +12,7 @@ _PIXELS = {"conditions": 60, "channels": 60, "kernel": 7, "levels": 256}
 PAPER = {f"strategy.pixel_{key}": value for key, value in _PIXELS.items()}
 
 
-@cl_bench.strategy("dgr", offers=ABILITIES, presets={"paper": PAPER})
+@cl_bench.strategy("dgr", needs=("labels", "boundaries"), offers=ABILITIES, presets={"paper": PAPER})
 class DGR(GenerativeReplay):
     """Deep generative replay (Shin et al. 2017)."""
 

@@ -13,6 +13,7 @@ from .generative import ABILITIES, GenerativeReplay
 
 @cl_bench.strategy(
     "dual-vae",
+    needs=("labels", "boundaries"),
     offers=(*ABILITIES, "reconstruct"),
     scorers=("openmax", "reconstruction", "entropy"),
     presets={"paper": {"strategy.lr": 1e-3, "strategy.generator_lr": 1e-3, "strategy.one_cycle": False}},

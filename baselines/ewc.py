@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FISHER_VALUES = 2**26  # of the inputs that are held at once
 
 
-@cl_bench.strategy("ewc")
+@cl_bench.strategy("ewc", needs=("labels", "boundaries"))
 class EWC(cl_bench.Method):
     """Elastic weight consolidation (Kirkpatrick et al. 2017)."""
 

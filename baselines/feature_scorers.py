@@ -93,9 +93,10 @@ class NearestNeighbours(cl_bench.Method):
         self.memory.add(functional.normalize(features), y, torch.full_like(y, strategy.clock.train_exp_counter))
 
     def score(self, model: Any, x: Tensor) -> Tensor:
-        stored = self.memory.sample(len(self.memory), x.device)[0]
-        distances = torch.cdist(functional.normalize(model.embed(x)).double(), stored.double())
-        return distances.kthvalue(min(self.config.k, len(stored)), 1).values
+        stored = self.memory.state_dict()["x"].to(x.device)
+        stored = stored.double() / (255 if stored.dtype == torch.uint8 else 1)
+        distances = torch.cdist(functional.normalize(model.embed(x)).double(), stored)
+        return distances.topk(min(self.config.k, len(stored)), largest=False).values[:, -1]
 
 
 @cl_bench.scorer("vim", needs=("classify", "embed"))

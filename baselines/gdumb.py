@@ -9,7 +9,7 @@ import cl_bench
 from cl_bench import data
 
 
-@cl_bench.strategy("gdumb", offers=("classify", "embed"))
+@cl_bench.strategy("gdumb", needs=("labels", "boundaries"), offers=("classify", "embed"))
 class GDumb(cl_bench.Method):
     """Train anew on a balanced memory (Prabhu et al. 2020), by Avalanche's plugin."""
 

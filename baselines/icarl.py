@@ -8,7 +8,7 @@ from cl_bench.lazy import functional, torch
 from .exemplars import Exemplars
 
 
-@cl_bench.strategy("icarl", offers=("classify", "embed"))
+@cl_bench.strategy("icarl", needs=("labels", "boundaries"), offers=("classify", "embed"))
 class ICaRL(Exemplars):
     """Incremental classifier and representation learning (Rebuffi et al. 2017)."""
 

@@ -9,7 +9,7 @@ import cl_bench
 from .new_classes import AmongNewClasses
 
 
-@cl_bench.strategy("l2p", offers=("classify", "embed"))
+@cl_bench.strategy("l2p", needs=("labels", "boundaries"), offers=("classify", "embed"))
 class L2P(AmongNewClasses):
     """Learning to prompt (Wang et al. 2022). It needs a ViT as train.backbone."""
 

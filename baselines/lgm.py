@@ -9,7 +9,7 @@ import cl_bench
 from .generative import ABILITIES, Autoencoding, GenerativeReplay
 
 
-@cl_bench.strategy("lgm", needs=(), offers=(*ABILITIES, "reconstruct"))
+@cl_bench.strategy("lgm", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"))
 class LGM(GenerativeReplay):
     """Lifelong generative modelling (Ramapuram et al. 2020)."""
 

@@ -8,7 +8,7 @@ import cl_bench
 from cl_bench import networks
 
 
-@cl_bench.strategy("lwf")
+@cl_bench.strategy("lwf", needs=("labels", "boundaries"))
 class LwF(cl_bench.Method):
     """Learning without forgetting (Li and Hoiem 2016), by Avalanche's plugin."""
 

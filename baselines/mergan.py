@@ -9,7 +9,7 @@ import cl_bench
 from .generative import ABILITIES, GenerativeReplay
 
 
-@cl_bench.strategy("mergan", offers=ABILITIES)
+@cl_bench.strategy("mergan", needs=("labels", "boundaries"), offers=ABILITIES)
 class MeRGAN(GenerativeReplay):
     """Memory replay GANs (Wu et al. 2018)."""
 

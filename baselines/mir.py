@@ -27,6 +27,7 @@ class MIR(OnlineMemory):
             le=1000,
             description="The number of stored samples that are tried for each one that is replayed.",
         )
+        current: bool = Field(default=False, description="Whether the current experience's classes are candidates too.")
 
     def interference(self, strategy: Any, x: Tensor, y: Tensor, task: Tensor) -> Tensor:
         """How much each loss rises after a virtual step of plain gradient descent."""
@@ -41,9 +42,18 @@ class MIR(OnlineMemory):
             )
         return after - before
 
+    def candidates(self, strategy: Any, count: int) -> tuple[Tensor, ...]:
+        if self.config.current:
+            return self.memory.sample(count, strategy.device)
+        drawn = self.memory.sample(3 * count, strategy.device)
+        current = torch.isin(drawn[1], drawn[1].new_tensor(strategy.experience.classes_in_this_experience))
+        others = (~current).nonzero()[:, 0]
+        rows = others if len(others) > 1 else current.int().argsort(stable=True)  # in a new domain, all are current
+        return tuple(column[rows[:count]] for column in drawn)
+
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
         if len(self.memory) > 1:
-            x, y, task = self.memory.sample(self.config.candidates * strategy.train_mb_size, strategy.device)
+            x, y, task = self.candidates(strategy, self.config.candidates * strategy.train_mb_size)
             worst = self.interference(strategy, x, y, task).argsort(descending=True)[: strategy.train_mb_size]
             strategy.loss += strategy._criterion(self.answer(strategy.model, x[worst], task[worst]), y[worst])
 

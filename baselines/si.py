@@ -14,7 +14,7 @@ def _unshare(snapshots: dict[str, Any]) -> None:
         snapshot.data = snapshot.data.clone()
 
 
-@cl_bench.strategy("si")
+@cl_bench.strategy("si", needs=("labels", "boundaries"))
 class SI(cl_bench.Method):
     """Synaptic intelligence (Zenke et al. 2017), by Avalanche's plugin."""
 

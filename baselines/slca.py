@@ -14,7 +14,7 @@ from .new_classes import AmongNewClasses
 DRAWS, BATCH, RATE, TEMPERATURE = 256, 256, 0.01, 0.1  # of the alignment
 
 
-@cl_bench.strategy("slca", offers=("classify", "embed"))
+@cl_bench.strategy("slca", needs=("labels", "boundaries"), offers=("classify", "embed"))
 class SLCA(AmongNewClasses):
     """Slow learner with classifier alignment (Zhang et al. 2023), for a pretrained train.backbone."""
 

@@ -51,7 +51,7 @@ class MeanField(cl_bench.RecipeConfig):
     )
 
 
-@cl_bench.strategy("vcl", offers=("classify", "embed"))
+@cl_bench.strategy("vcl", needs=("labels", "boundaries"), offers=("classify", "embed"))
 class VCL(cl_bench.Method):
     """Variational continual learning (Nguyen et al. 2018)."""
 

@@ -12,7 +12,7 @@ from .generative import ABILITIES
 from .vcl import MeanField
 
 
-@cl_bench.strategy("vgr", offers=ABILITIES, presets={"paper": PAPER})
+@cl_bench.strategy("vgr", needs=("labels", "boundaries"), offers=ABILITIES, presets={"paper": PAPER})
 class VGR(DGR):
     """Variational generative replay (Farquhar and Gal 2018)."""
 

@@ -7,7 +7,7 @@ import cl_bench
 from .exemplars import Exemplars
 
 
-@cl_bench.strategy("wa", offers=("classify", "embed"))
+@cl_bench.strategy("wa", needs=("labels", "boundaries"), offers=("classify", "embed"))
 class WA(Exemplars):
     """Weight aligning (Zhao et al. 2020)."""
 

@@ -21,7 +21,7 @@ class Run:
     @property
     def all_options(self) -> dict[str, str]:
         unknowns = UNKNOWNS.get(self.scenario, {})
-        return {**unknowns, **(search.winner(self.strategy) if self.tuned else {}), **self.options}
+        return {**unknowns, **(search.winner(f"msfirc-{self.strategy}") if self.tuned else {}), **self.options}
 
     @property
     def label(self) -> str:

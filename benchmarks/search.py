@@ -1,6 +1,6 @@
-"""Tune MSFIRC's methods on validation data, with four trials each: `python benchmarks/search.py NAME...`.
+"""The searches behind the defaults, on validation data: `python benchmarks/search.py NAME...`.
 
-Each search is kept in `benchmarks/searches`, from where `runs.py` takes its winner.
+Each is kept in `benchmarks/searches`. `runs.py` takes the winners of MSFIRC's from there.
 """
 
 import json
@@ -22,19 +22,33 @@ GRIDS = {
 }
 # A sixth of the data, and a memory in proportion, so that all twenty trials take about an hour of one core.
 SCALE = "--set scenario.train_size=2000 --set train.memory=83"
+MIR = "train.epochs=1 train.batch_size=10 train.optimizer=sgd train.momentum=0 train.schedule=constant train.lr=0.05"
+MIR = " ".join(f"--set {option}" for option in (*MIR.split(), "scenario.train_size=5263"))
+SEARCHES = {
+    **{
+        f"msfirc-{name}": f"--strategy {name} --scenario msfirc {SCALE} --grid {RATES} --grid {grid}"
+        for name, grid in GRIDS.items()
+    },
+    "mir": f"--strategy mir --scenario split-mnist {MIR} --seeds 2 --grid strategy.current=true,false",
+    "blurry-mnist": "--strategy er-ace,finetune --scenario blurry-mnist --set scenario.train_size=20000 "
+    "--metric anytime_accuracy --grid strategy.lr=0.03,0.1",
+    **{
+        f"self-training-{data}": f"--strategy ncm --scenario discover-{data} --grid policy.self_training=0,3"
+        for data in ("clinc150", "mnist", "digits")
+    },
+}
 
 
 def search(name: str) -> None:
-    command = f"tune --strategy {name} --scenario msfirc {SCALE} --grid {RATES} --grid {GRIDS[name]}"
+    command = f"tune {SEARCHES[name]}"
     arguments = [*shlex.split(command), "--config", f"runs/{name}.toml", "--json"]
     output = subprocess.run([sys.executable, "-m", "cl_bench", *arguments], stdout=subprocess.PIPE, check=True).stdout
-    trials = [{key: trial[key] for key in ("options", "validation")} for trial in json.loads(output)["candidates"]]
-    content = {"command": f"cl-bench {command}", "trials": trials}
-    write_text(FOLDER / f"msfirc-{name}.json", json.dumps(content, indent=1) + "\n")
+    content = {"command": f"cl-bench {command}", "trials": json.loads(output)["candidates"]}
+    write_text(FOLDER / f"{name}.json", json.dumps(content, indent=1) + "\n")
 
 
 def trials(name: str) -> list[dict]:
-    return json.loads((FOLDER / f"msfirc-{name}.json").read_text(encoding="utf-8"))["trials"]
+    return json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))["trials"]
 
 
 def winner(name: str) -> dict[str, str]:
@@ -42,5 +56,5 @@ def winner(name: str) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    for argument in sys.argv[1:] or GRIDS:
+    for argument in sys.argv[1:] or SEARCHES:
         search(argument)

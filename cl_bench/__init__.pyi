@@ -11,15 +11,17 @@ from .interface.learner import (
     Reconstructs,
     ScoresNovelty,
 )
-from .interface.specs import Backbone, Dataset, Encoder, Scenario, Scorer, Strategy
-from .methods.decorators import scorer, strategy
+from .interface.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Strategy
+from .methods.curves import log
+from .methods.decorators import policy, scorer, strategy
 from .methods.method import Method
+from .methods.rounds import Round
 from .methods.state import Stateful
 from .results.record import Record
 from .trained.predictor import Prediction, Predictor
 from .workflows.api import run
 from .workflows.conformance import check
-from .workflows.using import evaluate, export, learn, load
+from .workflows.using import discover, evaluate, export, learn, load
 
 __all__ = [
     "AnswersByComponent",
@@ -34,11 +36,13 @@ __all__ = [
     "IncompatibleError",
     "Learner",
     "Method",
+    "Policy",
     "Prediction",
     "Predictor",
     "RecipeConfig",
     "Reconstructs",
     "Record",
+    "Round",
     "RunError",
     "Scenario",
     "Scorer",
@@ -48,11 +52,14 @@ __all__ = [
     "Train",
     "UsageError",
     "check",
+    "discover",
     "evaluate",
     "export",
     "hookimpl",
     "learn",
     "load",
+    "log",
+    "policy",
     "run",
     "scorer",
     "strategy",

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 
 SAMPLES_PER_RUN = 120_000  # what the default number of epochs aims at
 PIXELS_PER_STEP = 2**20  # which keeps a step on large images within about a gigabyte
+SHARED: dict[str, Any] = {
+    "takes_data": True,
+    "strategy": "patch-lda",
+    "scorers": OPEN_WORLD_SCORERS,
+    "presets": {"smoke": {"train.epochs": 1}, "standard": {}, "paper": {"train.epochs": 120}},
+}
 
 
 class Own(cl_bench.Config):
@@ -82,10 +88,15 @@ def finish(stream: Stream, preprocessing: Preprocessing, config: Own) -> Stream:
     return replace(stream, spare_labels=config.spare_labels, train=train).prepared_by(preprocessing)
 
 
-def build_split(config: SplitConfig, sources: Sources) -> Stream:
+def read_one(config: Own, sources: Sources, scenario: str) -> tuple[ArrayData, Preprocessing]:
     if len(sources.data) > 1:
-        raise cl_bench.UsageError("split takes one --data. For several, use the scenario domains or open-world.")
+        raise cl_bench.UsageError(f"{scenario} takes one --data. For several, use the scenario domains or open-world.")
     ((_, data),), preprocessing = config.read(sources, sources.data)
+    return data, preprocessing
+
+
+def build_split(config: SplitConfig, sources: Sources) -> Stream:
+    data, preprocessing = read_one(config, sources, "split")
     return finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config)
 
 
@@ -112,12 +123,6 @@ def build_open_world(config: OpenWorldConfig, sources: Sources) -> Stream:
 
 @cl_bench.hookimpl
 def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
-    shared: dict[str, Any] = {
-        "takes_data": True,
-        "strategy": "patch-lda",
-        "scorers": OPEN_WORLD_SCORERS,
-        "presets": {"smoke": {"train.epochs": 1}, "standard": {}, "paper": {"train.epochs": 120}},
-    }
     for name, summary, config, build in (
         ("split", "Your own data, a few classes at a time (one --data)", SplitConfig, build_split),
         ("domains", "Your own data, one --data an experience", DomainsConfig, build_domains),
@@ -129,5 +134,5 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         ),
     ):
         yield cl_bench.Scenario(
-            name=name, summary=summary, config=config, build=build, default_for_data=name == "split", **shared
+            name=name, summary=summary, config=config, build=build, default_for_data=name == "split", **SHARED
         )

@@ -19,18 +19,21 @@ if TYPE_CHECKING:
 OPEN_WORLD_SCORERS = ("msp", "evt")
 
 
-class ClassOrder(cl_bench.Config):
-    experiences: int | None = Field(
-        default=None,
-        ge=1,
-        le=10_000,
-        description="The number of experiences. By default each has the scenario's usual number of classes.",
-    )
+class ClassChoice(cl_bench.Config):
     class_order: tuple[str, ...] | None = Field(
         default=None, description="Every class, by name, in the order to teach them."
     )
     order_seed: Annotated[int, Field(ge=0, lt=2**32)] | Literal["run"] | None = Field(
         default=None, description="Shuffle the classes by this seed, or by the run's. 1993 is the field's usual order."
+    )
+
+
+class ClassOrder(ClassChoice):
+    experiences: int | None = Field(
+        default=None,
+        ge=1,
+        le=10_000,
+        description="The number of experiences. By default each has the scenario's usual number of classes.",
     )
     base_classes: int | None = Field(
         default=None, ge=1, description="The number of classes in the first experience. The others share the rest."
@@ -73,13 +76,9 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
 
 
-def split_stream(
-    data: ArrayData, config: ClassOrder, sources: Sources, *, step: int = 2, held_out: Sequence[int] = (), **rest: Any
-) -> Stream:
-    """`step` is the number of classes in an experience, unless the options say otherwise."""
+def class_order(data: ArrayData, config: ClassChoice, sources: Sources, held_out: Sequence[int] = ()) -> list[int]:
+    """The labels that are taught, in turn."""
     import numpy as np
-
-    from cl_bench.data import Stream, class_incremental
 
     order = _labels(data, config.class_order or data.classes, "scenario.class_order")
     if config.class_order is None and config.order_seed is not None:
@@ -92,6 +91,16 @@ def split_stream(
     order = [label for label in order if label not in held_out]
     if not order:
         raise cl_bench.UsageError("scenario.holdout_classes holds out every class. Leave some to teach.")
+    return order
+
+
+def split_stream(
+    data: ArrayData, config: ClassOrder, sources: Sources, *, step: int = 2, held_out: Sequence[int] = (), **rest: Any
+) -> Stream:
+    """`step` is the number of classes in an experience, unless the options say otherwise."""
+    from cl_bench.data import Stream, class_incremental
+
+    order = class_order(data, config, sources, held_out)
     base = config.base_classes
     count = config.experiences or max(1, (len(order) - (base or 0)) // step) + (base is not None)
     experiences = class_incremental(data, count, order, base_classes=base)

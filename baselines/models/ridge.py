@@ -13,6 +13,7 @@ from .prototypes import OnFixedFeatures
 CHUNK = 2048
 HELD_OUT = 0.2
 EXPONENTS = range(-3, 4)  # of the ridge. Below these, float32 cannot resolve the Gram matrix.
+ONLINE_RIDGE = 1.0  # a batch is too small to choose one on
 SHARPNESS = 10.0  # turns regression outputs, from 0 to 1, into logits
 
 
@@ -31,11 +32,14 @@ class RandomRidge(OnFixedFeatures):
         self.register_buffer("targets", torch.zeros(size, context.labels))
         self.register_buffer("weight", torch.zeros(size, context.labels))
         self.register_buffer("exponent", torch.tensor(0))
+        self._online, self._stale = context.online, False
 
     def _project(self, features: Tensor) -> Tensor:
         return (features @ self.projection).relu_()
 
     def forward(self, x: Tensor) -> Tensor:
+        if self._stale:
+            self._update(self._ridge or ONLINE_RIDGE)
         return SHARPNESS * self._project(self.embed(x)) @ self.weight
 
     def _add(self, features: Tensor, y: Tensor) -> None:
@@ -65,11 +69,18 @@ class RandomRidge(OnFixedFeatures):
         return 10.0**best
 
     def fit(self, features: Tensor, y: Tensor) -> None:
+        if self._online:  # the sums grow with each batch, and are solved when an answer is wanted
+            self._add(features, y)
+            self._stale = True
+            return
         order, held = torch.randperm(len(y), device=y.device), min(CHUNK, max(1, round(HELD_OUT * len(y))))
         self._add(features[order[held:]], y[order[held:]])
         ridge = self._ridge or self._choose(features[order[:held]], y[order[:held]])
         self._add(features[order[:held]], y[order[:held]])
-        weight = self._solve(ridge)
+        self._update(ridge)
+
+    def _update(self, ridge: float) -> None:
+        weight, self._stale = self._solve(ridge), False
         if weight is None:
             raise cl_bench.RunError(f"The ridge {ridge:g} is too small for these features. Raise strategy.ridge.")
         self.weight.copy_(weight)

@@ -12,6 +12,7 @@ from ..common.garbage import own_the_process
 from . import (
     data,
     describe,
+    discover,
     evaluate,
     export,
     leaderboard,
@@ -36,6 +37,7 @@ app.command("reproduce")(reproduce.command)
 app.command("predict")(predict.command)
 app.command("learn")(learn.command)
 app.command("evaluate")(evaluate.command)
+app.command("discover")(discover.command)
 app.command("export")(export.command)
 app.command("list")(listing.command)
 app.command("describe")(describe.command)

@@ -15,7 +15,10 @@ app = typer.Typer(help="Start a plugin of your own, and check it.", rich_markup_
 def new(
     name: Annotated[str, typer.Argument(help="The name that it will be run by, and of the new folder.")],
     kind: Annotated[
-        str, typer.Option("--kind", metavar="KIND", help="strategy, scenario, scorer, dataset, backbone or encoder.")
+        str,
+        typer.Option(
+            "--kind", metavar="KIND", help="strategy, scenario, scorer, policy, dataset, backbone or encoder."
+        ),
     ] = "strategy",
 ) -> None:
     """Write a small package that installs, runs and passes its own test."""

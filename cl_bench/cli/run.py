@@ -20,6 +20,9 @@ def command(
     seed: Annotated[int, Option("--seed", metavar="N", help="One seed gives one result.")] = 0,
     preset: flags.Preset = "standard",
     scorers: flags.Scorers = None,
+    policy: Annotated[
+        str | None, Option("--policy", metavar="NAME", help="Who asks, in a scenario of discovery.")
+    ] = None,
     data: flags.Data = None,
     assignments: flags.Set = None,
     config: flags.ConfigFile = None,
@@ -44,6 +47,7 @@ def command(
             seed=seed,
             preset=preset,
             scorers=flags.names(scorers) or None,
+            policy=policy,
             data=data or (),
             options=parse_assignments(assignments or ()),
             config=config,

@@ -42,6 +42,10 @@ class RunError(Exception):
 class DivergedError(RunError):
     """The loss, the weights or the answers are no longer finite numbers."""
 
+    def __init__(self, message: str, step: int | None = None) -> None:
+        super().__init__(message)
+        self.step = step
+
 
 def one_line(error: BaseException) -> str:
     """Describe somebody else's exception briefly enough to quote it in a message."""

@@ -1,4 +1,4 @@
-from .arrays import ArrayData, Samples
+from .arrays import ArrayData, Samples, concatenate
 from .buffer import Buffer
 from .images import resize
 from .preprocessing import Preprocessing
@@ -23,6 +23,7 @@ __all__ = [
     "at_once",
     "batches",
     "class_incremental",
+    "concatenate",
     "eval_batch_size",
     "from_arrays",
     "join_replay",

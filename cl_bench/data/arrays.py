@@ -90,6 +90,16 @@ def set_aside(y: Array, share: float, seed: int = 0) -> Array:
 
 
 def concatenate(parts: Sequence[Samples]) -> Samples:
+    """The samples of all the parts, in turn.
+
+    Args:
+        parts: Samples of one shape.
+
+    Examples:
+        >>> digits = data.Sources().load("digits")
+        >>> len(data.concatenate([digits.train, digits.test]))
+        1797
+    """
     return Samples(join([part.x for part in parts]), np.concatenate([part.y for part in parts]))
 
 

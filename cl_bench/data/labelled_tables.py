@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..common.errors import UsageError
-from . import columns, tabular
+from . import columns, groups, tabular
 from .arrays import Medium
 from .cache import hash_files
 from .labels import in_order
@@ -36,6 +36,8 @@ def read_tables(paths: Sequence[Path], reading: Reading) -> tuple[Medium, list[P
         second = tables[1].frame.rename(columns=lambda name: tables[0].names.get(key(name), name))
         tables[:2] = [replace(tables[0], frame=pd.concat([tables[0].frame, second]))]
     label = None
+    if reading.labelled and len(tables) == 1 and trained is not None and groups.is_worksheet(tables[0]):
+        return _from_worksheet(tables[0], trained)
     if reading.labelled:
         label = columns.label_column(tables[0], reading.label_column, trained and (trained.label_column or "label"))
         notes.append(f"The label is the column {label}.")
@@ -57,6 +59,19 @@ def read_tables(paths: Sequence[Path], reading: Reading) -> tuple[Medium, list[P
         named = (Column(name=name, kind=medium, width=1) for name in layout.features)
         parts = [_as_files(part, trained or Preprocessing(medium, (), columns=tuple(named))) for part in parts]
     return medium, parts, {"label_column": label, "layout": layout, "notes": notes}
+
+
+def _from_worksheet(table: Table, trained: Preprocessing) -> tuple[Medium, list[Part], dict[str, Any]]:
+    labels, notes = groups.spread(table)
+    index, names = pd.factorize(labels[labels != ""])
+    part = groups.from_arrays(Part(table[labels != ""], names.tolist(), index))
+    if isinstance(part.inputs, np.ndarray):
+        return trained.medium, [part], {"notes": notes}
+    own = [name for name in table.frame if key(name) not in groups.COLUMNS]
+    part = replace(part, inputs=replace(part.inputs, frame=part.inputs.frame[own]))
+    layout = columns.Layout({column["name"]: column["kind"] for column in trained.columns}, {})
+    part = _as_files(part, trained) if trained.medium in ("image", "audio") else part
+    return trained.medium, [part], {"layout": layout, "notes": notes}
 
 
 def _labelled(table: Table, label: str | None, notes: list[str]) -> Part:

@@ -50,9 +50,14 @@ class Experience:
     @classmethod
     def past(cls, name: str, labels: list[int], validation: Samples) -> "Experience":
         """One that an earlier run has learned, of which only the validation data is left."""
+        return cls.of(name, labels, validation[:0], validation, validation[:0])
+
+    @classmethod
+    def of(cls, name: str, labels: list[int], train: Samples, validation: Samples, test: Samples) -> "Experience":
+        """One that is split already. `labels` are those that it is examined on, and `train` may hold others too."""
         experience = cls.__new__(cls)
-        experience.name, experience.labels, experience.validation = name, labels, validation
-        experience.train = experience.test = validation[:0]
+        experience.name, experience.labels = name, labels
+        experience.train, experience.validation, experience.test = train, validation, test
         return experience
 
 
@@ -114,10 +119,16 @@ class Stream:
     """How a file becomes an input, if more is needed than bringing it to the input shape."""
     origin: str | None = None
     """The fingerprint from before an encoder read the stream."""
+    online: bool = False
+    """True if the training samples come once, in their order, and the experiences only mark where the exams are."""
+    label_budgets: Sequence[int] = ()
+    """For discovery: how many labels a policy gets in each experience after the first, which come without any."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
             raise UsageError("The scenario has no experiences. Give it at least one.")
+        if self.label_budgets and (len(self.label_budgets) != len(self.experiences) - 1 or self.online):
+            raise UsageError("A stream of discovery needs a label budget for each experience after the first.")
         names = [source.name for source in self.unknowns]
         if len(set(names)) < len(names):
             raise UsageError(f"Two sources of unknowns are both called {max(names, key=names.count)}. Rename one.")
@@ -141,7 +152,8 @@ class Stream:
         An encoder's features differ in their last digits between processors, so the encoder and `sources`, the hashes
         of the data that it read, stand in for them.
         """
-        outline = repr((len(self.classes), self.spare_labels, self.task_labels)).encode()
+        manner = (self.online, tuple(self.label_budgets)) if self.online or self.label_budgets else ()
+        outline = repr((len(self.classes), self.spare_labels, self.task_labels, *manner)).encode()
         splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
         if (sources or self.origin) and (made := self.preprocessing) and made.derived:
             origin = repr((made.recipe, self.origin or list(sources))).encode()
@@ -190,11 +202,21 @@ class Stream:
         unknowns = [replace(u, test=change(u.test), validation=change(u.validation)) for u in self.unknowns]
         return replace(self, experiences=experiences, unknowns=unknowns)
 
+    def reordered(self, order: Sequence[int]) -> "Stream":
+        """With other labels: the class that was `order[i]` becomes `i`."""
+        label = np.argsort(order)
+
+        def changed(e: Experience) -> Experience:
+            splits = (Samples(part.x, label[part.y]) for part in (e.train, e.validation, e.test))
+            return Experience.of(e.name, sorted(label[e.labels].tolist()), *splits)
+
+        return replace(self, experiences=list(map(changed, self.experiences)), classes=[self.classes[i] for i in order])
+
     def without_test_data(self) -> "Stream":
         """The same stream with the validation data in place of the test data."""
         experiences = [copy.copy(experience) for experience in self.experiences]
         for experience in experiences:
-            if not len(experience.validation):
+            if experience.labels and not len(experience.validation):
                 raise UsageError(f"The experience {experience.name} has no validation samples to tune on.")
             experience.test = experience.validation
         unknowns = [replace(source, test=source.validation) for source in self.unknowns if len(source.validation)]

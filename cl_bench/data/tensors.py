@@ -133,10 +133,15 @@ class BatchLoader:
         self.y, self.task = (tensor.to(device) for tensor in tensors[1:])
         self.source = tensors[0]
         self.shuffle = shuffle
-        full, rest = divmod(len(self.y), batch_size)
-        self.sizes = [batch_size] * full + [rest] * (rest > 0)
-        if shuffle and rest == 1 and full:  # batch norm cannot train on one sample
-            self.sizes[-2:] = [batch_size + 1]
+        self.sizes = self.sizes_of(len(self.y), batch_size, training=shuffle)
+
+    @staticmethod
+    def sizes_of(samples: int, batch_size: int, *, training: bool = True) -> list[int]:
+        full, rest = divmod(samples, batch_size)
+        sizes = [batch_size] * full + [rest] * (rest > 0)
+        if training and rest == 1 and full:  # batch norm cannot train on one sample
+            sizes[-2:] = [batch_size + 1]
+        return sizes
 
     def __len__(self) -> int:
         return len(self.sizes)

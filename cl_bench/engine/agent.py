@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from avalanche.models.dynamic_modules import avalanche_model_adaptation
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from torch.nn import functional
 
 from ..common.errors import DivergedError, IncompatibleError, RunError, UsageError, one_line
 from ..data.observer import observed_by
-from ..data.tensors import BLANK, Batch, detached_experience
+from ..data.tensors import BLANK, Batch, BatchLoader, as_tensor, detached_experience
 from ..evaluation.exam import Answers
 from ..interface.learner import ABILITIES, AnswersByComponent, Context, Learner
 from ..interface.specs import Scorer, Strategy
@@ -90,39 +91,76 @@ class Agent:
         return sorted({label for outline in self.learned for label in outline.labels})
 
     def learn(
-        self, tensors: Batch, outline: Outline, on_step: Callable[[], None], validation: Batch | None = None
+        self,
+        tensors: Batch,
+        outline: Outline,
+        on_step: Callable[[Tensor | None], None],
+        validation: Batch | None = None,
     ) -> tuple[float, int]:
-        """Returns the passes and the FLOPs that it took."""
-        index = len(self.learned)
-        x, y, task = self._blanked(tensors)
-        labels = y.unique().tolist() if self.context.num_labels else []
-        experience = detached_experience((x, y, task), index, labels, task.unique().tolist())
-        so_far = [past.labels for past in (*self.learned, outline)]
-        stock.outline_benchmark(experience, self.plugins, so_far, self.context.num_labels or 0)
+        """Returns the passes and the FLOPs that it took. `on_step` gets the loss of each step."""
+        if not len(tensors[1]):  # a policy has labelled nothing
+            self.learned.append(outline)
+            return 0, 0
+        tensors = self._blanked(tensors)
         self.template.on_step = on_step
         if validation is not None and self.template.validation.wishes:
             self.template.validation.data = self._blanked(validation)
-        taught = {label for past in self.learned for label in past.labels or [BLANK]}
-        passes = self.ledger.passes = PassMeter(x, taught, lambda: self.model)
         flops = self.ledger.flops = FlopMeter()
         try:
             with (
                 warnings.catch_warnings(),
-                isolated(derive(self._seed, index), self.context.device),
+                isolated(derive(self._seed, len(self.learned)), self.context.device),
                 observed_by(self.ledger),
                 self._registry.active(),
-                passes.watching(),
                 flops.counting(True),
             ):
-                warnings.filterwarnings(
-                    "ignore", "Metric .* used by the EarlyStopping"
-                )  # it says so even when it works
-                self.template.train(stock.in_stream(experience, "train"), eval_streams=[])
+                # It says so even when it works.
+                warnings.filterwarnings("ignore", "Metric .* used by the EarlyStopping")
+                past = [earlier.labels for earlier in self.learned]
+                passes = (
+                    self._batch_by_batch(tensors) if self.context.online else self._train(tensors, past, outline.labels)
+                )
         finally:
-            self.template.on_step = lambda: None
+            self.template.on_step = lambda loss: None
             self.ledger.passes = self.ledger.augmenter = self.template.validation.data = None
         self.learned.append(outline)
-        return passes.passes, flops.total
+        return passes, flops.total
+
+    def _experience(self, tensors: Batch, index: int) -> Any:
+        labels = tensors[1].unique().tolist() if self.context.num_labels else []
+        return stock.in_stream(detached_experience(tensors, index, labels, tensors[2].unique().tolist()), "train")
+
+    def _train(self, tensors: Batch, past: list[list[int]], labels: list[int]) -> float:
+        """One experience, in Avalanche's sense. `past` has the labels of the earlier ones."""
+        experience = self._experience(
+            tensors, self.template.clock.train_exp_counter if self.context.online else len(past)
+        )
+        stock.outline_benchmark(experience, self.plugins, [*past, labels], self.context.num_labels or 0)
+        taught = {label for part in past for label in part or [BLANK]}
+        passes = self.ledger.passes = PassMeter(tensors[0], taught, lambda: self.model)
+        with passes.watching():
+            self.template.train(experience, eval_streams=[])
+        return passes.passes
+
+    def _batch_by_batch(self, tensors: Batch) -> float:
+        """Each batch is an experience. The scorers are fitted once, on all of them."""
+        seen, passes, start = set(self.taught), 0.0, 0
+        for scorer in self.scorers:
+            scorer.listening = False
+        for size in BatchLoader.sizes_of(len(tensors[1]), self.context.train.batch_size):
+            x, y, task = (rows[start : start + size] for rows in tensors)
+            labels, start = y.unique().tolist(), start + size
+            # Copies, as a view would lead to the samples still to come.
+            batch = x.clone() if isinstance(x, Tensor) else as_tensor(np.asarray(x)), y.clone(), task.clone()
+            passes = max(passes, self._train(batch, [sorted(seen)], labels))
+            seen.update(labels)
+            self.ledger.take_stock()
+        for scorer in self.scorers:
+            scorer.listening, self.template.experience = True, self._experience(tensors, len(self.learned))
+            for callback in ("before_training", "before_training_exp", "after_training_exp", "after_training"):
+                getattr(scorer, callback, lambda _: None)(self.template)
+        self.template.experience = None
+        return passes
 
     def _blanked(self, tensors: Batch) -> Batch:
         x, y, task = tensors

@@ -25,11 +25,12 @@ from ..results.record import (
     PluginInfo,
     Record,
     Risk,
+    RoundInfo,
     Row,
 )
 from . import matmul
 from .devices import processor
-from .job import Job
+from .job import Job, describe, describe_experiences
 
 _LIBRARIES = ("cl-bench", "avalanche-lib", "torch", "torchvision", "numpy", "scipy", "pillow")
 _RECONSTRUCTION = ("mse", "ssim", "psnr")
@@ -48,6 +49,14 @@ class History(Model):
     temperature: float = 1.0
     """What `predict` divides the logits by."""
 
+    found: list[int] = Field(default_factory=list)
+    """In discovery: the stream's labels, in the order in which they were first given."""
+    rounds: list[RoundInfo] = Field(default_factory=list)
+
+    def order(self, classes: int) -> list[int]:
+        """The stream's label for each of the model's."""
+        return self.found + sorted(set(range(classes)) - set(self.found))
+
     def continued(self, experiences: int) -> "History":
         """The start of a longer stream's history. Nothing was asked about the new experiences back then."""
         exams = [
@@ -60,7 +69,10 @@ class History(Model):
 
 
 def make_record(job: Job, history: History, device: torch.device, diverged: Divergence | None = None) -> Record:
-    request = job.request
+    request, scenario = job.request, job.scenario
+    if history.found:
+        stream = job.stream.reordered(history.order(len(scenario.classes)))
+        scenario = scenario.model_copy(update={"classes": stream.classes, "experiences": describe_experiences(stream)})
     return Record(
         format=2,
         protocol=PROTOCOL,
@@ -73,7 +85,9 @@ def make_record(job: Job, history: History, device: torch.device, diverged: Dive
             update={"privileges": list(dict.fromkeys(job.strategy.privileges + history.privileges))}
         ),
         backbone=job.backbone,
-        scenario=job.scenario,
+        policy=job.policy and PluginInfo(**describe(job.policy)),
+        rounds=history.rounds,
+        scenario=scenario,
         seed=request.seed,
         preset=request.preset,
         train=job.train.model_dump(),
@@ -124,6 +138,11 @@ def _results(job: Job, history: History) -> dict[str, Any]:
         accuracy = [exam.rows["accuracy"] for exam in history.exams]
         overall = history.exams[-1].model_dump(include={"pooled_accuracy", "balanced_accuracy"})
         metrics = stream_metrics(accuracy, classes).model_copy(update=overall)
+        if job.stream.online:
+            metrics.anytime_accuracy = metrics.average_incremental_accuracy
+        if history.rounds:
+            metrics.old_accuracy, metrics.new_accuracy = accuracy[-1][0], mean(accuracy[-1][1:], classes[1:])
+            metrics.classes_found = history.rounds[-1].found / sum(classes[1:])
     else:
         reconstruction = {measure: [exam.rows[measure] for exam in history.exams] for measure in _RECONSTRUCTION}
         metrics = Metrics(**{measure: mean(last[measure]) for measure in _RECONSTRUCTION})

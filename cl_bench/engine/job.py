@@ -14,11 +14,13 @@ from ..data.encoders import encoding_on, is_file
 from ..data.sources import Sources
 from ..data.streams import Stream
 from ..interface.config import Train
-from ..interface.specs import PRIVILEGES, Backbone, Scorer, Strategy
+from ..interface.specs import PRIVILEGES, Backbone, Policy, Scorer, Strategy
 from ..planning import provenance
 from ..planning.plan import Configured, Plan, Request, resolve, under_recipe
 from ..planning.registry import Registry
 from ..results.record import ExperienceInfo, PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
+
+ONLINE = {"epochs": 1, "schedule": "constant", "batch_size": 10}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,7 @@ class Job:
     strategy: StrategyInfo
     scenario: ScenarioInfo
     scorer_infos: list[PluginInfo]
+    policy: Configured[Policy[Any]] | None = None
     backbone: str | None = None
     parent: str | None = None
     """For `learn`: the name of the run that this one goes on from."""
@@ -48,7 +51,7 @@ class Job:
             part.model_dump(exclude={"experiences"}) for part in (self.strategy, self.scenario, *self.scorer_infos)
         ]
         settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk]
-        settings += [self.parent, self.backbone]
+        settings += [self.parent, self.backbone, self.policy and describe(self.policy)]
         content = json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True)
         return digest([content.encode()])[:10]
 
@@ -116,6 +119,7 @@ def build_scenario(plan: Plan) -> Built:
     return stream, ScenarioInfo(
         **described,
         fingerprint=fingerprint,
+        online=stream.online,
         classes=list(stream.classes),
         experiences=describe_experiences(stream),
         datasets=sources.used,
@@ -144,12 +148,19 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
     if stream.task_labels and request.scorers is None:
         plan = replace(plan, scorers=())  # the defaults are for a model that is not told the task
     _check_stream(plan, stream)
-    train = Train.model_validate({**stream.train, **plan.train.model_dump(exclude_unset=True)})
+    usual = ONLINE if stream.online else {}
+    train = Train.model_validate({**usual, **stream.train, **plan.train.model_dump(exclude_unset=True)})
     if train.memory_per_class is not None:
         train = train.model_copy(
             update={"memory": train.memory_per_class * (len(stream.classes) + stream.spare_labels)}
         )
-    method, _ = under_recipe(plan.strategy, train)
+    method, own = under_recipe(plan.strategy, train)
+    if stream.online and (own.epochs, own.schedule) != (ONLINE["epochs"], ONLINE["schedule"]):
+        raise IncompatibleError(
+            "An online stream has one pass and no known end, so it needs train.epochs=1 and a constant schedule."
+        )
+    strategy = _with_scorers(describe_strategy(method), plan, stream)
+    strategy.privileges += ["all_labels"] * bool(plan.policy and plan.policy.spec.all_labels)
     return Job(
         request=request,
         registry=plan.registry,
@@ -158,7 +169,8 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
         train=train,
         labelled=plan.scenario.spec.labels,
         stream=stream,
-        strategy=_with_scorers(describe_strategy(method), plan, stream),
+        strategy=strategy,
+        policy=plan.policy,
         backbone=_describe_backbone(train.backbone, plan.registry),
         scenario=scenario,
         scorer_infos=[PluginInfo(**describe(part)) for part in plan.scorers],
@@ -183,6 +195,20 @@ def _check_stream(plan: Plan, stream: Stream) -> None:
         raise IncompatibleError(
             f"Scorers need a scenario with labels and without task ids, which {scenario.name} is not. Drop --scorer."
         )
+    if stream.online and (needs := {"boundaries", "past_data"} & set(strategy.needs)):
+        work = (
+            "does its work where a task begins or ends"
+            if "boundaries" in needs
+            else "trains again on all past data at each task"
+        )
+        raise IncompatibleError(
+            f"{strategy.name} needs task boundaries, as it {work}, and {scenario.name} has none. "
+            "Choose a rehearsal or closed-form strategy."
+        )
+    if bool(stream.label_budgets) != (plan.policy is not None):
+        raise RunError(f"{scenario.name} must have both a default policy and label budgets in its stream, or neither.")
+    if plan.request.risk is not None and (stream.online or stream.label_budgets):
+        raise IncompatibleError(f"--risk follows one labelled experience, which {scenario.name} has not. Drop --risk.")
     risk, count = plan.request.risk, len(stream.experiences)
     if risk is not None and not 1 <= risk <= count:
         raise UsageError(f"--risk takes the number of an experience of {scenario.name}, from 1 to {count}, not {risk}.")

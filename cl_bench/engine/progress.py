@@ -52,11 +52,12 @@ class Meter:
                 self._bar.stop()
             self._shown = time.monotonic()
 
-    def reach(self, done: float) -> None:
+    def reach(self, done: float, loss: float | None = None) -> None:
         self._done = min(done, self._total)
         now = time.monotonic()
         if now - self._shown >= (0.1 if self._live else LINE_EVERY):
             self._shown = now
-            self._bar.update(self._task, completed=self._done, left=self.left)
+            state = self.left + ("" if loss is None else f", loss {loss:.4g}")
+            self._bar.update(self._task, completed=self._done, left=state)
             if not self._live and self._lines:
-                say(f"{self._label}: {self._done / self._total:.0%} of the run, {self.left}")
+                say(f"{self._label}: {self._done / self._total:.0%} of the run, {state}")

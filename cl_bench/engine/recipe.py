@@ -20,7 +20,7 @@ def _uses_backbone(model: nn.Module, name: str, *, labelled: bool) -> bool:
     return name in names or (not labelled and name.startswith("conv") and f"strided {name}" in names)
 
 
-def departures(learner: Learner, template: Template, train: Train, *, labelled: bool) -> dict[str, Any]:
+def departures(learner: Learner, template: Template, train: Train, *, labelled: bool, online: bool) -> dict[str, Any]:
     """The `train.` keys for which `learner` has other values."""
     used: dict[str, Any] = {}
     if not _uses_backbone(learner.model, train.backbone, labelled=labelled):
@@ -31,7 +31,10 @@ def departures(learner: Learner, template: Template, train: Train, *, labelled: 
         used["optimizer"] = _OPTIMIZERS.get(type(optimizer), type(optimizer).__name__.lower())
         used |= {key: float(group[key]) for key in ("lr", "momentum", "weight_decay") if key in group}
         used |= {"momentum": float(group["betas"][0])} if "betas" in group else {}
-        used["schedule"] = next((plugin.kind for plugin in template.plugins if isinstance(plugin, Schedule)), OWN)
+        unscheduled = "constant" if online and learner.optimizer is None else OWN
+        used["schedule"] = next(
+            (plugin.kind for plugin in template.plugins if isinstance(plugin, Schedule)), unscheduled
+        )
     elif any(parameter.requires_grad for parameter in learner.model.parameters()):
         used["optimizer"] = OWN
     if labelled and learner.step is None:

@@ -27,7 +27,8 @@ def _train(job: Job) -> Record:
 
     device = devices.choose_device(job.request.device)
     request = job.request
-    say(f"{job.strategy.name} on {job.scenario.name}: preset {request.preset}, seed {request.seed}, {device}")
+    name = job.strategy.name + (f" + {job.policy.spec.name}" if job.policy else "")
+    say(f"{name} on {job.scenario.name}: preset {request.preset}, seed {request.seed}, {device}")
     if job.train.precision == "bfloat16" and not devices.has_bfloat16(device):
         warnings.warn("This device has no bfloat16, so train.precision=float32 would be much faster.", stacklevel=1)
     devices.import_avalanche()

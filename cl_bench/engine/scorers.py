@@ -28,6 +28,7 @@ class IsolatedScorer:
     def __init__(self, name: str, scorer: Any, seed: int, ledger: Ledger, own_ledger: Ledger) -> None:
         self.name = name
         self.scorer = scorer
+        self.listening = True
         self._seed = seed
         self._ledger, self._own_ledger = ledger, own_ledger
         for callback in CALLBACKS:
@@ -36,6 +37,8 @@ class IsolatedScorer:
                 setattr(self, callback, functools.partial(self._call, callback))
 
     def _call(self, callback: str, strategy: Any, **kwargs: Any) -> None:
+        if not self.listening:
+            return
         seed = derive(self._seed, self.name, callback, strategy.clock.train_iterations)
         with (
             isolated(seed, strategy.device),

@@ -1,5 +1,6 @@
 """Avalanche's supervised template, with whole-batch loading, a custom step, and evaluation without labels."""
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -30,7 +31,9 @@ class Template(SupervisedTemplate):
         self.validation = Validation(learner.plugins)
         model = learner.model.to(context.device)
         plugins = list(learner.plugins)
-        if not (learner.optimizer or learner.step or any(isinstance(plugin, Schedule) for plugin in plugins)):
+        if context.online:  # a schedule starts afresh with each experience, which here is each batch
+            plugins = [plugin for plugin in plugins if not isinstance(plugin, Schedule)]
+        elif not (learner.optimizer or learner.step or any(isinstance(plugin, Schedule) for plugin in plugins)):
             plugins.append(Schedule(context.train.schedule))
         super().__init__(
             model=model,
@@ -49,8 +52,9 @@ class Template(SupervisedTemplate):
         self._augment = context.train.augment
         self._mixed = context.train.precision == "bfloat16"
         self._labelled = context.num_labels is not None
-        self._loss_sum = torch.zeros((), device=context.device)
-        self.on_step: Callable[[], None] = lambda: None
+        self._losses: list[Tensor] = []
+        self._has_loss = True
+        self.on_step: Callable[[Tensor | None], None] = lambda loss: None
         self.on_answer: Callable[[], None] = lambda: None
 
     def _tensors(self) -> Any:
@@ -105,6 +109,7 @@ class Template(SupervisedTemplate):
             self._unpack_minibatch()
             self._before_training_iteration(**kwargs)
             loss = step(self.mb_x, self.mb_y, self.mb_task_id)
+            self._has_loss = loss is not None
             self.loss = self._make_empty_loss() if loss is None else torch.as_tensor(loss)
             self._after_training_iteration(**kwargs)
 
@@ -141,15 +146,18 @@ class Template(SupervisedTemplate):
         self._ledger.augmenter = None
         self._ledger.flops.end_step()
         self._ledger.take_stock()
-        self._loss_sum += self.loss.detach().sum()
-        if self.clock.train_exp_iterations % CHECK_EVERY == 0:
+        loss = self.loss.detach().sum().float()
+        self._losses.append(loss)
+        self.on_step(loss if self._has_loss else None)
+        if len(self._losses) == CHECK_EVERY:
             self._check_loss()
-        self.on_step()
 
     def _check_loss(self) -> None:
-        if not self._loss_sum.isfinite():
-            raise DivergedError("The loss became NaN or infinite")
-        self._loss_sum.zero_()
+        finite = [math.isfinite(loss) for loss in self._losses]
+        self._losses.clear()
+        if not all(finite):
+            step = self.clock.train_iterations - len(finite) + finite.index(False) + 1
+            raise DivergedError("The loss became NaN or infinite", step)
 
     def _after_eval_iteration(self, **kwargs: Any) -> None:
         super()._after_eval_iteration(**kwargs)

@@ -12,21 +12,21 @@ import torch
 from ..common.console import say
 from ..common.errors import DivergedError, UsageError, one_line
 from ..common.files import write_text
-from ..data.arrays import Array
 from ..data.preprocessing import Preprocessing
-from ..data.rows import chunks, join
-from ..data.tensors import Batch, as_floats, as_tensor
+from ..data.streams import Stream
 from ..evaluation import calibration, openset
 from ..evaluation.exam import Answers, Exam
 from ..evaluation.metrics import mean
 from ..evaluation.reconstruction import reconstruction_losses
-from ..interface.learner import Context, Normalization, Reconstructs
+from ..interface.learner import Context, Reconstructs
+from ..methods.curves import logging_to
 from ..networks import classifier, evaluating
 from ..planning.plan import under_recipe
+from ..results import curves
 from ..results import record as records
 from ..results.artifacts import save_arrays, save_artifact
 from . import checkpoint, held_out
-from .agent import Agent, Outline
+from .agent import Agent
 from .checkpoint import save_validation
 from .devices import peak_rss
 from .folder import log
@@ -34,10 +34,13 @@ from .history import History, make_record
 from .job import Job
 from .kept import SampleFinder
 from .ledger import Ledger
+from .lessons import Discovered, Lessons
+from .normalization import normalization
 from .progress import Meter
 from .randomness import derive, isolated
 from .recipe import departures, has_own_weights
 from .risk_tracker import RiskTracker
+from .tracing import Tracer
 
 
 class Training:
@@ -53,29 +56,34 @@ class Training:
             device=device,
             task_labels=stream.task_labels,
             past_data="past_data" in job.strategy.privileges,
-            normalization=_normalization(job),
+            normalization=normalization(job),
+            online=stream.online,
             make_classifier=classifier,
         )
         self.agent = Agent(job.method, job.scorers, self.context, self.seed, job.registry)
         self.history = History()
-        self.overrides = departures(self.agent.learner, self.agent.template, job.train, labelled=job.labelled)
+        self.overrides = departures(
+            self.agent.learner, self.agent.template, job.train, labelled=job.labelled, online=stream.online
+        )
         self.finder = SampleFinder([experience.train.x for experience in stream.experiences])
         risk = job.request.risk
         self._risk_tracker = None if risk is None else RiskTracker(self.agent, stream, risk - 1, self.seed)
-        self._benchmark = stream.benchmark()
+        self._lessons = (Discovered if job.policy else Lessons)(job, self.agent)
+        self._tracer = Tracer(self.folder)
 
     def run(self) -> records.Record:
         self._resume()
+        curves.rewind(self.folder, len(self.agent.learned))
         self.history.overrides = self.overrides
         self.history.privileges = ["pretrained"] * has_own_weights(self.agent.model, self.job.train)
         if "backbone" in self.overrides:
             self._say_backbone_unused()
         experiences = self.job.stream.experiences
         todo = range(len(self.agent.learned), len(experiences))
-        sizes = [sum(len(experiences[i].train) for i in self._open_to(index)) for index in todo]
-        meter = Meter(sizes)
+        sizes = [sum(len(experiences[i].train) for i in self._lessons.open_to(index)) for index in todo]
+        meter, stage = Meter(sizes), "exam" if self.context.online else "experience"
         for n, index in enumerate(todo):
-            title = f"experience {index + 1} of {len(experiences)} ({experiences[index].name})"
+            title = f"{stage} {index + 1} of {len(experiences)} ({experiences[index].name})"
             try:
                 with meter.showing(title):
                     self._learn(index, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
@@ -98,17 +106,18 @@ class Training:
         else:
             return
         self.history.cost.parameters = sum(parameter.numel() for parameter in self.agent.model.parameters())
-        divergence = records.Divergence(experience=index + 1, cause=cause)
+        step = getattr(error, "step", None) or self.agent.template.clock.train_iterations
+        divergence = records.Divergence(experience=index + 1, cause=cause, step=step)
         record = make_record(self.job, self.history, self.context.device, divergence)
         write_text(self.folder / records.DIVERGED_FILE, record.to_json())
-        raise DivergedError(f"{cause} in {title}. Try a lower learning rate.") from None
+        raise DivergedError(f"{cause} in {title}, at step {step:,}. Try a lower learning rate.") from None
 
     def _say_backbone_unused(self) -> None:
         name, backbone = self.agent.name, self.job.train.backbone
         message = f"{name} has a network of its own in place of train.backbone={backbone}."
         if "train.backbone" in self.job.request.options:
             warnings.warn(message, stacklevel=1)
-        else:
+        elif any(weight.requires_grad for weight in self.agent.model.parameters()):
             say(message)
 
     def _tell(self, message: str) -> None:
@@ -129,6 +138,7 @@ class Training:
                 return
             self.agent.restore(saved["trainee"], self.folder, remedy)
             self.history = History.model_validate_json(saved["history"])
+            self._lessons.resume(self.history, saved.get("guesses", []))
             self._tell(f"Resuming after experience {len(self.agent.learned)}.")
         elif self.job.start is not None:
             self.agent.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
@@ -144,32 +154,35 @@ class Training:
         past = [experience for experience in stream.experiences if not len(experience.train)]
         return {stream.classes[label]: found for label, found in held_out.accuracy_by_class(self.agent, past).items()}
 
-    def _open_to(self, index: int) -> range:
-        """The experiences whose training data the learner gets at `index`."""
-        return range(0 if self.context.past_data else index, index + 1)
+    @property
+    def stream(self) -> Stream:
+        return self._lessons.stream
 
     def _learn(self, index: int, meter: Meter, work: range) -> None:
-        parts: list[Batch] = [self._benchmark.train_stream[i].dataset.tensors for i in self._open_to(index)]
-        x, y, task = parts[0] if len(parts) == 1 else (as_tensor(join(column)) for column in zip(*parts, strict=True))
-        experience = self._benchmark.train_stream[index]
-        labels = experience.classes_in_this_experience if self.context.num_labels else []
-        template, train = self.agent.template, self.context.train
-        steps = train.epochs * -(-len(y) // train.batch_size)
-
-        def advance() -> None:
-            meter.reach(work.start + len(work) * min(1, template.clock.train_exp_iterations / steps))
-
         if self._risk_tracker is not None:
             self._risk_tracker.before_learning(index)
-        start = time.perf_counter()
-        outline, validation = Outline(labels, experience.task_label), self._benchmark.validation_stream[index]
-        passes, flops = self.agent.learn((x, y, task), outline, advance, validation.dataset.tensors)
+        start, clock, train = time.perf_counter(), self.agent.template.clock, self.context.train
+        with self.job.registry.active():
+            lesson = self._lessons.next(index, self.history)
+        given, first = len(lesson.tensors[1]), clock.train_iterations
+        steps = train.epochs * -(-given // train.batch_size)
+
+        def advance(loss: torch.Tensor | None) -> None:
+            self._tracer.stepped(clock.train_iterations, loss)
+            meter.reach(work.start + len(work) * min(1, (clock.train_iterations - first) / steps), self._tracer.loss)
+
+        self._tracer.begin(index, steps)
+        try:
+            with logging_to(self._tracer.logged):
+                passes, flops = self.agent.learn(lesson.tensors, lesson.outline, advance, lesson.validation)
+        finally:
+            self._tracer.flush(clock.train_iterations)
         meter.reach(work.stop)
         cost = self.history.cost
         cost.train_seconds += time.perf_counter() - start
         cost.passes = max(cost.passes or 0, passes)
-        cost.train_flops = None if cost.train_flops is None else cost.train_flops + flops
-        self._take_stock(len(y))
+        cost.train_flops = None if cost.train_flops is None else cost.train_flops + flops + lesson.flops
+        self._take_stock(given)
 
     def _take_stock(self, given: int) -> None:
         agent, cost = self.agent, self.history.cost
@@ -194,10 +207,12 @@ class Training:
         start = time.perf_counter()
 
         def answer(x: torch.Tensor, task: torch.Tensor) -> Answers:
-            return self.agent.answer(x, task, by_component=last)
+            return self.agent.answer(x, task, by_component=last and not self.job.policy)
 
         labels, scored = self.context.num_labels is not None, bool(self.agent.scorers)
-        exam = Exam(self.job.stream, index, labels=labels, scored=scored)
+        exam = Exam(
+            self.stream, index, labels=labels, scored=scored, taught=self.agent.taught if self.job.policy else ()
+        )
         self.history.exams.append(exam.run(answer, derive(self.seed, "pool", index)))
         if labels and isinstance(self.agent.model, Reconstructs):
             self.history.exams[-1].rows["reconstruction_loss"] = self._reconstruction_losses(index)
@@ -238,11 +253,14 @@ class Training:
         history.cost.state_bytes = agent.state_bytes
         if self.context.past_data and history.cost.state_bytes is not None:
             history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
-        save_validation(self.folder, self.job.stream)
+        save_validation(self.folder, self.stream)
         if self.job.labelled and not self.context.task_labels:
-            logits, y = exam.held_out or held_out.logits_on(agent, self.job.stream.experiences)
+            logits, y = exam.held_out or held_out.logits_on(agent, self.stream.experiences)
             taught = torch.tensor(agent.taught)
-            history.temperature = calibration.temperature(logits[:, taught], torch.searchsorted(taught, y))
+            known = torch.isin(y, taught)
+            history.temperature = calibration.temperature(
+                logits[known][:, taught], torch.searchsorted(taught, y[known])
+            )
         for name, (_, accuracy) in self._old_classes().items() if history.old_classes else ():
             history.old_classes[name].after = accuracy
         if exam.scores:
@@ -261,6 +279,7 @@ class Training:
             },
             "preprocessing": dataclasses.asdict(stream.preprocessing or Preprocessing(medium, stream.input_shape)),
             "trainee": self.agent.state_dict(),
+            "guesses": self._lessons.state,
             "history": self.history.model_dump_json(),
             "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
         }
@@ -274,24 +293,6 @@ class Training:
         return (
             f"accuracy {rows['accuracy'][index]:.1%} on it" if accuracy is None else f"accuracy {accuracy:.1%} so far"
         )
-
-
-def _normalization(job: Job) -> Normalization | None:
-    """From the first experience, as nothing later may be known in advance. `learn` keeps what its model has."""
-    if job.start is not None:
-        kept: Normalization | None = job.start["context"].get("normalization")
-        return kept
-    return _moments(job.stream.experiences[0].train.x) if job.train.normalize else None
-
-
-def _moments(x: Array) -> Normalization:
-    sums = torch.zeros(2, x.shape[1], dtype=torch.float64)
-    for part in chunks(x):
-        values = as_floats(part).double().transpose(0, 1).flatten(1)
-        sums += torch.stack([values.sum(1), values.square().sum(1)])
-    average, squares = sums * x.shape[1] / x.size
-    deviation = (squares - average.square()).clamp(min=0).sqrt()
-    return average.tolist(), deviation.where(deviation > 1e-6, 1).tolist()
 
 
 def _as_json(value: Any) -> Any:

@@ -63,13 +63,15 @@ def argmax_over(logits: Tensor, labels: Sequence[int]) -> Tensor:
 
 
 class Exam:
-    """The exam after experience `index`."""
+    """The exam after experience `index`. `taught` are the labels that may be answered, if not all so far."""
 
-    def __init__(self, stream: Stream, index: int, *, labels: bool, scored: bool) -> None:
+    def __init__(self, stream: Stream, index: int, *, labels: bool, scored: bool, taught: Sequence[int] = ()) -> None:
         self._stream = stream
         self._index = index
         self._labels = labels
-        self._taught = sorted({label for past in stream.experiences[: index + 1] for label in past.labels})
+        self._taught = list(taught) or sorted(
+            {label for past in stream.experiences[: index + 1] for label in past.labels}
+        )
         self._sections = [section for section in self._compose(scored) if len(section.x)]
         self.scores: dict[str, dict[str, Array]] = {}
         """Once it has run: each scorer's scores for `validation`, `known` and each source of unknowns."""
@@ -117,7 +119,7 @@ class Exam:
     def _overall(self, answered: list[tuple[_Section, Answers]]) -> dict[str, float]:
         """Accuracy over all the test samples so far, and its mean over the classes. Undefined if any are missing."""
         tests = [(s, part) for s, part in answered if s.role == "test" and s.experience <= self._index]
-        if not self._labels or len(tests) <= self._index:
+        if not self._labels or len(tests) < sum(bool(e.labels) for e in self._stream.experiences[: self._index + 1]):
             return {}
         correct = np.concatenate([self._correct(section, part.output) for section, part in tests])
         _, label, counts = np.unique(np.concatenate([s.y for s, _ in tests]), return_inverse=True, return_counts=True)

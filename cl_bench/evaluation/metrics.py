@@ -9,9 +9,11 @@ from ..results.record import Metrics, Row, Stage
 def mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -> float | None:
     """The mean, which is undefined if there is nothing to average or if any part is undefined.
 
-    `weights` may go on past the last value.
+    `weights` may go on past the last value. A value of weight 0 does not count.
     """
     values = list(values)
+    if weights:
+        values, weights = [v for v, weight in zip(values, weights, strict=False) if weight], [w for w in weights if w]
     defined = [value for value in values if value is not None]
     return fmean(defined, weights and weights[: len(values)]) if defined and len(defined) == len(values) else None
 
@@ -27,6 +29,8 @@ def stream_metrics(matrix: Sequence[Row], classes: Sequence[int] | None = None) 
     forgetting: Row = []
     transfer: Row = []
     for i, final in enumerate(last[:-1]):
+        if classes and not classes[i]:
+            continue
         earlier = [value for row in matrix[i:-1] if (value := row[i]) is not None]
         whole = len(earlier) == len(matrix[i:-1])
         forgetting.append(max(earlier) - final if whole and final is not None else None)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pluggy
 
-from .specs import Backbone, Dataset, Encoder, Scenario, Scorer, Strategy
+from .specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Strategy
 
 GROUP = "cl_bench"
 hookspec = pluggy.HookspecMarker(GROUP)
@@ -25,6 +25,11 @@ def cl_bench_scenarios() -> Iterable[Scenario[Any]]:  # type: ignore[empty-body]
 @hookspec
 def cl_bench_scorers() -> Iterable[Scorer[Any]]:  # type: ignore[empty-body]
     """Yield ways to tell known from unknown."""
+
+
+@hookspec
+def cl_bench_policies() -> Iterable[Policy[Any]]:  # type: ignore[empty-body]
+    """Yield ways to choose which unlabelled samples to ask about."""
 
 
 @hookspec

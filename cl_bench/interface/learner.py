@@ -43,6 +43,8 @@ class Context:
     """True if batches carry task ids, in the exam too. Otherwise every task id is 0."""
     past_data: bool = False
     """True if the strategy has that privilege, so that each experience also holds all the earlier ones."""
+    online: bool = False
+    """True if the stream has no boundaries. Each batch is then an experience of its own, as in Avalanche."""
     normalization: Normalization | None = None
     """With `train.normalize`, the mean and standard deviation of each channel."""
     make_classifier: Callable[..., nn.Module] | None = None

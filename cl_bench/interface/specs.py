@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 from .config import Config, Preset
 from .learner import Context, Learner
 
-Need = Literal["labels", "past_data", "task_id", "pretrained"]
+Need = Literal["labels", "past_data", "task_id", "pretrained", "boundaries"]
 Ability = Literal["classify", "embed", "reconstruct", "sample", "novelty"]
 PRIVILEGES = ("past_data", "task_id", "pretrained")
 
@@ -62,7 +62,8 @@ class Strategy(Configurable[C]):
         config: The class of its options.
         version: Raise it when something other than its code changes its results.
         build: `build(config, context)` returns a `Learner`.
-        needs: `labels`, and the privileges `past_data`, `task_id` and `pretrained` (weights that only it has).
+        needs: `labels`; `boundaries`, if it cannot learn online; and the privileges `past_data`, `task_id` and
+            `pretrained` (weights that only it has).
 
     Examples:
         >>> def build(config, context):
@@ -125,6 +126,8 @@ class Scenario(Configurable[C]):
     """The strategy that `cl-bench run` takes if the user names none."""
     default_for_data: bool = False
     """True if `cl-bench run` takes it where the user gives `--data` and no scenario."""
+    policy: str | None = None
+    """For a stream of discovery: the policy that asks if the user names none."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -157,6 +160,36 @@ class Scorer(Configurable[C]):
     needs: Sequence[Ability] = ("classify",)
     default_for_features: bool = False
     """True if it comes first among the default scorers of a run on an encoder's features."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("needs", Ability)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Policy(Configurable[C]):
+    """Which unlabelled samples to ask about, and what to guess for the rest. The decorator `policy` makes one.
+
+    Attributes:
+        name: What it is run by: up to 64 of a-z, 0-9, - and _.
+        summary: One line for `cl-bench list`.
+        config: The class of its options.
+        version: Raise it when something other than its code changes its results.
+        build: `build(config, context)` is called anew for each round. It returns a function from a `Round` to a label
+            for each of its samples, with -1 for those that are not to be learned.
+        needs: What the model must be able to do.
+
+    Examples:
+        >>> silent = cl_bench.Policy(name="silent", summary="Never ask", build=lambda *_: lambda round: round.answers)
+        >>> cl_bench.run("ncm", "discover-digits", policy=silent, quiet=True).metrics.classes_found
+        0.0
+    """
+
+    kind: ClassVar[str] = "policy"
+    build: Callable[[C, Context], Callable[[Any], Any]]
+    needs: Sequence[Ability] = ("classify",)
+    all_labels: bool = False
+    """True if it may ask beyond the budget. That is a privilege, and its rows are not ranked."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from .. import data
 from ..interface.config import Config, RecipeConfig
 from ..interface.learner import Context, Learner
-from ..interface.specs import DECLARED, Scorer, Strategy
+from ..interface.specs import DECLARED, Policy, Scorer, Strategy
 from .method import Method
 
 if TYPE_CHECKING:
@@ -119,5 +119,36 @@ def scorer(name: str, **fields: Any) -> Callable[[F], F]:
             usual = {"build": functools.partial(_FunctionScorer, target), "needs": needs}
         _declare(target, Scorer, name, usual | fields)
         return target
+
+    return declare
+
+
+def _build_policy(function: Any, config: Config, context: Context) -> Callable[[Any], Any]:
+    return (
+        functools.partial(function, config=config) if "config" in inspect.signature(function).parameters else function
+    )
+
+
+def policy(name: str, **fields: Any) -> Callable[[F], F]:
+    """Make a function a policy. It gets a `Round`, and `config` if it names that.
+
+    It returns a label for each of the round's samples: an answer, its own guess, or -1 for one that is not learned.
+
+    Args:
+        name: What it is chosen by.
+        **fields: Any further fields of `Policy`, such as `config` or `needs`.
+
+    Examples:
+        >>> @cl_bench.policy("least-sure")
+        ... def least_sure(round):
+        ...     round.ask(round.logits.softmax(1).amax(1).argsort()[: round.budget])
+        ...     return round.answers
+        >>> cl_bench.run("ncm", "discover-digits", policy=least_sure, quiet=True).policy.name
+        'least-sure'
+    """
+
+    def declare(function: F) -> F:
+        _declare(function, Policy, name, {"build": functools.partial(_build_policy, function)} | fields)
+        return function
 
     return declare

@@ -1,6 +1,7 @@
 from .backbones import classifier, encoder
 from .dropout import MonteCarlo
 from .gaussian import GaussianClassifier
+from .grouping import group_novel
 from .losses import distillation
 from .modes import evaluating, frozen_copy
 from .patches import PatchFeatures
@@ -25,6 +26,7 @@ __all__ = [
     "evaluating",
     "frozen_copy",
     "gaussian_head",
+    "group_novel",
     "kl_from_prior",
     "reconstruction_loss",
     "reparameterise",

@@ -17,6 +17,7 @@ class FileEntry:
     strategy: str
     scorers: list[str] | None
     options: dict[str, object]
+    policy: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class ConfigFile:
             strategy=entry.strategy,
             label=str(request.strategy),
             scorers=entry.scorers if request.scorers is None else request.scorers,
+            policy=request.policy or entry.policy,
             options={**self.shared, **entry.options, **request.options},
         )
 
@@ -55,4 +57,5 @@ def _entry(label: str, table: Mapping[str, Any], path: Path) -> FileEntry:
         raise UsageError(f'In the entry {label} of {path}, give the strategy as name = "...".')
     if scorers is not None and not (isinstance(scorers, list) and all(isinstance(item, str) for item in scorers)):
         raise UsageError(f'In the entry {label} of {path}, scorers must be a list of names, such as ["evt"].')
-    return FileEntry(name, scorers, flatten(options))
+    policy = options.pop("policy") if isinstance(options.get("policy"), str) else None
+    return FileEntry(name, scorers, flatten(options), policy)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, get_args
 from ..common.errors import IncompatibleError, UsageError
 from ..common.wording import suggest
 from ..interface.config import Config, Inputs, Preset, RecipeConfig, Train
-from ..interface.specs import Backbone, Configurable, Scenario, Scorer, Strategy
+from ..interface.specs import Backbone, Configurable, Policy, Scenario, Scorer, Strategy
 from . import options
 from .registry import Entry, Plugin, Registry
 
@@ -28,6 +28,8 @@ class Request:
     preset: str = "standard"
     scorers: Sequence[str | Scorer[Any]] | None = None
     """None for the defaults of the strategy and scenario."""
+    policy: str | Policy[Any] | None = None
+    """None for the scenario's default, if it has one."""
     data: Sequence[str] = ()
     options: Mapping[str, object] = field(default_factory=dict)
     plugins: Sequence[Path] = ()
@@ -58,6 +60,7 @@ class Plan:
     strategy: Configured[Strategy[Any]]
     scenario: Configured[Scenario[Any]]
     scorers: Sequence[Configured[Scorer[Any]]]
+    policy: Configured[Policy[Any]] | None
     train: Train
     inputs: Inputs
     """The values that the scenario's own options do not hold."""
@@ -85,6 +88,8 @@ def resolve(request: Request, registry: Registry | None = None, *, encoded: bool
         "scenario": scenario.spec.config,
         "train": Train,
     }
+    policy = _choose_policy(request, strategy.spec, scenario.spec, registry)
+    configs |= {} if policy is None else {"policy": policy.spec.config}
     options.check_keys(values, configs | {f"scorer.{entry.spec.name}": entry.spec.config for entry in scorers})
 
     def part(entry: Entry[S], prefix: str) -> Configured[S]:
@@ -102,6 +107,7 @@ def resolve(request: Request, registry: Registry | None = None, *, encoded: bool
         strategy=part(strategy, "strategy"),
         scenario=part(scenario, "scenario"),
         scorers=[part(entry, f"scorer.{entry.spec.name}") for entry in scorers],
+        policy=None if policy is None else part(policy, "policy"),
         train=train,
         inputs=options.configure(Inputs, "scenario", shared),
     )
@@ -176,6 +182,21 @@ def _check_risk(request: Request, strategy: Strategy[Any], scenario: Scenario[An
         raise IncompatibleError(f"--risk analyses a classifier, and {scenario.name} has no labels. Drop --risk.")
     if request.risk is not None and strategy.offers is not None and "sample" not in strategy.offers:
         raise IncompatibleError(f"--risk needs a model that can sample, and {strategy.name} cannot. Drop --risk.")
+
+
+def _choose_policy(
+    request: Request, strategy: Strategy[Any], scenario: Scenario[Any], registry: Registry
+) -> Entry[Policy[Any]] | None:
+    if scenario.policy is None:
+        if request.policy is not None:
+            raise IncompatibleError(f"{scenario.name} gives every label, so it has no use for a policy. Drop --policy.")
+        return None
+    entry = registry.get(Policy, request.policy or scenario.policy)
+    if strategy.offers is not None and (missing := set(entry.spec.needs) - set(strategy.offers)):
+        raise IncompatibleError(
+            f"The policy {entry.spec.name} needs a model that offers {min(missing)}, and {strategy.name} does not."
+        )
+    return entry
 
 
 def _choose_scorers(

@@ -20,7 +20,7 @@ from ..common.errors import UsageError, one_line
 from ..common.hashing import digest
 from ..common.wording import suggest
 from ..interface import hookspecs
-from ..interface.specs import Backbone, Dataset, Encoder, Network, Scenario, Scorer, Spec, Strategy, declared
+from ..interface.specs import Backbone, Dataset, Encoder, Network, Policy, Scenario, Scorer, Spec, Strategy, declared
 from . import provenance
 from .reach import Reach
 
@@ -28,6 +28,7 @@ KINDS: dict[str, type[Spec]] = {
     "strategies": Strategy,
     "scenarios": Scenario,
     "scorers": Scorer,
+    "policies": Policy,
     "datasets": Dataset,
     "backbones": Backbone,
     "encoders": Encoder,

@@ -14,7 +14,7 @@ from ..common.errors import UsageError
 from ..common.files import write_text
 from . import formatting
 from .leaderboard import MEASURES, Board, Row
-from .record import check_output
+from .outputs import check_output
 from .significance import MIN_SEEDS, TEST
 
 

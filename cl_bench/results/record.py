@@ -51,6 +51,8 @@ class UnknownsInfo(Model):
 class ScenarioInfo(PluginInfo):
     fingerprint: str
     """Of what is taught and tested. In protocol 1 it also covers the unknowns."""
+    online: bool = False
+    """True if its experiences only mark the exams. Each then has the labels that first came in it."""
     classes: list[str]
     experiences: list[ExperienceInfo]
     datasets: list[DatasetInfo]
@@ -62,6 +64,10 @@ class Metrics(Model):
     average_incremental_accuracy: float | None = None
     pooled_accuracy: float | None = None
     balanced_accuracy: float | None = None
+    anytime_accuracy: float | None = None
+    old_accuracy: float | None = None
+    new_accuracy: float | None = None
+    classes_found: float | None = None
     forgetting: float | None = None
     backward_transfer: float | None = None
     mse: float | None = None
@@ -134,6 +140,7 @@ class Cost(Model):
     """Those of them that the scorers keep, which have an allowance of their own."""
     stored_per_class: float | None = None
     """With `train.memory_per_class`: the most at any point, over the classes that had been taught by then."""
+    labels_asked: int | None = None
     peak_rss_bytes: int | None = None
 
 
@@ -158,6 +165,21 @@ class Divergence(Model):
     experience: int
     """Counted from 1."""
     cause: str
+    step: int | None = None
+    """The first whose loss was not finite, counted from 1 along the whole stream."""
+
+
+class RoundInfo(Model):
+    """One round of discovery."""
+
+    samples: int
+    asked: int
+    learned: int
+    """The samples that the policy gave a label."""
+    correct: int
+    """Those of them whose label was right."""
+    found: int
+    """The new classes that have had a label so far."""
 
 
 class ClassChange(Model):
@@ -190,6 +212,8 @@ class Record(Model):
     """How that run's classes fared."""
     examined_on: Literal["test", "validation"]
     strategy: StrategyInfo
+    policy: PluginInfo | None = None
+    rounds: list[RoundInfo] = Field(default_factory=list)
     scenario: ScenarioInfo
     seed: int
     preset: str
@@ -232,6 +256,12 @@ class Record(Model):
     def folder(self) -> Path:
         """The run folder that the record was read from."""
         return self.path.parent
+
+    @property
+    def name(self) -> str:
+        """What a table calls it."""
+        method = self.strategy.name + (f" + {self.policy.name}" if self.policy else "")
+        return self.label or method
 
     @property
     def full_train(self) -> dict[str, Any]:
@@ -309,9 +339,3 @@ def _fault(error: ValidationError) -> str:
     if problem["loc"] == ("format",) and isinstance(problem["input"], int) and problem["input"] > FORMAT:
         return f"has format {problem['input']}, from a later cl-bench. Upgrade to read it"
     return f"is damaged at {'.'.join(map(str, problem['loc'])) or 'the top level'}: {problem['msg']}"
-
-
-def check_output(path: Path | None) -> None:
-    """Refuse to write a page or table in the place of a record."""
-    if path is not None and path.name in (FILE, DIVERGED_FILE):
-        raise UsageError(f"{path.name} is the name of a run's record. Choose another for --output.")

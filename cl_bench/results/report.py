@@ -12,7 +12,8 @@ from . import drawing, figures, pages
 from .artifacts import read_artifact
 from .drawing import Picture
 from .formatting import number, percent
-from .record import ArtifactInfo, Record, check_output, read_record
+from .outputs import check_output
+from .record import ArtifactInfo, Record, read_record
 from .summary import headline, rates, stages
 
 

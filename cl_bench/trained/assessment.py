@@ -1,7 +1,7 @@
 """`evaluate`: a finished model on fresh labelled data."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,11 @@ from ..common.console import quiet, say
 from ..common.errors import UsageError
 from ..common.wording import listed
 from ..data.arrays import Array
-from ..data.found import Found
 from ..data.labels import check_spelling, in_order
-from ..data.preprocessing import Faults
 from ..data.sources import Sources
 from ..evaluation import openset
 from .answering import TrainedModel
-from .inputs import Batch, converted
+from .inputs import batches_of
 from .predictor import warn_of
 from .thresholds import Threshold
 
@@ -36,16 +34,6 @@ class _Marks:
     unreadable: int
 
 
-def _batches(model: TrainedModel, source: Found, part: Any) -> Iterator[Batch]:
-    made = model.preprocessing
-    if source.files:
-        made.check(source.medium, source.origin)
-    if source.named:
-        yield Batch([""] * len(part.index), made.arrays(part.inputs, source.origin), Faults())
-    else:
-        yield from converted(made, part.inputs, source.origin)
-
-
 def _mark(model: TrainedModel, argument: str, data_dir: Path | None, scorer: str | None, *, labelled: bool) -> _Marks:
     with model.working():
         source = Sources(data_dir, registry=model.registry).look_at(argument, model.preprocessing, labelled=labelled)
@@ -54,7 +42,7 @@ def _mark(model: TrainedModel, argument: str, data_dir: Path | None, scorer: str
             say(f"Only the test split of {source.name} is used.")
         for note in source.notes:
             say(note)
-        answers = [one for part in parts for one in model.answer(_batches(model, source, part), scorer)]
+        answers = [one for part in parts for one in model.answer(batches_of(model.preprocessing, source, part), scorer)]
     errors = [error for one in answers for error in one.batch.faults.values()]
     if len(errors) == sum(len(one.logits) for one in answers):
         raise UsageError(errors[0] if errors else f"{source.origin} holds no samples.")

@@ -58,6 +58,7 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
             "experiences": record.scenario.experiences + describe_experiences(stream)[len(past) :],
             "datasets": record.scenario.datasets + sources.used,
             "unknowns": [],
+            "online": False,
         }
     )
     return Job(

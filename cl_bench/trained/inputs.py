@@ -16,9 +16,10 @@ from PIL import Image
 from ..common.errors import UsageError
 from ..data.arrays import Array
 from ..data.conversion import convert
+from ..data.found import Found
 from ..data.preprocessing import NOUN, Faults, Preprocessing
 from ..data.readers import folders
-from ..data.readers.npz import read_inputs
+from ..data.readers.npz import Part, read_inputs
 from ..data.readers.uploads import Upload
 
 FILES_AT_ONCE = 512
@@ -33,17 +34,29 @@ class Batch:
     faults: Faults
 
 
-def converted(made: Preprocessing, inputs: Any, origin: str, names: list[str] | None = None) -> Iterator[Batch]:
+def converted(
+    made: Preprocessing, inputs: Any, origin: str, names: list[str] | None = None, *, cache: bool = False
+) -> Iterator[Batch]:
     """`inputs` is a list of files, an array or a table."""
     names = names or ([str(file) for file in inputs] if isinstance(inputs, list) else None)
     step = FILES_AT_ONCE if made.medium in ("image", "audio") and not isinstance(inputs, np.ndarray) else ROWS_AT_ONCE
     step = len(inputs) if isinstance(inputs, np.ndarray) else step  # a fault names its sample by its index
     for start in range(0, len(inputs), step or 1):
         part, faults = inputs[start : start + step], Faults()
-        x = convert(made, part, origin or "the array", faults=faults)
+        x = convert(made, part, origin or "the array", cache=cache and made.medium == "text", faults=faults)
         yield Batch(
             names[start : start + step] if names else [f"{origin}[{start + i}]" for i in range(len(part))], x, faults
         )
+
+
+def batches_of(made: Preprocessing, source: Found, part: Part, *, cache: bool = False) -> Iterator[Batch]:
+    """One split of a `--data` argument. With `cache`, the features of texts are kept for a later command."""
+    if source.files:
+        made.check(source.medium, source.origin)
+    if source.named:
+        yield Batch([""] * len(part.index), made.arrays(part.inputs, source.origin), Faults())
+    else:
+        yield from converted(made, part.inputs, source.origin, cache=cache)
 
 
 def read(made: Preprocessing, inputs: Any) -> Iterator[Batch]:

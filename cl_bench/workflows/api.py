@@ -10,7 +10,7 @@ from ..common import console
 from ..common.errors import UsageError
 from ..engine import runner
 from ..engine.job import prepare
-from ..interface.specs import Scenario, Scorer, Strategy, declared
+from ..interface.specs import Policy, Scenario, Scorer, Strategy, declared
 from ..planning.configfile import ConfigFile
 from ..planning.options import flatten
 from ..planning.plan import Request, resolve
@@ -57,6 +57,7 @@ def run(
     seed: int = 0,
     preset: str = "standard",
     scorers: str | Scorer[Any] | Decorated | Sequence[str | Scorer[Any] | Decorated] | None = None,
+    policy: str | Policy[Any] | Decorated | None = None,
     data: PathLike | Sequence[PathLike] = (),
     options: Mapping[str, object] | None = None,
     config: PathLike | None = None,
@@ -80,6 +81,7 @@ def run(
         seed: One seed gives one result.
         preset: `smoke`, `standard` or `paper`.
         scorers: Names, specs or decorated functions. By default they are the strategy's, or the scenario's.
+        policy: A name, a spec or a decorated function, for a scenario of discovery.
         data: Your own data, for a scenario that takes it.
         options: The keys and values of `--set`.
         config: A TOML file of options.
@@ -106,6 +108,7 @@ def run(
         seed=seed,
         preset=preset,
         scorers=None if scorers is None else several(scorers),
+        policy=declared(policy),
         data=data_arguments(data),
         options=flatten(options or {}),
         plugins=files,

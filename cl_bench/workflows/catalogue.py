@@ -104,6 +104,8 @@ def show_description(registry: Registry, name: str) -> None:
             facts.append(("offers", ", ".join(sorted(spec.offers))))
         if isinstance(spec, Strategy | Scenario) and spec.scorers:
             facts.append(("scorers", ", ".join(spec.scorers)))
+        if isinstance(spec, Scenario):
+            facts += [(f"default {kind}", name) for kind in ("strategy", "policy") if (name := getattr(spec, kind))]
         if isinstance(spec, Dataset) and spec.source:
             facts.append(("source", spec.source))
         show_table(("", ""), facts)

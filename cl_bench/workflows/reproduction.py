@@ -52,7 +52,9 @@ def request_for(record: Record, **machine: Any) -> Request:
     """Every option is given, so that a default which has changed since does not matter."""
     configs = {"strategy": record.strategy.config, "scenario": record.scenario.config, "train": record.full_train}
     configs |= {f"scorer.{name}": result.config for name, result in record.open_set.items()}
+    configs |= {"policy": record.policy.config} if record.policy else {}
     return Request(
+        policy=record.policy and record.policy.name,
         strategy=record.strategy.name,
         scenario=record.scenario.name,
         seed=record.seed,

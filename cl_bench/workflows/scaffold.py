@@ -15,6 +15,7 @@ _RUN = {
     "strategy": "--strategy $name --scenario split-digits",
     "scenario": "--strategy finetune --scenario $name",
     "scorer": "--strategy replay --scenario open-world-digits --scorer $name",
+    "policy": "--strategy ncm --scenario discover-digits --policy $name",
     "dataset": "--strategy replay --scenario split --data $name",
     "backbone": "--strategy replay --scenario split-digits --set train.backbone=$name",
     "encoder": "--strategy ncm --scenario split-digits --set scenario.encoder=$name",

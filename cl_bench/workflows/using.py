@@ -146,6 +146,48 @@ def evaluate(
     return result
 
 
+def discover(
+    run_dir: PathLike,
+    data: PathLike,
+    *,
+    labels: int,
+    output: PathLike,
+    plugins: Loadable | Sequence[Loadable] = (),
+    data_dir: PathLike | None = None,
+    device: str = "auto",
+) -> Path:
+    """Do what `cl-bench discover` does, and return the path of `groups.csv`.
+
+    Args:
+        run_dir: The run's folder.
+        data: Unlabelled data of the run's medium.
+        labels: How many samples a person will label.
+        output: The folder for `groups.csv` and `groups.html`.
+        plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
+        data_dir: Where the named data sets are.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+
+    Examples:
+        >>> record = cl_bench.run("ncm", "open-world-digits", quiet=True)
+        >>> np.savez("inverted.npz", x=255 - data.Sources().load("digits").test.x)
+        >>> cl_bench.discover(record.folder, "inverted.npz", labels=10, output="found").name
+        'groups.csv'
+    """
+    model, folder = open_model(run_dir, plugins, device), Path(output).expanduser()
+    from ..data.groups import FILE
+    from ..trained import grouping, worksheet
+
+    worksheet.check_folder(folder)
+    groups = grouping.find_groups(model, data_arguments(data)[0], labels, None if data_dir is None else Path(data_dir))
+    worksheet.write(groups, model.preprocessing, folder, model.record.folder)
+    console.say(
+        f"Of {len(groups.group):,} samples, the {(groups.group > 0).sum():,} most novel are in {groups.group.max():,} "
+        f"groups, which {folder / worksheet.PAGE} shows.\nIn {folder / FILE}, give a label to each row whose ask is 1. "
+        f"Then: cl-bench learn {model.record.folder} --data {folder / FILE}"
+    )
+    return folder / FILE
+
+
 def export(
     run_dir: PathLike,
     output: PathLike,

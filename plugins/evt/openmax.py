@@ -65,6 +65,6 @@ class OpenMaxScorer(cl_bench.Stateful, SupervisedPlugin):
             scores.append(weibull.outlier_score(distance[:, :, None], tail.to(x.device)[None, None]))
         outlier = weibull.outlier_probability(torch.stack(scores, 1))
         logits = logits[:, taught].double()
-        if all(mean.max() <= 0 for _, mean, _ in self.fits.values()):  # negated distances have nothing to give away
-            logits = logits - logits.mean(1, keepdim=True)
+        negated = torch.cat([mean for _, mean, _ in self.fits.values()]).max().to(x.device) <= 0
+        logits = logits - negated * logits.mean(1, keepdim=True)  # negated distances have nothing to give away
         return unknown_log_odds(logits, outlier, self.config.top_classes)

@@ -54,7 +54,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="A growing mixture of VAEs and classifiers behind a Dirichlet-process gate (Ye and Bors 2021)",
         config=LIMixConfig,
         build=build,
-        needs=(),
+        needs=("boundaries",),
         offers=("classify", "embed", "reconstruct", "sample", "novelty"),
         presets={"paper": PAPER},
         scorers=("novelty", "msp"),
@@ -64,7 +64,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="One compact VAE, distilled from unsupervised LIMix as the stream goes by (Ye and Bors 2021)",
         config=StudentConfig,
         build=build_student,
-        needs=(),
+        needs=("boundaries",),
         offers=("reconstruct",),
         presets={"paper": PAPER},
     )

@@ -41,6 +41,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     }
     yield cl_bench.Strategy(
         name="openvae",
+        needs=("labels", "boundaries"),
         summary="One VAE with a linear classifier, replaying only what its Weibull bounds accept (Mundt et al. 2022)",
         config=OpenVAEConfig,
         presets={"paper": PAPER | {"strategy.sampler": "cone"}},
@@ -48,6 +49,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     )
     yield cl_bench.Strategy(
         name="openpixelvae",
+        needs=("labels", "boundaries"),
         summary="OpenVAE with an autoregressive decoder (Gulrajani et al. 2017)",
         config=OpenPixelVAEConfig,
         presets={"paper": PAPER | PAPER_PIXELS | {"strategy.sampler": "cone"}},
@@ -55,6 +57,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     )
     yield cl_bench.Strategy(
         name="openintrovae",
+        needs=("labels", "boundaries"),
         summary="OpenVAE with introspective training (Huang et al. 2018)",
         config=OpenIntroVAEConfig,
         presets={"paper": PAPER | {"strategy.sampler": "cone"}},
@@ -62,6 +65,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     )
     yield cl_bench.Strategy(
         name="supervised-vae",
+        needs=("labels", "boundaries"),
         summary="OpenVAE with unfiltered replay from the prior: the paper's ablation",
         config=SupervisedVAEConfig,
         presets={"paper": PAPER},

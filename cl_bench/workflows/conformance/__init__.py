@@ -10,7 +10,7 @@ from typing import Any
 
 from ...common.console import quiet
 from ...engine import devices
-from ...interface.specs import Backbone, Dataset, Encoder, Scenario, Scorer, Spec, Strategy, declared
+from ...interface.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Spec, Strategy, declared
 from ...planning.plan import Request
 from ...planning.registry import Registry
 from ..api import Decorated, PathLike, data_arguments
@@ -35,7 +35,7 @@ def examine(
         else [declared(plugin)]
     )
     devices.import_avalanche()
-    from . import bench, learners, networks, streams
+    from . import bench, learners, networks, policies, streams
 
     findings: list[Finding] = []
     with tempfile.TemporaryDirectory() as scratch, quiet(), redirect_stdout(sys.stderr), devices.tuned(1):
@@ -55,6 +55,8 @@ def examine(
                 findings += learners.examine(spec, request, registry)
             elif isinstance(spec, Scenario):
                 findings += streams.examine_scenario(spec, request, registry)
+            elif isinstance(spec, Policy):
+                findings += policies.examine(spec, request, registry)
             elif isinstance(spec, Dataset):
                 findings += streams.examine_dataset(spec, request, registry)
             elif isinstance(spec, Backbone | Encoder):
@@ -63,7 +65,7 @@ def examine(
 
 
 def check(
-    plugin: str | Strategy[Any] | Scenario[Any] | Scorer[Any] | Dataset | Backbone | Encoder | Decorated,
+    plugin: str | Strategy[Any] | Scenario[Any] | Scorer[Any] | Policy[Any] | Dataset | Backbone | Encoder | Decorated,
     *,
     options: Mapping[str, object] | None = None,
     data: Sequence[PathLike] = (),

@@ -1,5 +1,6 @@
 """What the kit tries a plugin on: a small made-up stream, and a model that can do all that a scorer may ask."""
 
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...data import ArrayData, Sources, Stream, Unknowns, class_incremental, from_arrays
+from ...data import ArrayData, Sources, Stream, Unknowns, class_incremental, concatenate, from_arrays
 from ...interface.config import Config
 from ...interface.learner import Context, Learner
 from ...interface.specs import Scenario, Strategy
@@ -34,6 +35,18 @@ def scenario(*, labels: bool = True, task_labels: bool = False) -> Scenario[Conf
 
     budget = {"train.epochs": 3, "train.batch_size": 16, "train.memory": 30}
     return Scenario(name="conformance", summary="", build=build, labels=labels, presets={"smoke": budget})
+
+
+def discovery(policy: str, labels: int) -> Scenario[Config]:
+    def build(config: Config, sources: Sources) -> Stream:
+        data = patterns()
+        first, *later = class_incremental(data, 3)
+        old, first.train = first.train[::3], first.train[np.arange(len(first.train)) % 3 > 0]
+        for i, experience in enumerate(later):
+            experience.train = concatenate([experience.train, old[i::2]])
+        return Stream([first, *later], data.classes, label_budgets=[labels] * len(later))
+
+    return replace(scenario(), build=build, policy=policy)
 
 
 class _Host(nn.Module):
