@@ -13,6 +13,7 @@ nav:
   - open-set.md
   - Methods: [limix.md, openvae.md, baselines.md]
   - results.md
+  - Leaderboard: leaderboard.html
   - verified.md
   - protocol.md
   - architecture.md
@@ -31,3 +32,5 @@ plugins:
             show_source: false
             merge_init_into_class: true
             filters: ["!^_"]
+hooks:
+  - benchmarks/site_hook.py

@@ -19,7 +19,7 @@ SEEDS = (0, 1, 2)
 
 def make(name: str, seed: int) -> None:
     run = RUNS[name]
-    settings = {key: getattr(run, key) for key in ("strategy", "scenario", "scorers", "data", "risk")}
+    settings = {key: getattr(run, key) for key in ("strategy", "scenario", "scorers", "data", "risk", "policy")}
     settings["options"] = run.all_options
     record = runner.execute(prepare(resolve(Request(**settings, label=run.label, seed=seed, threads=1))))
     write_text(RECORDS / name / f"seed{seed}" / "result.json", record.model_dump_json() + "\n")

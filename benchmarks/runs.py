@@ -15,6 +15,7 @@ class Run:
     scorers: tuple[str, ...] | None = None
     data: tuple[str, ...] = ()
     risk: int | None = None
+    policy: str | None = None
     tuned: bool = False
     """True if it has the options that won its strategy's search."""
 
@@ -60,6 +61,8 @@ MIR_MNIST = (
     _ONLINE | _train(lr=0.05) | {"scenario.train_size": "5263"}
 )  # 1,000 an experience, beside the validation data
 SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "openvae", "limix", "joint")
+POLICIES = ("cluster", "random", "most-novel", "all")
+ONLINE = ("er-ace", "replay", "derpp", "ncm", "finetune")
 DINO = {"scenario.encoder": "vit_small_patch14_dinov2.lvd142m", "scenario.image_size": "112"}
 VIT_B = {"scenario.encoder": "vit_base_patch16_224.augreg_in21k"}
 HALF = {
@@ -107,6 +110,12 @@ _RUNS = [
     *(Run("split-cifar10", strategy, "vit-tiny", SMALL_VIT) for strategy in ("l2p", "slca", "finetune")),
     *(Run("open-world-clinc150", strategy) for strategy in ("ncm", "ranpac", "replay", "finetune")),
     Run("split", "ncm", "dinov2", DINO, data=("flowers",)),
+    # Discovery and online streams
+    *(Run(f"discover-{data}", "ncm", name, policy=name) for data in ("digits", "clinc150") for name in POLICIES),
+    *(Run("discover-cifar100", "ncm", name, DINO, policy=name) for name in POLICIES),
+    *(Run(f"discover-{data}", name) for data in ("digits", "clinc150") for name in ("openvae", "limix")),
+    *(Run("discover-cifar100", name, "dinov2", DINO) for name in ("openvae", "limix")),
+    *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
     *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),

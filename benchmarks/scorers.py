@@ -11,28 +11,41 @@ from search import FOLDER
 
 from cl_bench.common.files import write_text
 
-FILE = FOLDER / "flowers-scorers.json"
+FILE = FOLDER / "scorers.json"
 SCORERS = ("rmds", "mahalanobis", "knn", "vim", "evt", "energy", "msp")
 
 
-def near_aurocs(flower: str) -> dict[str, float]:
+SETS = {
+    "flowers": [f"open-world/ncm-{flower}" for flower in FLOWERS],
+    "CIFAR-100": ["open-world-cifar100/ncm-half"],
+    "CLINC150": ["open-world-clinc150/ncm"],
+}
+
+
+def near_aurocs(name: str) -> dict[str, float]:
     from cl_bench.engine import runner  # the pages read the result without torch
     from cl_bench.engine.job import prepare
     from cl_bench.planning.plan import Request, resolve
 
-    run = RUNS[f"open-world/ncm-{flower}"]
+    run = RUNS[name]
     settings = {"strategy": run.strategy, "scenario": run.scenario, "data": run.data, "options": run.all_options}
     record = runner.execute(prepare(resolve(Request(**settings, scorers=SCORERS, tuning=True, threads=1))))
     return {name: result.near.auroc for name, result in record.open_set.items()}
 
 
-def means() -> dict[str, float]:
-    """Each scorer's mean over the flowers, the best first."""
-    found = json.loads(FILE.read_text(encoding="utf-8")).values()
-    scores = {name: fmean(aurocs[name] for aurocs in found) for name in SCORERS}
-    return dict(sorted(scores.items(), key=lambda item: -item[1]))
+def means() -> dict[str, dict[str, float]]:
+    """Each scorer's figure on each data set, and their mean; the best first."""
+    found = json.loads(FILE.read_text(encoding="utf-8"))
+    scores = {
+        scorer: {data: fmean(found[name][scorer] for name in names) for data, names in SETS.items()}
+        for scorer in SCORERS
+    }
+    scores = {scorer: row | {"mean": fmean(row.values())} for scorer, row in scores.items()}
+    return dict(sorted(scores.items(), key=lambda item: -item[1]["mean"]))
 
 
 if __name__ == "__main__":
-    write_text(FILE, json.dumps({flower: near_aurocs(flower) for flower in FLOWERS}, indent=1) + "\n")
+    write_text(
+        FILE, json.dumps({name: near_aurocs(name) for names in SETS.values() for name in names}, indent=1) + "\n"
+    )
     print(means())

@@ -17,6 +17,7 @@ from .methods.decorators import policy, scorer, strategy
 from .methods.method import Method
 from .methods.rounds import Round
 from .methods.state import Stateful
+from .results.frames import frame
 from .results.record import Record
 from .trained.predictor import Prediction, Predictor
 from .workflows.api import run
@@ -55,6 +56,7 @@ __all__ = [
     "discover",
     "evaluate",
     "export",
+    "frame",
     "hookimpl",
     "learn",
     "load",

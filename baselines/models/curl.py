@@ -74,7 +74,7 @@ class MixtureVAE(Generator):
         shares = (q * kept / (q * kept).sum(1, keepdim=True))[rows, y]
         costs = shares * self._costs(x[rows], mean[rows, y], log_variance[rows, y], y)
         kl = (q * log_q).sum(1) + math.log(q.shape[1])
-        return (self.kl_weight * kl).index_add(0, rows, costs), q
+        return (self.kl_weight * kl.float()).index_add(0, rows, costs.float()), q
 
     def reconstruct(self, x: Tensor) -> Tensor:
         log_q, mean, _ = self.infer(self.encoder(x))
@@ -99,7 +99,7 @@ class MixtureVAE(Generator):
         self._wait = max(0, self._wait - 1)
         if not self._wait and len(self.clusters) < self.config.max_components:
             self._poor.append(x[losses > self.config.surprise * self.typical])
-        self.typical.copy_(losses.mean().lerp(self.typical, MEMORY if self.typical else 0))
+        self.typical.copy_(losses.float().mean().lerp(self.typical, MEMORY if self.typical else 0))
         if sum(map(len, self._poor)) >= POOR_SAMPLES:
             self._expand(torch.cat(self._poor))
             self._poor, self._wait = [], WAIT_STEPS

@@ -169,7 +169,9 @@ class WGAN(Generator):
         return [adam(part.parameters(), lr or 1e-3, betas=(0.5, 0.9)) for part in (self.critic, self.decoder)]
 
     def penalty(self, x: Tensor, fake: Tensor) -> Tensor:
-        between = x.lerp(fake, torch.rand(len(x), *[1] * (x.ndim - 1), device=x.device)).requires_grad_()
+        between = (
+            x.float().lerp(fake.float(), torch.rand(len(x), *[1] * (x.ndim - 1), device=x.device)).requires_grad_()
+        )
         (slope,) = torch.autograd.grad(self.critic(between)[:, 0].sum(), between, create_graph=True)
         penalty: Tensor = GRADIENT_PENALTY * (slope.flatten(1).norm(dim=1) - 1).square().mean()
         return penalty

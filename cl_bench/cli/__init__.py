@@ -23,6 +23,7 @@ from . import (
     report,
     reproduce,
     run,
+    status,
     sweep,
     tune,
 )
@@ -30,6 +31,7 @@ from . import (
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("run")(run.command)
 app.command("sweep")(sweep.command)
+app.command("status")(status.command)
 app.command("tune")(tune.command)
 app.command("leaderboard")(leaderboard.command)
 app.command("report")(report.command)

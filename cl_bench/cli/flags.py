@@ -52,6 +52,12 @@ Rate = Annotated[
 Threshold = Annotated[
     float | None, Option("--threshold", metavar="SCORE", help="In place of a rate, the highest score that is known.")
 ]
+Policies = Annotated[list[str] | None, Option("--policy", metavar="A,B", help="Policies, for scenarios of discovery.")]
+Slurm = Annotated[int | None, Option("--slurm", metavar="N", min=1, help="Start N workers as Slurm jobs.")]
+SlurmSet = Annotated[
+    list[str] | None,
+    Option("--slurm-set", metavar="KEY=VALUE", help="A setting of those jobs, such as queue, walltime or memory."),
+]
 Output = Annotated[Path | None, Option("--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
 

@@ -14,8 +14,13 @@ def command(
         list[Path] | None, Argument(metavar="DIR...", help="Folders that hold runs, at any depth.")
     ] = None,
     form: Annotated[
-        str, Option("--format", metavar="NAME", help="table, markdown, csv, json, latex or html.")
-    ] = "table",
+        str | None,
+        Option(
+            "--format",
+            metavar="NAME",
+            help="table, markdown, csv, json, latex or html; pdf or png for figures. Default: by the suffix of --output.",
+        ),
+    ] = None,
     output: flags.Output = None,
     scorer: Annotated[
         str | None,
@@ -24,20 +29,55 @@ def command(
     with_reference: Annotated[
         bool, Option("--with-reference", help="Rank among the results that come with cl-bench. Alone, it shows them.")
     ] = False,
+    across: Annotated[bool, Option("--across-scenarios", help="Give one table of methods by scenarios.")] = False,
+    metrics: Annotated[
+        list[str] | None, Option("--metric", metavar="NAME", help="A figure to show or plot. May be repeated.")
+    ] = None,
+    rows: Annotated[
+        list[str] | None, Option("--rows", metavar="A,B", help="Show only these rows, in this order.")
+    ] = None,
+    renames: Annotated[
+        list[str] | None, Option("--rename", metavar="OLD=NEW", help="Show a row under another name. May be repeated.")
+    ] = None,
+    all_versions: Annotated[
+        bool, Option("--all-versions", help="Across scenarios, show every version of a strategy, not only the latest.")
+    ] = False,
+    figures: Annotated[
+        list[str] | None,
+        Option(
+            "--figure",
+            metavar="A,B",
+            help="What to plot: stream, first, labels, flops, memory, time, components or an option's key. Default: all.",
+        ),
+    ] = None,
     wandb: flags.Wandb = None,
     with_runs: Annotated[bool, Option("--with-runs", help="With --wandb, publish each run as well.")] = False,
 ) -> None:
     """Rank finished runs, like with like."""
+    from ..common.console import say
     from ..common.errors import UsageError
-    from ..results import formats, leaderboard, reference
+    from ..results import formats, leaderboard, measures, reference, selection
+    from ..results.across import Across
     from ..results.collection import collect
-    from ..results.publish import publish
+    from ..results.publish import check_project, publish
 
-    formats.check(form, output)
+    form, metrics, figures = formats.choose_format(form, output), flags.names(metrics), flags.names(figures)
+    names, new_names = selection.parse_rows(rows or ()), selection.parse_renames(renames or ())
+    measures.check_metrics(metrics)
+    check_project(wandb)
+    if figures and form not in ("html", "pdf", "png"):
+        raise UsageError("--figure needs a file that can hold one. Add --output figure.pdf, or .png, or .html.")
     if not folders and not with_reference:
         raise UsageError("leaderboard needs a folder of runs, such as runs, or --with-reference.")
-    records = collect(folders) if folders else []
+    found = collect(folders) if folders else []
+    records = selection.latest(found) if across and not all_versions else found
+    if len(records) < len(found):
+        say(
+            f"Runs of a strategy's earlier versions are left out: {len(found) - len(records)}. --all-versions shows them."
+        )
     boards = reference.rank(records, scorer) if with_reference else leaderboard.rank(records, scorer)
-    formats.write(boards, form, output)
+    boards = selection.choose(boards, names, new_names)
+    table = Across.of(boards, metrics, ranked=not names) if across else None
+    formats.write(formats.View(boards, metrics, table, figures), form, output)
     if wandb is not None and not publish(wandb, runs=records if with_runs else (), boards=boards):
         raise typer.Exit(1)

@@ -7,7 +7,7 @@ from . import flags
 
 
 def command(run_dir: flags.RunDir, output: flags.Output = None) -> None:
-    """Write one HTML page about a finished run, by default report.html in its folder."""
+    """Write a page about a run, by default report.html in its folder. A .pdf or .png gets the plots alone."""
     from ..results.report import write_report
 
     typer.echo(plain(write_report(run_dir, output)))

@@ -1,5 +1,6 @@
 """`cl-bench sweep`."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,14 @@ from . import flags
 
 if TYPE_CHECKING:
     from ..workflows.sweep.commands import Settings
+
+
+def _typed(value: str) -> object:
+    """A number, a switch or a list, as JSON writes them; or else the text."""
+    try:
+        return json.loads(value)
+    except ValueError:
+        return value
 
 
 def settings(values: dict[str, Any]) -> "Settings":
@@ -29,6 +38,11 @@ def settings(values: dict[str, Any]) -> "Settings":
     )
     rest = {key: values[key] for key in ("config", "seeds", "jobs", "scheduler", "wandb", "as_json")}
     rest["baselines"] = values.get("baselines", False)
+    rest["policies"] = flags.names(values["policies"])
+    slurm = {
+        key: _typed(value) for key, value in parse_assignments(values["slurm_settings"] or (), "--slurm-set").items()
+    }
+    rest["slurm"] = slurm | ({"workers": values["slurm"]} if values["slurm"] else {})
     return Settings(
         base=base, strategies=flags.names(values["strategies"]), scenarios=flags.names(values["scenarios"]), **rest
     )
@@ -41,9 +55,16 @@ def command(
     baselines: Annotated[
         bool, typer.Option("--baselines", help="Also run the rows of the scenario's reference table, on your data.")
     ] = False,
+    grid: Annotated[
+        list[str] | None, typer.Option("--grid", metavar="KEY=A,B", help="Run each value of any key. May be repeated.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would run, and train nothing.")] = False,
     seeds: flags.Seeds = 3,
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
+    slurm: flags.Slurm = None,
+    slurm_settings: flags.SlurmSet = None,
+    policies: flags.Policies = None,
     preset: flags.Preset = "standard",
     scorers: flags.Scorers = None,
     data: flags.Data = None,
@@ -62,4 +83,4 @@ def command(
     chosen = settings(locals())
     from ..workflows.sweep.commands import sweep
 
-    raise typer.Exit(sweep(chosen))
+    raise typer.Exit(sweep(chosen, grid or (), dry=dry_run))

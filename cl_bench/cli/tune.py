@@ -15,11 +15,14 @@ def command(
     scenarios: flags.Scenarios,
     grid: Annotated[list[str], typer.Option("--grid", metavar="KEY=A,B", help="Values to try. May be repeated.")],
     metric: Annotated[
-        str, typer.Option("--metric", metavar="NAME", help="accuracy, or the first scorer's auroc.")
+        str, typer.Option("--metric", metavar="NAME", help="accuracy, anytime_accuracy, or the first scorer's auroc.")
     ] = "accuracy",
     seeds: flags.Seeds = 1,
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
+    slurm: flags.Slurm = None,
+    slurm_settings: flags.SlurmSet = None,
+    policies: flags.Policies = None,
     preset: flags.Preset = "standard",
     scorers: flags.Scorers = None,
     data: flags.Data = None,

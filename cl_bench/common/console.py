@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
+from rich.text import Text
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ def show_table(
     for i, name in enumerate(header):
         table.add_column(plain(name), justify="left" if left is None or i < left else "right", overflow="fold")
     for row in rows:
-        table.add_row(*map(plain, row))
+        table.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
     if left is not None:  # numbers are never folded to fit
         out.width = max(out.width, out.measure(table, options=out.options.update_width(100_000)).maximum)
     if title:

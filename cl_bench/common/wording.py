@@ -1,6 +1,7 @@
 """Pieces of messages."""
 
 import difflib
+import json
 from collections.abc import Iterable
 
 
@@ -11,6 +12,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def text(value: object) -> str:
     """A value as `--set` takes it."""
+    if isinstance(value, dict) or (
+        isinstance(value, list | tuple) and any(isinstance(item, list | dict) or "," in str(item) for item in value)
+    ):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    if isinstance(value, set | frozenset):
+        return text(sorted(value, key=str))
     if isinstance(value, list | tuple):
         return ",".join(map(text, value)) or "[]"
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

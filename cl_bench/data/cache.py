@@ -3,17 +3,17 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
 import platformdirs
-from filelock import FileLock
 
 from ..common.console import track
 from ..common.errors import UsageError
 from ..common.files import atomic, writing
 from ..common.hashing import digest
+from ..common.locks import holding
 from .arrays import Array
 from .rows import in_file
 
@@ -29,14 +29,11 @@ def data_dir(chosen: Path | None = None) -> Path:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Let one process at a time make `path`."""
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
-    with writing(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    try:
+    with ExitStack() as stack:
+        with writing(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(holding(path.with_name(f".{path.name}.lock")))
         yield
-    finally:
-        lock.release()
 
 
 def read_file(file: Path) -> bytes:

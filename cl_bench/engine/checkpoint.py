@@ -1,6 +1,8 @@
 """`checkpoint.pt`: a run as it stood after its last finished experience. It holds only tensors and plain values."""
 
+import errno
 import pickle
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,12 @@ import torch
 from ..common.errors import RunError, UsageError, one_line
 from ..common.files import atomic
 from ..data.streams import Stream
+from .folder import CHECKPOINT
 
 FORMAT = 2
-FILE = "checkpoint.pt"
+FILE = CHECKPOINT
 VALIDATION = "validation.npz"
+_NO_MEMORY = "(?i)allocate memory|not enough memory|out of memory|bad_alloc"
 _KEYS = {"format", "config_hash", "seed", "context", "preprocessing", "trainee", "history", "calibration"}
 
 
@@ -25,6 +29,10 @@ def save(path: Path, content: dict[str, Any]) -> None:
             torch.save({"format": FORMAT, **content}, file)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise _unfit(one_line(error)) from error
+        except RuntimeError as error:  # torch answers a failed write by failing to close its archive
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
         file.flush()
         unsafe = torch.serialization.get_unsafe_globals_in_checkpoint(file.name)
         if unsafe:
@@ -47,6 +55,12 @@ def load(path: Path, remedy: str, device: torch.device) -> dict[str, Any]:
     except FileNotFoundError as error:
         raise UsageError(f"The checkpoint {path} is missing. {remedy}") from error
     except Exception as error:  # a damaged archive can make its readers raise nearly anything
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search(_NO_MEMORY, str(error)):
+            raise UsageError(
+                f"There is not enough memory to load {path}. The file is not at fault: keep it, and free some memory."
+            ) from error
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # which a bad offset gives
+            raise UsageError(f"Cannot read the checkpoint {path}: {error.strerror}. Try again.") from error
         cause = "it holds Python objects" if isinstance(error, pickle.UnpicklingError) else one_line(error)
         raise UsageError(f"The checkpoint {path} is damaged ({cause}). {remedy}") from error
     version = content.get("format") if isinstance(content, dict) else None

@@ -18,6 +18,7 @@ from ..interface.specs import PRIVILEGES, Backbone, Policy, Scorer, Strategy
 from ..planning import provenance
 from ..planning.plan import Configured, Plan, Request, resolve, under_recipe
 from ..planning.registry import Registry
+from ..planning.values import stored
 from ..results.record import ExperienceInfo, PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
 
 ONLINE = {"epochs": 1, "schedule": "constant", "batch_size": 10}
@@ -48,7 +49,8 @@ class Job:
     def config_hash(self) -> str:
         """Covers all that can change a result, except the seed, the device and the thread count."""
         parts = [
-            part.model_dump(exclude={"experiences"}) for part in (self.strategy, self.scenario, *self.scorer_infos)
+            part.model_dump(exclude={"experiences", "summary"})
+            for part in (self.strategy, self.scenario, *self.scorer_infos)
         ]
         settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk]
         settings += [self.parent, self.backbone, self.policy and describe(self.policy)]
@@ -68,7 +70,7 @@ def describe(part: Configured[Any]) -> dict[str, Any]:
     return {
         "name": part.spec.name,
         "version": part.spec.version,
-        "config": part.config.model_dump(mode="json"),
+        "config": stored(part.config),
         "provider": part.plugin.provider(part.spec),
     }
 
@@ -120,6 +122,8 @@ def build_scenario(plan: Plan) -> Built:
         **described,
         fingerprint=fingerprint,
         online=stream.online,
+        summary=plan.scenario.spec.summary,
+        own_data=plan.scenario.spec.takes_data,
         classes=list(stream.classes),
         experiences=describe_experiences(stream),
         datasets=sources.used,

@@ -3,20 +3,28 @@
 import warnings
 
 from ..common.console import say
-from ..results.record import Record
-from .folder import claimed, finished
+from ..results.record import FILE, Record
+from .folder import CHECKPOINT, claimed, finished
 from .job import Job
 
 
-def execute(job: Job) -> Record:
-    """Return the job's record, training first if it has none."""
-    folder = job.folder
-    record = finished(folder)
-    if record is None:
-        with claimed(folder):
-            record = finished(folder) or _train(job)
-    else:
+def execute(job: Job, *, with_model: bool = False) -> Record:
+    """Return the job's record, training first if it has none or, `with_model`, if its checkpoint is gone."""
+    folder, aside = job.folder, job.folder / f"earlier-{FILE}"
+
+    def is_done(record: Record | None) -> bool:
+        return record is not None and (not with_model or (folder / CHECKPOINT).exists())
+
+    if is_done(record := finished(folder)):
         say("This run is already finished.")
+    else:
+        with claimed(folder):
+            if (record := finished(folder)) is not None and not is_done(record):
+                say("This run is finished, but its checkpoint is gone, so it is trained again.")
+                (folder / FILE).replace(aside)  # a record beside the checkpoint says that the model is complete
+            record = finished(folder) or _train(job)
+            aside.unlink(missing_ok=True)
+    assert record is not None
     if record.overspent:
         warnings.warn(f"This run will not be ranked: {', and '.join(record.overspent)}.", stacklevel=1)
     return record

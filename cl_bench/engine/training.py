@@ -4,6 +4,7 @@ import dataclasses
 import time
 import traceback
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ from . import checkpoint, held_out
 from .agent import Agent
 from .checkpoint import save_validation
 from .devices import peak_rss
-from .folder import log
+from .folder import begin, log, note_failure
 from .history import History, make_record
 from .job import Job
 from .kept import SampleFinder
@@ -72,6 +73,7 @@ class Training:
         self._tracer = Tracer(self.folder)
 
     def run(self) -> records.Record:
+        begin(self.folder, self.job.request)
         self._resume()
         curves.rewind(self.folder, len(self.agent.learned))
         self.history.overrides = self.overrides
@@ -89,7 +91,9 @@ class Training:
                     self._learn(index, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
                     self._save(self._examine(index))
             except Exception as error:
-                log(self.folder, traceback.format_exc())
+                with suppress(UsageError):  # the disk may be what failed
+                    log(self.folder, traceback.format_exc())
+                note_failure(self.folder, self.job.request, one_line(error))
                 self._record_divergence(error, index, title)
                 raise
             self._tell(f"{title}: {self._standing(index)}" + (f", {meter.left}" if index < todo[-1] else ""))

@@ -1,16 +1,16 @@
 """From `--set` and `--config` to validated configs."""
 
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..common.errors import UsageError
 from ..common.wording import suggest
 from ..interface.config import Config
+from . import values
 
 MAX_CONFIG_BYTES = 1_000_000
 
@@ -41,18 +41,36 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def flatten(table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
-    """Write nested tables as dotted keys."""
+    """Write nested tables as dotted keys. An empty one is a value where it stands for an option."""
     flat: dict[str, object] = {}
     for key, value in table.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+        path = f"{prefix}{key}"
+        is_option = path.count(".") > path.startswith("scorer.")
+        flat |= flatten(value, f"{path}.") if isinstance(value, Mapping) and (value or not is_option) else {path: value}
     return flat
+
+
+def _names(config: type[BaseModel]) -> dict[str, str]:
+    """Each field's name, by that name and by any alias."""
+    names = {}
+    for name, field in config.model_fields.items():
+        aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+        names |= {alias: name for alias in (*aliases, field.alias, name) if isinstance(alias, str)}
+    return names
+
+
+def has_key(config: type[BaseModel], key: str) -> bool:
+    """`key` is a field's name, or the dotted path to a part of a field that has parts."""
+    first, dot, _ = key.partition(".")
+    name = _names(config).get(first)
+    return name is not None and (not dot or values.has_parts(config.model_fields[name].annotation))
 
 
 def check_keys(options: Mapping[str, object], configs: Mapping[str, type[Config]]) -> None:
     """Refuse a key that none of `configs`, each under its prefix, has a field for."""
     known = [f"{prefix}.{name}" for prefix, config in configs.items() for name in config.model_fields]
     for key in options:
-        if key in known:
+        if any(key.startswith(f"{p}.") and has_key(config, key[len(p) + 1 :]) for p, config in configs.items()):
             continue
         prefix, _, name = key.rpartition(".")
         if prefix.startswith("scorer.") and prefix not in configs:
@@ -63,37 +81,33 @@ def check_keys(options: Mapping[str, object], configs: Mapping[str, type[Config]
         raise UsageError(f"There is no option {key}.{hint} `cl-bench describe NAME` lists the options.")
 
 
+def _gather(config: type[BaseModel], prefix: str, options: Mapping[str, object]) -> dict[str, Any]:
+    names, given = _names(config), dict[str, Any]()
+    for key, value in options.items():
+        first, dot, rest = key.removeprefix(f"{prefix}.").partition(".")
+        if not key.startswith(f"{prefix}.") or first not in names:
+            continue
+        name, field = names[first], config.model_fields[names[first]]
+        if not dot:
+            given[name] = values.from_text(value, field.annotation)
+            continue
+        usual = None if field.is_required() else field.get_default(call_default_factory=True)
+        start = given.get(name, usual if isinstance(usual, BaseModel) else None)
+        given[name] = values.with_part(start, rest, value, field.annotation)
+    return given
+
+
 def configure(config: type[C], prefix: str, options: Mapping[str, object]) -> C:
     """Build `config` from the options under `prefix`."""
-    values = {
-        name: _from_text(options[key], field.annotation)
-        for name, field in config.model_fields.items()
-        if (key := f"{prefix}.{name}") in options
-    }
     try:
-        return config.model_validate(values)
+        return config.model_validate(_gather(config, prefix, options), by_name=True)
     except ValidationError as error:
         problem = error.errors()[0]
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
         if not problem["loc"]:
             raise UsageError(f"The {prefix} options do not fit together: {reason}.") from error
-        key = f"{prefix}.{problem['loc'][0]}"
+        path = ".".join([prefix, *map(str, problem["loc"])])
+        key = path if path in options or problem["type"] == "missing" else f"{prefix}.{problem['loc'][0]}"
         if problem["type"] == "missing":
             raise UsageError(f"{key} has no default. Give it with --set {key}=VALUE.") from error
-        raise UsageError(f"{key}={options.get(key)} is not allowed: {reason}.") from error
-
-
-def _from_text(value: object, annotation: Any) -> object:
-    """Read what pydantic does not read from text: none, lists, and choices that are numbers."""
-    if not isinstance(value, str):
-        return value
-    choices = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
-    if type(None) in choices and value.lower() in ("none", "null"):
-        return None
-    for choice in choices:
-        if get_origin(choice) in (list, tuple, Sequence):
-            items = (item.strip().strip("'\"") for item in value.strip("[]()").split(","))
-            return [_from_text(item, get_args(choice)[0]) for item in items if item]
-        if get_origin(choice) is Literal:
-            return {str(item).lower(): item for item in get_args(choice)}.get(value.lower(), value)
-    return value
+        raise UsageError(f"{key}={options.get(key, problem['input'])} is not allowed: {reason}.") from error

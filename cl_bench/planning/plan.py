@@ -39,6 +39,8 @@ class Request:
     threads: int | None = None
     label: str | None = None
     """The name of a sweep's entry."""
+    varied: Sequence[str] = ()
+    """The keys of `options` that a sweep's grid sets."""
     risk: int | None = None
     """The experience, counted from 1, whose forgetting is analysed."""
     tuning: bool = False

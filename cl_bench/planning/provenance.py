@@ -70,6 +70,21 @@ def _with_local_imports(files: list[Path]) -> list[Path]:
     return found
 
 
+def own_sources(files: Iterable[Path], packages: Iterable[str]) -> dict[Path, Path]:
+    """The user's own source among `packages` and all that is imported from there or `files`, each by its import path."""
+    found: dict[Path, Path] = {}
+    names = list(dict.fromkeys([*packages, *(name for file in files for name in _imports(file.read_bytes()))]))
+    for name in names:
+        own = _own_files(name)
+        spec = importlib.util.find_spec(name) if own else None
+        folders = list(getattr(spec, "submodule_search_locations", None) or ())
+        for file in own:
+            inside = next((file.relative_to(folder) for folder in folders if file.is_relative_to(folder)), None)
+            found[file] = Path(file.name) if inside is None else name / inside
+            names += [other for other in _imports(file.read_bytes()) if other not in names]
+    return found
+
+
 def hash_module(module: ModuleType) -> str:
     """Hash the package that `module` is in, with any of the user's own modules that it imports."""
     files = package_files(module.__name__) or [Path(str(module.__file__))]

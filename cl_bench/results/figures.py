@@ -1,35 +1,77 @@
-"""The figures of reports and leaderboards."""
+"""The figures of one run."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
-from .drawing import MAX_LEGEND, Picture, drawing, legend, lines, log_axis
-from .leaderboard import Board, Row
+from .curves import Point
+from .drawing import MEAN, Picture, drawing, legend, line, lines, log_axis
+from .looks import Looks, looks
 from .record import OpenSet, Record
 
+MAX_EXPERIENCES = 30  # lines in one plot
 
-def _matrix(record: Record) -> tuple[Any, str, str]:
+
+def matrix_of(record: Record) -> tuple[Any, str, str]:
     """What a run is ranked by, in the units that people read, with its title and unit."""
     if record.accuracy_matrix is None:
         return np.array((record.reconstruction or {})["mse"], dtype=float), "Squared error", "squared error"
     return 100 * np.array(record.accuracy_matrix, dtype=float), "Accuracy", "accuracy %"
 
 
-def _so_far(record: Record) -> Any:
+def so_far(record: Record) -> Any:
     stages, factor = ("mse", 1) if record.accuracy_matrix is None else ("accuracy", 100)
     return factor * np.array([stage.all for stage in record.by_experience[stages]], dtype=float)
 
 
 def curve(record: Record) -> Picture:
-    matrix, title, unit = _matrix(record)
+    matrix, title, unit = matrix_of(record)
     matrix[np.triu_indices_from(matrix, 1)] = np.nan
-    names = ["mean so far", *(experience.name for experience in record.scenario.experiences)]
-    return lines(
-        f"{title} along the stream", [_so_far(record), *matrix.T], names, ("after experience", unit), bold=True
-    )
+    step = -(-len(matrix) // MAX_EXPERIENCES)
+    names = ["mean so far", *(experience.name for experience in record.scenario.experiences[::step])]
+    series = [so_far(record), *matrix.T[::step]]
+    return lines(f"{title} along the stream", series, names, ("after experience", unit), bold=True)
+
+
+def labels_asked(record: Record) -> Any:
+    """After each experience."""
+    return np.cumsum([0, *(one.asked for one in record.rounds)])
+
+
+def discovery(record: Record) -> list[Picture]:
+    matrix, classes = matrix_of(record)[0], [len(experience.labels) for experience in record.scenario.experiences]
+    new = [np.average(row[1 : t + 1], weights=classes[1 : t + 1]) if t else np.nan for t, row in enumerate(matrix)]
+    series, names = [so_far(record), matrix[:, 0], new], ["all so far", "old classes", "new classes so far"]
+    axes = {
+        "Old and new accuracy by round": ("after round", np.arange(len(matrix))),
+        "Accuracy against the labels asked": ("labels asked", labels_asked(record)),
+    }
+    return [lines(title, series, names, (label, "accuracy %"), bold=True, x=x) for title, (label, x) in axes.items()]
+
+
+def logged(points: Sequence[Point], diverged_at: int | None = None) -> list[Picture]:
+    """The loss, and each number that a plugin logged. A dotted line marks where an experience begins."""
+    pictures = []
+    starts = [last.step for last, point in itertools.pairwise(points) if point.experience != last.experience]
+    for name in dict.fromkeys(name for point in points for name in point.values):
+        steps, values = np.array([(p.step, p.values[name]) for p in points if name in p.values], dtype=float).T
+        pictures.append(Picture("Training loss" if name == "loss" else name))
+        with drawing(pictures[-1], "step", name) as axes:
+            axes.plot(steps, values, marker="." if len(steps) < 60 else "", linewidth=1.1)
+            for start in starts[:MAX_EXPERIENCES]:
+                axes.axvline(start + 0.5, color="grey", linestyle=":", linewidth=0.8)
+            if diverged_at is not None:
+                legend(axes, [axes.axvline(diverged_at, color="#d62728")], [f"diverged at step {diverged_at}"])
+            if len(finite := values[np.isfinite(values)]) and finite.max() > 50 * finite.min() > 0:
+                log_axis(axes, "y")
+    return pictures
+
+
+def source_looks(record: Record) -> Looks:
+    exams = (exam for result in record.open_set.values() for exam in result.by_experience)
+    return looks(source for exam in exams for source in exam.by_source) | {"known": MEAN}
 
 
 def risk(record: Record) -> Picture:
@@ -44,20 +86,21 @@ def risk(record: Record) -> Picture:
     return lines(title, series, names, ("after experience", "error %"), bold=True)
 
 
-def detection(name: str, result: OpenSet) -> Picture:
+def detection(name: str, result: OpenSet, known: Looks) -> Picture:
     exams = result.by_experience
     sources = list(dict.fromkeys(source for exam in exams for source in exam.by_source))
     series = [[getattr(exam.by_source.get(source), "auroc", None) for exam in exams] for source in sources]
     title = f"{name}: detection along the stream"
-    far = [exam.auroc for exam in exams]
-    return lines(title, [far, *series], ["mean of far", *sources], ("after experience", "AUROC"), bold=True)
+    several = sum(source.kind == "far" for source in exams[-1].by_source.values()) > 1  # or the mean would hide it
+    series, names = [[exam.auroc for exam in exams]] * several + series, ["mean of far"] * several + sources
+    return lines(title, series, names, ("after experience", "AUROC"), bold=several, known=known)
 
 
 def _unknowns(scores: Mapping[str, Any]) -> dict[str, Any]:
     return {key.removeprefix("unknown: "): values for key, values in scores.items() if key.startswith("unknown: ")}
 
 
-def roc(name: str, scores: Mapping[str, Any]) -> Picture | None:
+def roc(name: str, scores: Mapping[str, Any], own: Looks) -> Picture | None:
     picture, known, unknowns = (
         Picture(f"{name}: ROC after the last experience"),
         np.sort(scores["known"]),
@@ -67,16 +110,16 @@ def roc(name: str, scores: Mapping[str, Any]) -> Picture | None:
         return None
     with drawing(picture, "known rejected %", "unknown detected %") as axes:
         handles = []
-        for unknown in map(np.sort, unknowns.values()):
+        for source, unknown in zip(unknowns, map(np.sort, unknowns.values()), strict=True):
             thresholds = np.r_[-np.inf, np.unique(np.r_[known, unknown])]
             above = [100 - 100 * np.searchsorted(part, thresholds, "right") / len(part) for part in (known, unknown)]
-            handles += axes.plot(*above)
+            handles.append(line(axes, above[0], above[1], own[source]))
         axes.plot([0, 100], [0, 100], ":", color="grey")
         legend(axes, handles, list(unknowns))
     return picture
 
 
-def histogram(name: str, scores: Mapping[str, Any], threshold: float | None) -> Picture:
+def histogram(name: str, scores: Mapping[str, Any], threshold: float | None, own: Looks) -> Picture:
     picture, groups = (
         Picture(f"{name}: scores after the last experience"),
         {"known": scores["known"]} | _unknowns(scores),
@@ -85,16 +128,21 @@ def histogram(name: str, scores: Mapping[str, Any], threshold: float | None) -> 
     edges = np.linspace(low, max(high, low + 1e-6 * (1 + abs(low))), 61)
     with drawing(picture, "score (the outer bins take in the tails)", "share of inputs %") as axes:
         handles: list[Any] = []
-        for i, values in enumerate(groups.values()):
+        for i, (source, values) in enumerate(groups.items()):
             shares = 100 * np.histogram(values.clip(edges[0], edges[-1]), edges)[0] / len(values)
-            handles.append(axes.stairs(shares, edges, fill=not i, color=f"C{i - 1}" if i else "0.75", linewidth=1.3))
+            if i:
+                handles.append(
+                    line(axes, (edges[1:] + edges[:-1]) / 2, shares, own[source] | {"drawstyle": "steps-mid"})
+                )
+            else:
+                handles.append(axes.stairs(shares, edges, fill=True, color="0.75"))
         if threshold is not None:
             handles.append(axes.axvline(threshold, color="black", linestyle="--"))
         legend(axes, handles, [*groups, "threshold"][: len(handles)])
     return picture
 
 
-def outliers(name: str, values: Mapping[str, Any], *, probabilities: bool) -> Picture:
+def outliers(name: str, values: Mapping[str, Any], own: Looks, *, probabilities: bool) -> Picture:
     """Figure 4 of Mundt et al. (2022): the share of each set that is rejected, as the limit moves."""
     groups = {"known": values["known"]} | _unknowns(values)
     limit = "rejection prior" if probabilities else "threshold"
@@ -103,9 +151,9 @@ def outliers(name: str, values: Mapping[str, Any], *, probabilities: bool) -> Pi
     picture, limits = Picture(f"{name}: outliers against the {limit}"), np.linspace(low, high, 300)
     with drawing(picture, limit, "share of the set rejected %") as axes:
         handles = []
-        for i, part in enumerate(map(np.sort, groups.values())):
+        for source, part in zip(groups, map(np.sort, groups.values()), strict=True):
             shares = 100 - 100 * np.searchsorted(part, limits, "right") / len(part)
-            handles += axes.plot(limits, shares, "--" if i else "-", color=f"C{i - 1}" if i else "black")
+            handles.append(line(axes, limits, shares, own[source]))
         legend(axes, handles, list(groups))
     return picture
 
@@ -115,52 +163,3 @@ def stages(record: Record, measure: str) -> Picture:
     series = [[getattr(stage, part) for stage in record.by_experience[measure]] for part in ("all", "base", "new")]
     names, title = ["mean so far", "first experience", "newest"], measure.replace("_", " ")
     return lines(f"{title.capitalize()} along the stream", series, names, ("after experience", title), bold=True)
-
-
-def comparisons(board: Board) -> list[Picture]:
-    """The ranked measure against memory, time and the number of components; and each row along the stream."""
-    rows = [row for row in board.rows if row.records]
-    if not rows:
-        return []
-    costs: list[tuple[str, str, list[float | None]]] = [
-        (title, label, [value.mean * unit if (value := row.values[key]) else None for row in rows])
-        for key, title, label, unit in (
-            ("state_bytes", "memory", "state, MB", 1e-6),
-            ("train_seconds", "time", "training, s", 1),
-        )
-    ]
-    sizes: list[list[Any]] = [[record.details.get("components") for record in row.records.values()] for row in rows]
-    means = [float(np.mean(part)) if all(isinstance(size, int) for size in part) else None for part in sizes]
-    costs += [("the number of components", "components", means)] if len(rows) - means.count(None) > 1 else []
-    return [*filter(None, (_trade_off(rows, board.measure, *cost) for cost in costs)), *_courses(rows[:MAX_LEGEND])]
-
-
-def _trade_off(rows: Sequence[Row], key: str, title: str, label: str, costs: Sequence[float | None]) -> Picture | None:
-    measure, factor = ("accuracy %", 100) if key == "final_accuracy" else ("squared error", 1)
-    points = [(row, x, y) for row, x in zip(rows, costs, strict=True) if x is not None and (y := row.values[key])]
-    if not points:
-        return None
-    picture = Picture(f"{measure.rstrip(' %').capitalize()} against {title}")
-    with drawing(picture, label, measure) as axes:
-        handles, xs = [], [x for _, x, _ in points]
-        for i, (row, x, y) in enumerate(points):
-            fill = {"markerfacecolor": "none"} if row.rank is None else {}
-            style: dict[str, Any] = {"marker": "osD^vP"[i % 6], "linestyle": "", "color": f"C{i}", **fill}
-            handles.append(axes.errorbar(x, y.mean * factor, (y.std or 0) * factor, **style)[0])
-        if max(xs) > 10 * min(xs) > 0:
-            log_axis(axes, "x")
-        elif all(x == round(x) for x in xs):
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        legend(axes, handles, [row.name for row, _, _ in points])
-    return picture
-
-
-def _courses(rows: Sequence[Row]) -> list[Picture]:
-    means = [np.mean([_matrix(record)[0] for record in row.records.values()], 0) for row in rows]
-    so_far = [np.mean([_so_far(record) for record in row.records.values()], 0) for row in rows]
-    _, title, unit = _matrix(rows[0].example)
-    names, labels = [row.name for row in rows], ("after experience", unit)
-    return [
-        lines(f"{title} along the stream", so_far, names, labels),
-        lines(f"{title} on the first experience", [mean[:, 0] for mean in means], names, labels),
-    ]

@@ -9,6 +9,7 @@ from typing import Literal
 from ..common.errors import UsageError
 from ..common.wording import listed
 from . import likeness
+from .measures import COSTS, FAR, MEASURES, OPEN_SET
 from .record import PROTOCOL, Record, read_record
 from .significance import ALPHA, Statistic, holm, paired_p_value, statistic
 from .unknowns import CommonUnknowns
@@ -16,14 +17,6 @@ from .unknowns import CommonUnknowns
 FALLBACK_SCORER = "evt"
 
 Standing = Literal["best", "tied", "untested", "behind", "privileged", "unranked"]
-
-_FAR = ("auroc", "fpr95", "oscr", "detected", "fpr95_unknown")
-_COSTS = ("train_seconds", "state_bytes", "stored_samples", "parameters", "train_flops", "passes")
-MEASURES = (
-    *("final_accuracy", "average_incremental_accuracy", "forgetting", "mse", "ssim", "psnr"),
-    *("auroc", "fpr95", "oscr", "detected", "near_auroc", "train_seconds", "state_bytes", "stored_samples"),
-    *("parameters", "train_flops", "passes", "pooled_accuracy", "balanced_accuracy", "fpr95_unknown"),
-)
 
 
 @dataclass
@@ -44,6 +37,8 @@ class Row:
     """Against the best row, after Holm's correction."""
     reference: bool = False
     """True if it is shipped with cl-bench."""
+    label: str = ""
+    """Its name, without what tells it from others of that name."""
 
 
 @dataclass
@@ -56,6 +51,12 @@ class Board:
     unknowns: list[str]
     """The far sources that its open-set figures are means over."""
     notes: list[str]
+    common: CommonUnknowns
+
+    def by_scorer(self, row: Row, scorer: str) -> dict[str, Statistic | None]:
+        """The open-set figures that a row would have with another of its scorers."""
+        records = row.records.values()
+        return {key: statistic([_measure(key, r, scorer, self.common) for r in records]) for key in OPEN_SET}
 
 
 def rank(records: Iterable[Record], scorer: str | None = None, reference: Iterable[Record] = ()) -> list[Board]:
@@ -102,10 +103,10 @@ def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row
     runs = dict(sorted(by_seed.items()))
     finished = {seed: record for seed, record in runs.items() if record.diverged is None}
     first = next(iter((finished or runs).values()))
-    label = next((record.label for record in runs.values() if record.label), first.strategy.name)
+    label = next((record.label for record in runs.values() if record.label), first.name)
     chosen = default_scorer(first) if scorer is None else scorer if scorer in first.open_set else None
     name = f"{label} (reference)" if reference else label
-    row = Row(name, first, finished, sorted(runs.keys() - finished.keys()), chosen, reference=reference)
+    row = Row(name, first, finished, sorted(runs.keys() - finished.keys()), chosen, reference=reference, label=name)
     reasons = next((record.overspent for record in runs.values() if record.overspent), [])
     if row.diverged:
         reasons.insert(0, f"{len(row.diverged)} of its {len(runs)} seeds diverged ({listed(map(str, row.diverged))})")
@@ -117,13 +118,13 @@ def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row
 
 
 def _measure(key: str, record: Record, scorer: str | None, unknowns: CommonUnknowns) -> float | None:
-    if key in _FAR:
+    if key in FAR:
         return None if scorer is None else unknowns.far(record, scorer, key)
     if key == "near_auroc":
         return None if scorer is None else unknowns.near_auroc(record, scorer)
     if key == "stored_samples" and record.protocol == 1 and "past_data" in record.strategy.privileges:
         return sum(experience.train for experience in read_record(record.path).scenario.experiences)  # it says 0
-    value: float | None = getattr(record.cost if key in _COSTS else record.metrics, key)
+    value: float | None = getattr(record.cost if key in COSTS else record.metrics, key)
     return value
 
 
@@ -143,14 +144,15 @@ def _board(rows: list[Row]) -> Board:
             for r in (row.example, *row.records.values())
         }
     )
-    measure = "final_accuracy" if first.accuracy_matrix is not None else "mse"
+    accuracy = "anytime_accuracy" if first.scenario.online else "final_accuracy"
+    measure = accuracy if first.accuracy_matrix is not None else "mse"
     _place(rows, measure)
     notes = unknowns.notes
     if first.protocol != PROTOCOL:
         notes.append(
             f"These runs have protocol {first.protocol}, and are ranked apart from those of protocol {PROTOCOL}."
         )
-    return Board(f"{listed(scenarios)}, {first.preset}", first, rows, measure, unknowns.names, notes)
+    return Board(f"{listed(scenarios)}, {first.preset}", first, rows, measure, unknowns.names, notes, unknowns)
 
 
 def _place(rows: list[Row], measure: str) -> None:

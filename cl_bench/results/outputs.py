@@ -5,6 +5,8 @@ from pathlib import Path
 from ..common.errors import UsageError
 from .record import DIVERGED_FILE, FILE
 
+PICTURES = ("pdf", "png")
+
 
 def check_output(path: Path | None) -> None:
     """Refuse to write in the place of a record."""

@@ -1,13 +1,17 @@
 """Publishing to Weights & Biases from a process of its own, so that wandb can neither prompt, hang nor crash a run."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..common.console import say
+from ..common.errors import UsageError
 from .record import Record
 
 if TYPE_CHECKING:
@@ -15,6 +19,21 @@ if TYPE_CHECKING:
 
 SECONDS = 120
 SECONDS_PER_RUN = 60
+
+
+def check_project(target: str | None) -> None:
+    """By wandb's own rule, and before any training."""
+    if target is not None and not re.fullmatch(r"([^/\\#?%:\s]+/)?(?!\s)[^/\\#?%:]{1,128}", target):
+        raise UsageError(
+            f"--wandb takes PROJECT or ENTITY/PROJECT, not {target!r}. A name has up to 128 characters, "
+            "and none of / \\ # ? % :"
+        )
+
+
+def _environment() -> dict[str, str]:
+    """wandb stages and caches a run's files in the home folder, where an offline run could not take them along."""
+    folder = Path(os.environ.get("WANDB_DIR") or ".").absolute() / "wandb"
+    return {"WANDB_DATA_DIR": str(folder), "WANDB_CACHE_DIR": str(folder / "cache"), **os.environ}
 
 
 def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Board"] = ()) -> bool:
@@ -36,6 +55,7 @@ def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Boar
             errors="replace",
             timeout=SECONDS + SECONDS_PER_RUN * len(runs),
             start_new_session=True,  # without a terminal, wandb cannot ask for a key
+            env=_environment(),
             check=False,
         )
     except subprocess.TimeoutExpired:
@@ -45,8 +65,9 @@ def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Boar
             say(result.stdout.strip().rpartition("\n")[2])
             return True
         cause = result.stderr.strip().rpartition("\n")[2] or f"exit code {result.returncode}"
+    remedy = "Run `wandb login`" if re.search("(?i)log ?in|api.key|auth|permission", cause) else "Mend that"
     warnings.warn(
-        f"wandb failed ({cause}). The results are safe on disk. Run `wandb login` or set WANDB_MODE=offline, "
+        f"wandb failed ({cause}). The results are safe on disk. {remedy} or set WANDB_MODE=offline, "
         "and repeat the command: finished runs are only published.",
         stacklevel=1,
     )

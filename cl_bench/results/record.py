@@ -51,6 +51,9 @@ class UnknownsInfo(Model):
 class ScenarioInfo(PluginInfo):
     fingerprint: str
     """Of what is taught and tested. In protocol 1 it also covers the unknowns."""
+    summary: str = ""
+    own_data: bool = False
+    """True if its data was given with `--data`."""
     online: bool = False
     """True if its experiences only mark the exams. Each then has the labels that first came in it."""
     classes: list[str]

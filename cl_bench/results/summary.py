@@ -48,7 +48,11 @@ def headline(record: Record) -> list[tuple[str, str]]:
     """The metrics, details and cost that are worth a line each."""
     metrics, cost = record.metrics, record.cost
     shares = {
+        "anytime accuracy": metrics.anytime_accuracy,
         "final accuracy": metrics.final_accuracy,
+        "accuracy on the old classes": metrics.old_accuracy,
+        "accuracy on the new classes": metrics.new_accuracy,
+        "new classes found": metrics.classes_found,
         "average incremental accuracy": metrics.average_incremental_accuracy,
         "pooled accuracy": metrics.pooled_accuracy,
         "balanced accuracy": metrics.balanced_accuracy,
@@ -59,6 +63,7 @@ def headline(record: Record) -> list[tuple[str, str]]:
     lines = [(name, f"{percent(value)}%") for name, value in shares.items() if value is not None]
     errors = {"squared error": metrics.mse, "SSIM": metrics.ssim, "PSNR": metrics.psnr}
     lines += [(name, number(value)) for name, value in errors.items() if value is not None]
+    lines += [] if cost.labels_asked is None else [("labels asked", f"{cost.labels_asked:,}")]
     lines += [(key, str(value)) for key, value in record.details.items() if len(str(value)) <= 40]
     if record.strategy.privileges:
         lines.append(("privileges", ", ".join(record.strategy.privileges)))
@@ -86,6 +91,21 @@ def stages(record: Record) -> tuple[list[str], list[list[str]]]:
             values = (step.base, step.new, step.all)
             row += [percent(value) if measure == "accuracy" else number(value, 1) for value in values]
     return header, rows
+
+
+def rounds(record: Record) -> tuple[list[str], list[list[str]]]:
+    header = ["round", "samples", "asked", "given a label", "of them right %", "new classes found so far"]
+    return header, [
+        [
+            f"{i}",
+            f"{r.samples:,}",
+            f"{r.asked:,}",
+            f"{r.learned:,}",
+            percent(r.correct / max(r.learned, 1)),
+            f"{r.found}",
+        ]
+        for i, r in enumerate(record.rounds, 1)
+    ]
 
 
 def _show_continuation(record: Record) -> None:
@@ -124,10 +144,15 @@ def show(record: Record, *, as_json: bool) -> None:
         say(place)
         return
     console().print()
-    if record.accuracy_matrix is not None:
+    if record.scenario.online:
+        exams = [(i, percent(stage.all)) for i, stage in enumerate(record.by_experience["accuracy"], 1)]
+        show_table(("exam", "accuracy %"), exams, title="On the classes seen so far", left=0)
+    elif record.accuracy_matrix is not None:
         _show_matrix(record, record.accuracy_matrix, "Accuracy (%)", percent)
     if record.reconstruction is not None:
         _show_matrix(record, record.reconstruction["mse"], "Squared error", lambda value: number(value, 2))
+    if record.rounds:
+        show_table(*rounds(record), title="Discovery", left=0)
     if record.parent is not None:
         _show_continuation(record)
     if "risk" in record.diagnostics:

@@ -2,8 +2,10 @@
 
 import io
 import json
+import os
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,12 @@ from PIL import Image
 
 from ..common.errors import one_line
 from ..common.hashing import digest
+from .curves import read_curves
 from .drawing import Picture
 from .record import FILE, Record, read_record
 from .report import gallery
 
+MAX_DELETED = 20  # times that one run can be deleted and published again
 MAX_SAMPLES = 100  # wandb shows no more under one key
 _RATES = ("auroc", "fpr95", "fpr95_unknown", "oscr", "detected", "false_rejects")
 
@@ -24,6 +28,27 @@ def _start(target: str, **settings: Any) -> Any:
     entity, _, project = target.rpartition("/")
     quiet = wandb.Settings(silent=True, console="off", init_timeout=60, x_disable_stats=True, x_disable_meta=True)
     return wandb.init(entity=entity or None, project=project, settings=quiet, **settings)
+
+
+def _start_as_one_of(ids: list[str], target: str, **settings: Any) -> Any:
+    """The server never takes the id of a deleted run again."""
+    try:
+        return _start(target, id=ids[0], **settings)
+    except wandb.Error as error:
+        if "deleted" not in str(error) or not ids[1:]:
+            raise
+    return _start_as_one_of(ids[1:], target, **settings)
+
+
+def _log_curves(run: Any, record: Record) -> None:
+    points = read_curves(record.folder)
+    for name in ("step", *dict.fromkeys(name for point in points for name in point.values)):
+        run.define_metric(f"train/{name.replace('*', '_')}", step_metric="train/step")
+    for point in points:
+        run.log(
+            _defined({f"train/{name.replace('*', '_')}": v for name, v in point.values.items()})
+            | {"train/step": point.step}
+        )
 
 
 def _defined(values: dict[str, Any]) -> dict[str, Any]:
@@ -63,31 +88,30 @@ def _figures(record: Record) -> dict[str, Any]:
         return "figures/" + re.sub(r"[^a-z0-9]+", "_", title.lower()).strip("_")[:60]
 
     pictures = gallery(record)
-    plots = [*pictures.curves, *pictures.plots, *(plot for group in pictures.scorers.values() for plot in group)]
+    plots = pictures.all_plots
     samples = {key(title): [image(one) for one in group[:MAX_SAMPLES]] for title, group in pictures.samples.items()}
     return {key(plot.title): image(plot) for plot in plots} | samples
 
 
 def log_run(target: str, record: Record, label: str | None) -> str:
-    name, tuning = label or record.strategy.name, record.examined_on != "test"
+    name, tuning = label or record.name, record.examined_on != "test"
     config = record.model_dump(
         mode="json", include={"strategy", "seed", "preset", "train", "overrides", "protocol", "config_hash"}
     )
     config["scenario"] = record.scenario.model_dump(mode="json", include={"name", "version", "config", "fingerprint"})
-    with (
-        _start(
-            target,
-            id=digest([f"{record.config_hash} {record.seed}".encode()]),  # so that a run published twice is there once
-            resume="allow",
-            name=f"{name} seed {record.seed}",
-            group=f"{record.scenario.name}/{name[:48]}/{record.config_hash}",
-            job_type="tuning" if tuning else "run",
-            config=config,
-        ) as run
-    ):
+    config |= {"policy": record.policy.model_dump(mode="json")} if record.policy else {}
+    # The id comes from the run, so that one that is published twice is there once.
+    ids = [digest([f"{record.config_hash} {record.seed}{f' {n}' if n else ''}".encode()]) for n in range(MAX_DELETED)]
+    folder, marker = Path(os.environ.get("WANDB_DIR") or ".") / "wandb", f".published-{digest([target.encode()])}"
+    if wandb.setup().settings.mode in ("offline", "dryrun") and any(folder.glob(f"offline-run-*-{ids[0]}/{marker}")):
+        return f"wandb is offline, and has this run already. `wandb sync` uploads what it wrote to {folder}"
+    group = f"{record.scenario.name}/{name[:48]}/{record.config_hash}"
+    settings = {"name": f"{name} seed {record.seed}", "group": group, "job_type": "tuning" if tuning else "run"}
+    with _start_as_one_of(ids, target, resume="allow", config=config, **settings) as run:
         if not (run.resumed and run.summary.get("published")):
             run.define_metric("experience")
             run.define_metric("*", step_metric="experience")
+            _log_curves(run, record)
             *steps, last = _history(record)
             for step in [*steps, last | _figures(record)]:
                 run.log(step)
@@ -99,6 +123,8 @@ def log_run(target: str, record: Record, label: str | None) -> str:
             run.log_artifact(artifact)
             prefix = "validation/" if tuning else ""  # kept out of every panel that ranks by the test figures
             run.summary.update({prefix + key: value for key, value in _defined(summary).items()} | {"published": True})
+        if run.offline:  # where `resume` is ignored
+            (Path(run.dir).parent / marker).touch()
         return _place(run)
 
 
@@ -126,13 +152,24 @@ def _place(run: Any) -> str:
     return f"Published: {run.url}"
 
 
+def _log_file(target: str, path: str, label: str | None) -> str:
+    return log_run(target, read_record(Path(path)), label)
+
+
 def main() -> None:
     work = json.load(sys.stdin)
-    try:
-        places = [log_run(work["project"], read_record(Path(run["path"])), run["label"]) for run in work["runs"]]
-        places += [log_boards(work["project"], work["boards"])] if work["boards"] else []
-    except Exception as error:
-        sys.exit(one_line(error))
+    jobs = [partial(_log_file, work["project"], **run) for run in work["runs"]]
+    jobs += [partial(log_boards, work["project"], work["boards"])] if work["boards"] else []
+    places, causes = [], []
+    for job in jobs:
+        try:
+            places.append(job())
+        except Exception as error:  # one run's fault does not stop the rest, unless nothing works at all
+            causes.append(one_line(error))
+            if len(causes) == 3 and not places:
+                break
+    if causes:
+        sys.exit(causes[0] + (f"; {len(places)} of {len(jobs)} were published" if places else ""))
     print(places[-1])
 
 

@@ -39,7 +39,10 @@ class SavedRun:
     def open(
         cls, record: Record, registry: Registry, device: torch.device, specs: Sequence[Configurable[Any]] = ()
     ) -> "SavedRun":
-        file, remedy = record.folder / checkpoint.FILE, "Restore it, or train the model again."
+        file, remedy = (
+            record.folder / checkpoint.FILE,
+            "Restore it, or delete it if it is there and repeat the command that trained it.",
+        )
         content = checkpoint.load(file, remedy, device)
         if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
             raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")

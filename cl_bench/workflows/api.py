@@ -15,7 +15,7 @@ from ..planning.configfile import ConfigFile
 from ..planning.options import flatten
 from ..planning.plan import Request, resolve
 from ..planning.registry import Registry
-from ..results.publish import publish
+from ..results.publish import check_project, publish
 from ..results.record import Record
 
 PathLike = str | os.PathLike[str]
@@ -118,9 +118,12 @@ def run(
         threads=threads,
         risk=risk,
     )
-    request = ConfigFile.read(None if config is None else Path(config)).apply(request)
+    file = ConfigFile.read(None if config is None else Path(config))
+    file.check_scenarios([getattr(scenario, "name", ""), *(entry.spec.name for entry in registry.entries(Scenario))])
+    request = file.apply(request)
+    check_project(wandb)
     with console.quiet(quiet):
-        record = runner.execute(prepare(resolve(request, registry)))
+        record = runner.execute(prepare(resolve(request, registry)), with_model=True)
         if wandb is not None:
             publish(wandb, runs=[record])
     return record

@@ -17,6 +17,7 @@ from ..interface.specs import Scenario
 from ..planning.plan import Request, resolve
 from ..results import reference
 from ..results.record import FILE, Record, ScenarioInfo, read_record
+from ..results.repeating import options_of
 from .api import load_registry
 
 FOLDER = "reproduced"
@@ -49,10 +50,6 @@ def find(name: str) -> Record:
 
 
 def request_for(record: Record, **machine: Any) -> Request:
-    """Every option is given, so that a default which has changed since does not matter."""
-    configs = {"strategy": record.strategy.config, "scenario": record.scenario.config, "train": record.full_train}
-    configs |= {f"scorer.{name}": result.config for name, result in record.open_set.items()}
-    configs |= {"policy": record.policy.config} if record.policy else {}
     return Request(
         policy=record.policy and record.policy.name,
         strategy=record.strategy.name,
@@ -60,7 +57,7 @@ def request_for(record: Record, **machine: Any) -> Request:
         seed=record.seed,
         preset=record.preset,
         scorers=list(record.open_set),
-        options={f"{prefix}.{key}": value for prefix, config in configs.items() for key, value in config.items()},
+        options=options_of(record),
         label=record.label,
         risk=record.diagnostics.get("risk", {}).get("experience"),
         tuning=record.examined_on != "test",

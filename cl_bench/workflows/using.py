@@ -92,7 +92,7 @@ def learn(
     if not request.data:
         raise UsageError("learn needs --data: a data set's name, a table, an .npz file or a folder of classes.")
     with console.quiet(quiet):
-        record = runner.execute(continuation(saved, request, registry))
+        record = runner.execute(continuation(saved, request, registry), with_model=True)
     warn_of_falls(record.old_classes)
     return record
 

@@ -12,6 +12,22 @@ from .mixture import Mixture
 SHOWN = 10
 
 
+def explain(index: int, entry: dict[str, Any]) -> str:
+    """Why the gate did what it did with an experience."""
+    did = f"Experience {index + 1} {'reused' if entry['reused'] else 'added'} component {entry['component']}"
+    if entry.get("forced"):
+        return f"{did}, as strategy.assignments says."
+    if "k" not in entry:
+        return f"{did}, as there was none yet."
+    nearest, threshold = int(np.argmin(entry["k"])), entry["threshold"]
+    evidence = f"its distance K from the nearest one, component {nearest}, is {entry['k'][nearest]:.3g}"
+    side = f"{'above' if entry['k'][nearest] > threshold else 'within'} the threshold of {threshold:.3g}"
+    if entry["reused"] and int(np.argmax(entry["probabilities"])) == len(entry["k"]):
+        return f"{did}, as strategy.max_components allows no more, though {evidence}, {side}."
+    chance = entry["probabilities"][entry["component"]]
+    return f"{did}: {evidence}, {side}. Weighing each sample by itself, the gate gave that choice {chance:.0%}."
+
+
 def figures(model: Mixture, evidence: Sequence[dict[str, Any]]) -> Iterator[cl_bench.Artifact]:
     k = np.full((len(model.components) + 1, len(evidence)), np.nan)
     for t, entry in enumerate(evidence):

@@ -5,7 +5,7 @@ from collections import Counter
 from ...common.errors import UsageError
 from ...common.wording import listed
 from ...interface.config import RecipeConfig
-from ...interface.specs import Scorer, Strategy
+from ...interface.specs import Policy, Scorer, Strategy
 from ...planning.configfile import FileEntry
 from ...planning.registry import Registry
 from ...results import reference
@@ -20,9 +20,7 @@ def entries(scenario: str, registry: Registry) -> dict[str, FileEntry]:
         names = listed(record.scenario.name for record in shipped)
         raise UsageError(f"--baselines needs a scenario that has a reference table: {names}. Name strategies instead.")
     usual, _ = Counter(map(_stream, records)).most_common(1)[0]
-    return {
-        record.label or record.strategy.name: _entry(record, registry) for record in records if _stream(record) == usual
-    }
+    return {record.name: _entry(record, registry) for record in records if _stream(record) == usual}
 
 
 def _stream(record: Record) -> str:
@@ -35,6 +33,8 @@ def _entry(record: Record, registry: Registry) -> FileEntry:
     parts = {"strategy": (registry.get(Strategy, record.strategy.name).spec.config, record.strategy.config)}
     for name, scored in record.open_set.items():
         parts[f"scorer.{name}"] = (registry.get(Scorer, name).spec.config, scored.config)
+    if record.policy is not None:
+        parts["policy"] = (registry.get(Policy, record.policy.name).spec.config, record.policy.config)
     options = {}
     for prefix, (config, values) in parts.items():
         defaults = config().model_dump(mode="json")
@@ -42,4 +42,4 @@ def _entry(record: Record, registry: Registry) -> FileEntry:
         for key, value in values.items():
             if follows[key] in record.overrides if key in follows else value != defaults[key]:
                 options[f"{prefix}.{key}"] = value
-    return FileEntry(record.strategy.name, list(record.open_set) or None, options)
+    return FileEntry(record.strategy.name, list(record.open_set) or None, options, record.policy and record.policy.name)

@@ -1,21 +1,24 @@
 """What `sweep` and `tune` print and publish. Each returns its exit code."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ...common.console import say, show_json, show_table
 from ...common.errors import UsageError
+from ...engine.folder import About
+from ...interface.specs import Scenario
 from ...planning.configfile import ConfigFile
 from ...planning.plan import Request
 from ...planning.registry import Registry
 from ...results import formats
 from ...results.formatting import number
 from ...results.leaderboard import rank
-from ...results.publish import publish
-from . import baselines, driver, grid, tuning
+from ...results.publish import check_project, publish
+from . import baselines, driver, grid, status, tuning
 
 DEFAULT_CONFIG = Path("sweep.toml")
 
@@ -34,25 +37,56 @@ class Settings:
     as_json: bool
     baselines: bool = False
     """Also run the rows of each scenario's reference table."""
+    policies: Sequence[str] = ()
+    slurm: Mapping[str, Any] = field(default_factory=dict)
+    """From the flags, over the config file's."""
 
     def pairs(self, config: Path | None) -> list[Request]:
         file = ConfigFile.read(config)
+        check_project(self.wandb)
+        file.check_scenarios([*self.scenarios, *(entry.spec.name for entry in Registry().entries(Scenario))])
         if not self.baselines:
-            return grid.pairs(self.base, self.strategies, self.scenarios, file)
+            return grid.pairs(self.base, self.strategies, self.scenarios, file, self.policies)
         requests, registry = [], Registry(self.base.plugins)
         for scenario in self.scenarios:
             table = baselines.entries(scenario, registry)
             names = list(dict.fromkeys([*table, *(self.strategies or file.entries)]))
-            requests += grid.pairs(self.base, names, [scenario], replace(file, entries=table | file.entries))
+            requests += grid.pairs(
+                self.base, names, [scenario], replace(file, entries=table | file.entries), self.policies
+            )
         return requests
 
-    def perform(self, requests: Sequence[Request]) -> driver.Outcome:
+    def perform(self, requests: Sequence[Request], *, dry: bool = False) -> driver.Outcome:
+        filed = ConfigFile.read(self.config if self.config and self.config.exists() else None).slurm
+        slurm = {**(filed or {}), **self.slurm} if self.slurm or filed is not None else None
         with redirect_stdout(sys.stderr):  # whatever a plugin prints
-            return driver.sweep(requests, self.seeds, self.jobs, self.scheduler)
+            return driver.sweep(requests, self.seeds, driver.Machines(self.jobs, self.scheduler, slurm), dry=dry)
 
 
-def sweep(settings: Settings) -> int:
-    outcome = settings.perform(settings.pairs(settings.config))
+def _show_plan(outcome: driver.Outcome, *, as_json: bool) -> None:
+    if as_json:
+        show_json({"runs": outcome.to_json(), "leaderboards": []})
+        return
+    rows = [
+        About.of(run.request).model_dump()
+        | {"state": run.status, "folder": str(run.path) if run.folder else "", "remark": run.message}
+        for run in outcome.runs
+    ]
+    status.show(rows)
+
+
+def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = False) -> int:
+    requests = settings.pairs(settings.config)
+    if assignments:
+        points = grid.parse_grid(assignments)
+        for key in (key for key in points[0] if key in settings.base.options):
+            raise UsageError(f"{key} is in both --set and --grid. Leave it out of one.")
+        with redirect_stdout(sys.stderr):
+            requests = grid.over(points, requests, Registry(settings.base.plugins))
+    outcome = settings.perform(requests, dry=dry)
+    if dry:
+        _show_plan(outcome, as_json=settings.as_json)
+        return 0
     records = outcome.records()
     boards = rank(records + outcome.diverged())
     if settings.as_json:
@@ -70,8 +104,10 @@ def tune(settings: Settings, assignments: Sequence[str], metric: str) -> int:
         raise UsageError(f"There is no metric {metric!r}. Choose from {', '.join(tuning.METRICS)}.")
     path = settings.config or DEFAULT_CONFIG
     ConfigFile.read(path if path.exists() else None)  # a file that the winner could not be added to is refused now
+    if len(settings.policies) > 1:
+        raise UsageError("tune takes one --policy at a time.")
     pairs = settings.pairs(settings.config if path.exists() else None)
-    candidates = tuning.candidates(pairs, tuning.parse_grid(assignments))
+    candidates = tuning.candidates(pairs, grid.parse_grid(assignments))
     outcome = settings.perform([request for candidate in candidates for request in candidate.requests])
     outcome.summarise()
     scored = list(zip(candidates, tuning.scores(candidates, outcome, metric), strict=True))

@@ -1,8 +1,7 @@
 """A sweep from start to end: survey, skip what is finished, run the rest, and say how it went."""
 
-import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,15 +9,15 @@ from typing import Any
 
 from ...common.console import say
 from ...common.errors import UsageError
-from ...common.files import writing
-from ...engine.folder import finished
+from ...engine.folder import LOG, About, finished, note_failure
 from ...engine.progress import Meter
 from ...planning.plan import Request, check_numbers
 from ...results.record import DIVERGED_FILE, Record, read_record
-from . import grid
+from . import grid, status
 from .cluster import Cluster
 from .grid import Run
 from .local import Local
+from .slurm import Slurm
 
 
 @dataclass(frozen=True)
@@ -33,13 +32,13 @@ class Outcome:
         """A finished run's record, under the label that this sweep gives it."""
         if run.status not in ("done", "already done"):
             return None
-        return read_record(_path(run)).model_copy(update={"label": run.request.label})
+        return read_record(run.path).model_copy(update={"label": run.request.label})
 
     def records(self) -> list[Record]:
         return [record for run in self.runs if (record := self.record(run)) is not None]
 
     def diverged(self) -> list[Record]:
-        files = ((run, _path(run) / DIVERGED_FILE) for run in self.runs if run.status == "failed")
+        files = ((run, run.path / DIVERGED_FILE) for run in self.runs if run.status == "failed")
         return [
             read_record(file).model_copy(update={"label": run.request.label}) for run, file in files if file.exists()
         ]
@@ -49,9 +48,11 @@ class Outcome:
             {
                 "strategy": run.request.label or run.request.strategy,
                 "scenario": run.request.scenario,
+                "policy": run.request.policy,
+                "options": About.of(run.request).options,
                 "seed": None if run.folder is None else run.request.seed,
                 "status": run.status,
-                "folder": None if run.folder is None else str(_path(run)),
+                "folder": None if run.folder is None else str(run.path),
                 "message": run.message,
             }
             for run in self.runs
@@ -67,26 +68,43 @@ class Outcome:
             say(line)
 
 
-def _path(run: Run) -> Path:
-    return run.request.out.expanduser() / (run.folder or "")
-
-
 def _as_found(run: Run) -> Run:
     try:
-        return run if run.folder is None or finished(_path(run)) is None else replace(run, status="already done")
+        return run if run.folder is None or finished(run.path) is None else replace(run, status="already done")
     except UsageError as error:
         return replace(run, status="failed", message=str(error))
 
 
-def sweep(requests: Sequence[Request], seeds: int, jobs: int, scheduler: str | None) -> Outcome:
+@dataclass(frozen=True)
+class Machines:
+    """Where a sweep runs."""
+
+    jobs: int = 1
+    scheduler: str | None = None
+    slurm: Mapping[str, Any] | None = None
+
+    def open(self, out: Path, *, dry: bool) -> Local | Cluster:
+        if self.scheduler is not None and self.slurm is not None:
+            raise UsageError(
+                "Give --scheduler for a cluster that runs already, or Slurm's settings to start one. Not both."
+            )
+        if self.jobs != 1 and (self.scheduler is not None or self.slurm is not None):
+            raise UsageError("--jobs is for local processes. On a cluster, the workers decide how many run at once.")
+        if self.slurm is not None and not dry:
+            return Slurm(self.slurm, out)
+        return Local(self.jobs) if self.scheduler is None else Cluster(self.scheduler)
+
+
+def sweep(requests: Sequence[Request], seeds: int, machines: Machines, *, dry: bool = False) -> Outcome:
+    """With `dry`, nothing is trained or written."""
     grid.check_size(len(requests) * seeds)
     check_numbers(requests[0])
-    if scheduler is not None and jobs != 1:
-        raise UsageError("--jobs is for local processes. With --scheduler, the workers decide how many run at once.")
-    with closing(Local(jobs) if scheduler is None else Cluster(scheduler)) as executor:
+    with closing(machines.open(requests[0].out, dry=dry)) as executor:
         runs = [_as_found(run) for run in grid.with_seeds(executor.survey(requests), seeds)]
         if all(run.status == "left out" for run in runs):
             raise UsageError(f"No pair can work. {runs[0].pair}: {runs[0].message}")
+        if dry:
+            return Outcome(runs)
         # Two entries with the same options are one run.
         todo = {run.folder: run for run in reversed(runs) if run.status == "to do"}
         results = _perform(executor, [run for run in runs if todo.get(run.folder) is run])
@@ -100,16 +118,21 @@ def _perform(executor: Local | Cluster, runs: list[Run]) -> dict[Path | None, Ru
     if not runs:
         return results
     out = runs[0].request.out.expanduser()
-    with writing(out):
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    say(f"{len(runs)} runs to do.")
+    status.announce(out, runs)
+    say(f"{len(runs)} runs to do. `cl-bench status {out}` shows how they stand.")
     meter = Meter([1] * len(runs), lines=False)
     with closing(executor.perform(runs)) as finishing:
         for count in range(1, len(runs) + 1):
             with meter.showing(f"{count - 1} of {len(runs)} runs"):
                 asked, run = next(finishing)
                 meter.reach(count)
+            if run.status == "sent back":
+                run = replace(run, status="failed")
+            elif run.status == "failed":
+                note_failure(asked.path, asked.request, run.message)
+                run = replace(run, message=f"{run.message} Its log is {asked.path / LOG}")
+            elif run.status == "left out":
+                status.announce(out, [run])
             results[asked.folder] = run
             left = f", {meter.left}" if count < len(runs) else ""
             say(f"[{count}/{len(runs)}] {run}: {run.status}{left}. {run.message}".rstrip())

@@ -1,14 +1,17 @@
 """Running a sweep in processes on this machine."""
 
 import queue
+import tempfile
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from pathlib import Path
 
 from ...planning.plan import Request
 from ..api import load_registry
 from . import grid
 from .grid import Run
+from .snapshot import Snapshot
 from .worker import Worker
 
 
@@ -22,9 +25,14 @@ def spread(device: str, jobs: int, gpus: int) -> list[str]:
 class Local:
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
+        self._scratch = tempfile.TemporaryDirectory(prefix="cl-bench-")
 
     def survey(self, requests: Sequence[Request]) -> list[Run]:
-        return grid.survey(requests, load_registry(requests[0].plugins))
+        registry = load_registry(requests[0].plugins)
+        self._frozen, self._paths = Snapshot.take(requests[0].plugins, registry).unpack(
+            Path(self._scratch.name), requests[0]
+        )
+        return grid.survey(requests, registry)
 
     def perform(self, runs: Sequence[Run]) -> Generator[tuple[Run, Run], None, None]:
         """Yield each run as it was asked for and as it ended."""
@@ -36,7 +44,7 @@ class Local:
 
             choose_device(device)
             gpus = torch.cuda.device_count()
-        slots = [(Worker(), name) for name in spread(device, min(self._jobs, len(runs)), gpus)]
+        slots = [(Worker(self._paths), name) for name in spread(device, min(self._jobs, len(runs)), gpus)]
         idle: queue.Queue[tuple[Worker, str]] = queue.Queue()
         for slot in slots:
             idle.put(slot)
@@ -44,7 +52,10 @@ class Local:
         def do(run: Run) -> Run:
             worker, name = idle.get()
             try:
-                return worker.do(replace(run, request=replace(run.request, device=name)))
+                result = worker.do(
+                    replace(run, request=replace(run.request, device=name, plugins=self._frozen.plugins))
+                )
+                return replace(result, request=run.request)
             finally:
                 idle.put((worker, name))
 
@@ -59,3 +70,4 @@ class Local:
 
     def close(self) -> None:
         """Its processes end with `perform`."""
+        self._scratch.cleanup()

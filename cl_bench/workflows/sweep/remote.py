@@ -1,72 +1,95 @@
-"""What a dask worker does. It keeps unfinished runs in its own cache folder, and shares no disk with the client."""
+"""What a dask worker does. If it shares no disk with the client, it keeps unfinished runs in its own cache folder."""
 
-import asyncio
+import pickle
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ...common.console import quiet
 from ...common.errors import RunError, UsageError
-from ...common.files import atomic
-from ...common.hashing import digest
 from ...data.cache import cache_dir
+from ...engine.folder import FAILURE, LOG
 from ...planning.plan import Request
 from ...planning.registry import Registry
+from ...results import curves
 from ...results.record import DIVERGED_FILE
 from . import grid
 from .grid import Run
+from .snapshot import Snapshot
 from .worker import Worker
 
 Files = Mapping[str, bytes]
+T = TypeVar("T")
 
 
-def _here(request: Request, plugins: Files) -> Request:
-    """The request, with this machine's folders and its own copy of each plugin file."""
-    paths = [cache_dir() / "plugins" / digest([source]) / Path(name).name for name, source in plugins.items()]
-    for path, source in zip(paths, plugins.values(), strict=True):
-        with atomic(path) as file:
-            file.write(source)
-    return replace(request, plugins=paths, out=cache_dir() / "runs", downloads=False)
+@dataclass(frozen=True)
+class Call:
+    """Unpickling it makes the call. The scheduler passes it on as bytes, and so needs no cl-bench."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _answer, (self.function, self.arguments)
 
 
-def _survey(requests: Sequence[Request], plugins: Files) -> list[Run] | str:
-    """The runs as this worker sees them, or what it lacks."""
-    try:
-        with quiet():
-            local = [_here(request, plugins) for request in requests]
-            runs = grid.survey(local, Registry(local[0].plugins))
-    except (UsageError, RunError) as error:
-        return str(error)
-    return [replace(run, request=request) for run, request in zip(runs, requests, strict=True)]
+def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
+    return pickle.dumps(function(*arguments))
 
 
-async def survey(requests: Sequence[Request], plugins: Files) -> list[Run] | str:
-    """In a thread, as the worker's event loop has to go on answering the scheduler."""
-    return await asyncio.to_thread(_survey, requests, plugins)
+def _here(request: Request, snapshot: Snapshot, token: Path | None = None) -> tuple[Request, list[str]]:
+    """The request, with this machine's folders. `token` is a file that the client has put into its own `--out`."""
+    request, paths = replace(snapshot, homes={}).unpack(cache_dir() / "plugins", request)
+    return replace(
+        request, out=token.parent if token and token.exists() else cache_dir() / "runs", downloads=False
+    ), paths
 
 
-def perform(run: Run, plugins: Files) -> tuple[Run, Files]:
-    """Do a run in a process of its own, and return all the files of its folder."""
+def _in_a_process(paths: Sequence[str], work: Callable[[Worker], T]) -> T:
+    """It is ended if the task is cancelled."""
     import distributed
 
-    request = _here(run.request, plugins)
     host = distributed.get_worker()
     task = host.state.tasks[host.get_current_task()]
-    worker = Worker()
+    worker = Worker(paths)
     with ThreadPoolExecutor(1) as pool:
         try:
-            future = pool.submit(worker.do, replace(run, request=request))
+            future = pool.submit(work, worker)
             while not wait([future], 0.2).done and task.state != "cancelled":
                 pass
         finally:
             worker.close()
-    result = replace(future.result(), request=run.request)
-    if result.folder is None:
+    return future.result()
+
+
+def _survey(requests: Sequence[Request]) -> list[Run] | str:
+    try:
+        with quiet():
+            return grid.survey(requests, Registry(requests[0].plugins))
+    except (UsageError, RunError) as error:
+        return str(error)
+
+
+def survey(requests: Sequence[Request], snapshot: Snapshot) -> list[Run] | str:
+    """The runs as this worker sees them, or what it lacks."""
+    first, paths = _here(requests[0], snapshot)
+    local = [replace(request, plugins=first.plugins, out=first.out, downloads=False) for request in requests]
+    runs = _in_a_process(paths, lambda worker: worker.call(_survey, local))
+    return runs if isinstance(runs, str) else [replace(run, request=r) for run, r in zip(runs, requests, strict=True)]
+
+
+def perform(run: Run, snapshot: Snapshot, token: Path) -> tuple[Run, Files]:
+    """Do a run in a process of its own, and return the files of its folder that the client does not have."""
+    request, paths = _here(run.request, snapshot, token)
+    result = _in_a_process(paths, lambda worker: worker.do(replace(run, request=request)))
+    folder, result = result.path, replace(result, request=run.request)
+    if request.out == token.parent:
         return result, {}
-    folder = request.out / result.folder
-    files = folder.rglob("*") if result.status == "done" else [folder / "run.log", folder / DIVERGED_FILE]
+    traces = (LOG, FAILURE, DIVERGED_FILE, curves.FILE)
+    files = folder.rglob("*") if result.status == "done" else (folder / name for name in traces)
     shown = (file for file in files if file.is_file() and not file.name.startswith("."))
     return result, {file.relative_to(folder).as_posix(): file.read_bytes() for file in shown}
 

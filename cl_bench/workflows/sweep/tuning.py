@@ -1,8 +1,6 @@
 """`tune`: a grid search on validation data, whose winner becomes an entry of a config file."""
 
 import itertools
-import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,14 +13,13 @@ from ...common.errors import RunError, UsageError
 from ...common.files import write_text
 from ...common.wording import text
 from ...planning.configfile import ENTRIES
-from ...planning.options import parse_assignments, read_toml
+from ...planning.options import read_toml
 from ...planning.plan import Request
 from ...results.record import Record
-from . import grid
 from .driver import Outcome
 
-METRICS = ("accuracy", "auroc")
-_TUNABLE = ("strategy.", "scorer.")
+METRICS = ("accuracy", "anytime_accuracy", "auroc")
+_TUNABLE = ("strategy.", "scorer.", "policy.")
 
 
 @dataclass(frozen=True)
@@ -38,24 +35,11 @@ class Candidate:
         return " ".join(f"{key}={value}" for key, value in self.point.items())
 
 
-def parse_grid(assignments: Sequence[str]) -> list[dict[str, str]]:
-    """Every combination. Commas part the values, except within brackets."""
-    axes = {}
-    for key, values in parse_assignments(assignments, "--grid").items():
-        if not key.startswith(_TUNABLE):
-            raise UsageError(
-                f"--grid takes strategy. and scorer. keys, not {key}: the rest is equal for all strategies."
-            )
-        axes[key] = list(dict.fromkeys(filter(None, map(str.strip, re.findall(r"\s*\[[^\]]*\]|[^,]+", values)))))
-        if not axes[key]:
-            raise UsageError(f"--grid {key} has no values. Give some, as in {key}=0.001,0.0003.")
-    if len(axes) < len(assignments):
-        raise UsageError("--grid names a key twice. Give all its values at once, with commas between them.")
-    grid.check_size(math.prod(map(len, axes.values())))
-    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-
-
 def candidates(pairs: Sequence[Request], points: Sequence[dict[str, str]]) -> list[Candidate]:
+    for key in (key for key in points[0] if not key.startswith(_TUNABLE)):
+        raise UsageError(
+            f"tune takes strategy. and scorer. keys, and policy. ones, not {key}: the rest is equal for all strategies."
+        )
     by_entry: dict[str, list[Request]] = {}
     for request in pairs:
         by_entry.setdefault(request.label or str(request.strategy), []).append(request)
@@ -74,6 +58,10 @@ def _value(record: Record, metric: str) -> float:
         if value is None:
             raise UsageError("--metric auroc needs a scorer, and far unknowns that have training data to tune on.")
         return value
+    if metric == "anytime_accuracy":
+        if record.metrics.anytime_accuracy is None:
+            raise UsageError("--metric anytime_accuracy needs an online scenario.")
+        return record.metrics.anytime_accuracy
     return -(record.metrics.mse or 0) if record.metrics.final_accuracy is None else record.metrics.final_accuracy
 
 
@@ -98,10 +86,14 @@ def section(candidate: Candidate, record: Record) -> dict[str, Any]:
     if request.scorers is not None or any(key.startswith("scorer.") for key in request.options):
         entry["scorers"] = list(record.open_set)
     for key in (key for key in request.options if key.startswith(_TUNABLE)):
-        kind, *middle, name = key.split(".")
-        value = (record.open_set[middle[0]] if middle else record.strategy).config[name]
+        kind, *path = key.split(".")
         table = entry.setdefault(kind, {})
-        (table.setdefault(middle[0], {}) if middle else table)[name] = text(value) if value is None else value
+        part = record.open_set[path[0]] if kind == "scorer" else getattr(record, kind)
+        table, name = (table.setdefault(path[0], {}), path[1]) if kind == "scorer" else (table, path[0])
+        value = part.config.get(name, request.options[key])  # the key may be an alias
+        table[name] = text(value) if value is None or isinstance(value, dict) else value
+    if request.policy is not None:
+        entry.setdefault("policy", {})["name"] = request.policy
     return entry
 
 
