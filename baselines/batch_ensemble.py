@@ -29,9 +29,10 @@ class BatchEnsemble(cl_bench.Method):
         if context.num_labels is None:
             vae = MemberVAE(context.train.backbone, shape, *config.vae(labelled=False))
             make_rank_one(vae, config.speed)
-            return cl_bench.Learner(
-                model=Autoencoders(vae, shape), plugins=[self], criterion=lambda loss, _: loss.mean()
-            )
+            ensemble = Autoencoders(vae, shape)
+            for reader in (vae.encoder, ensemble.router.features):
+                networks.blind(reader, context.target_channels)
+            return cl_bench.Learner(model=ensemble, plugins=[self], criterion=lambda loss, _: loss.mean())
         first = context.backbone(width=config.width, multi_head=False)
         make_rank_one(first.get_submodule("body"), config.speed)
         model = networks.task_aware(Classifiers, context.task_labels)(first, shape)

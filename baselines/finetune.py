@@ -5,11 +5,13 @@ from typing import Any
 from pydantic import Field
 
 import cl_bench
+from cl_bench import networks
+
+from .generative import Autoencoding
 
 
-@cl_bench.strategy("finetune", offers=("classify", "embed"))
-class Finetune(cl_bench.Method):
-    """The floor: train on each experience, and do nothing to remember."""
+class Plain(cl_bench.Method):
+    """The scenario's backbone, at any width."""
 
     class Options(cl_bench.RecipeConfig):
         width: float = Field(default=1.0, ge=0.1, le=16, description="The factor on the size of each hidden layer.")
@@ -18,6 +20,22 @@ class Finetune(cl_bench.Method):
         return self.context.backbone(width=self.config.width)
 
 
+@cl_bench.strategy("finetune", needs=(), offers=("classify", "embed", "reconstruct"))
+class Finetune(Plain):
+    """The floor: train on each experience, and do nothing to remember."""
+
+    def learner(self) -> cl_bench.Learner:
+        """For translation, it is one VAE like those of the generative methods."""
+        context = self.context
+        if not context.target_channels:
+            return super().learner()
+        from .models.ensemble import MemberVAE
+
+        vae = MemberVAE(context.train.backbone, context.input_shape, *Autoencoding().vae(labelled=False))
+        networks.blind(vae.encoder, context.target_channels)
+        return cl_bench.Learner(model=vae, plugins=[self], criterion=lambda loss, _: loss.mean())
+
+
 @cl_bench.strategy("joint", needs=("labels", "past_data"), offers=("classify", "embed"))
-class Joint(Finetune):
+class Joint(Plain):
     """The ceiling: train on all the data so far."""

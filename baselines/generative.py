@@ -76,6 +76,8 @@ class GenerativeReplay(cl_bench.Method):
         model: Any = self.make_model() if context.num_labels else self.make_generator()
         self._model = model.to(context.device)
         self._generator = self._generator_of(self._model)
+        if context.target_channels:
+            networks.blind(self._generator.encoder, context.target_channels)
         self._optimizers = self._generator.make_optimizers(rate)
         if context.num_labels:
             plugins = [self, networks.Schedule(context.train.schedule, others=self._optimizers)]
@@ -160,4 +162,9 @@ class GenerativeReplay(cl_bench.Method):
         x, y = self._model.sample(SHOWN) if self.context.num_labels else (self._model.generate(SHOWN), None)
         if x.ndim == 4:
             title, captions = ("Replay", []) if y is None else ("Replay (label)", list(map(str, y.tolist())))
-            yield cl_bench.Artifact(name="replay", title=title, values=x.cpu().numpy(), captions=captions)
+            yield cl_bench.Artifact(
+                name="replay",
+                title=title,
+                values=x[:, -self.context.target_channels :].cpu().numpy(),
+                captions=captions,
+            )

@@ -7,14 +7,14 @@ from pydantic import Field
 import cl_bench
 from cl_bench import data
 
-from .finetune import Finetune
+from .finetune import Plain
 
 
 @cl_bench.strategy("replay", offers=("classify", "embed"))
-class Replay(Finetune):
+class Replay(Plain):
     """Experience replay from a reservoir (Chaudhry et al. 2019)."""
 
-    class Options(Finetune.Options):
+    class Options(Plain.Options):
         replay_ratio: float = Field(
             default=1.0, gt=0, le=100, description="The number of stored samples in a step for each new one."
         )

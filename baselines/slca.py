@@ -46,6 +46,11 @@ class SLCA(AmongNewClasses):
         gaussians.update(*features_of(strategy))
         factors = torch.linalg.cholesky(gaussians.shrunk(1e-3))
         targets = torch.arange(len(factors), device=factors.device).repeat_interleave(DRAWS)
+        if self.config.alignment_epochs:  # the loss ignores the scale of the logits, but small ones get huge steps
+            with torch.no_grad():
+                scale = gaussians.means.norm() / 2 / head(gaussians.means)[:, gaussians.labels].norm().clamp(min=1e-9)
+                for weights in head.parameters():
+                    weights *= scale.clamp(min=1)
         optimizer = torch.optim.SGD(head.parameters(), RATE, momentum=0.9, weight_decay=5e-4)
         for _ in range(self.config.alignment_epochs):
             noise = torch.randn(len(factors), DRAWS, factors.shape[1], device=factors.device)

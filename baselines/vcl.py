@@ -6,6 +6,7 @@ training is undone before the next experience, so that no sample counts twice.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -86,7 +87,7 @@ class VCL(cl_bench.Method):
 
     def setup(self) -> None:
         self.coreset = data.Buffer(capacity=2**62)  # it grows with every experience
-        self.before_coreset: dict[str, Tensor] = {}
+        self.without_coreset: dict[str, Tensor] = {}
         self._multi_head = self.context.task_labels if self.config.multi_head is None else self.config.multi_head
 
     def make_model(self) -> nn.Module:
@@ -97,9 +98,13 @@ class VCL(cl_bench.Method):
         network = self.context.backbone(multi_head=self._multi_head)
         return networks.task_aware(BayesianNet, self._multi_head)(network, self.config)
 
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Format 1 has a name for the weights that Avalanche takes for a callback's."""
+        super().load_state_dict({key.replace("before_coreset", "without_coreset"): part for key, part in state.items()})
+
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
-        if self.before_coreset:
-            strategy.model.load_state_dict(self.before_coreset)
+        if self.without_coreset:
+            strategy.model.load_state_dict(self.without_coreset)
         if self.config.coreset == "none":
             return
         x, y, task = next(data.batches(strategy.adapted_dataset, len(strategy.adapted_dataset), torch.device("cpu")))
@@ -127,7 +132,7 @@ class VCL(cl_bench.Method):
             part.become_prior()
         if len(self.coreset) < 2:
             return
-        self.before_coreset = {name: value.clone() for name, value in model.state_dict().items()}
+        self.without_coreset = {name: value.clone() for name, value in model.state_dict().items()}
         optimizer = networks.adam(model.parameters(), CORESET_LR)
         for _ in range(self.config.coreset_steps):
             x, y, task = self.coreset.sample(strategy.train_mb_size, strategy.device)

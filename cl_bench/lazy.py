@@ -6,27 +6,16 @@ Examples:
     tensor([0., 2.])
 """
 
-from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING
 
+from .common.libraries import stand_in
+
 __all__ = ["functional", "torch"]
-
-
-def _stand_in(name: str) -> ModuleType:
-    # `lazy_loader.load` would put it in `sys.modules`, where scipy and matplotlib look for torch and so wake it.
-    def find(attribute: str) -> object:
-        if attribute.startswith("__"):  # which tools ask of every object
-            raise AttributeError(attribute)
-        return getattr(import_module(name), attribute)
-
-    module = ModuleType(name)
-    vars(module)["__getattr__"] = find
-    return module
 
 
 if TYPE_CHECKING:
     import torch
     from torch.nn import functional
 else:
-    torch, functional = _stand_in("torch"), _stand_in("torch.nn.functional")
+    # `lazy_loader.load` would put it in `sys.modules`, where scipy and matplotlib look for torch and so wake it.
+    torch, functional = stand_in("torch"), stand_in("torch.nn.functional")

@@ -117,7 +117,7 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         presets = {
             "smoke": standard | sizes(40 * classes, 10 * classes) | {"train.epochs": 2},
             "standard": standard,
-            "paper": standard | {"train.epochs": 50},
+            "paper": standard | {"train.epochs": 50} | ({"train.backbone": "resnet32"} if classes > 10 else {}),
         }
         yield scenario(
             f"discover-{name}", title, config=NamedConfig, build=functools.partial(_named, name), presets=presets

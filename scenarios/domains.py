@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, field_validator
@@ -48,6 +49,10 @@ class MsfirConfig(MsfircConfig):
     order: tuple[Domain, ...] = _order(MSFIRC[:-1])
 
 
+class EdgesConfig(MsfircConfig):
+    order: tuple[Domain, ...] = _order(("mnist", "fashion", "cifar10"))
+
+
 class DigitsConfig(Sized):
     order: tuple[DigitsDomain, ...] = Field(
         default=("digits", "inverted", "scrambled", "rotated"),
@@ -78,7 +83,7 @@ def _stream(domains: Iterator[tuple[str, ArrayData]], task_labels: bool = False)
     return Stream(experiences, classes, task_labels=task_labels)
 
 
-def build_msfirc(config: MsfircConfig, sources: Sources) -> Stream:
+def _msfirc_domains(config: MsfircConfig, sources: Sources) -> Iterator[tuple[str, ArrayData]]:
     from cl_bench.data import resize
 
     from . import transforms
@@ -92,7 +97,19 @@ def build_msfirc(config: MsfircConfig, sources: Sources) -> Stream:
         "ifashion": transforms.invert,
         "rmnist": transforms.mirror if config.mirror else transforms.rotate(config.rotation),
     }
-    return _stream((domain, loaded[names[domain]].map(change.get(domain, transforms.keep))) for domain in config.order)
+    return ((domain, loaded[names[domain]].map(change.get(domain, transforms.keep))) for domain in config.order)
+
+
+def build_msfirc(config: MsfircConfig, sources: Sources) -> Stream:
+    return _stream(_msfirc_domains(config, sources))
+
+
+def build_edges(config: EdgesConfig, sources: Sources) -> Stream:
+    from .transforms import with_edges
+
+    return replace(
+        _stream((name, data.map(with_edges)) for name, data in _msfirc_domains(config, sources)), target_channels=3
+    )
 
 
 def build_digits(config: DigitsConfig, sources: Sources) -> Stream:
@@ -133,6 +150,18 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         presets={
             "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
             "standard": sizes(12_000, 3_000) | budget("conv", 4, 64) | RECIPE,
+            "paper": budget("conv-large", 20, 64),
+        },
+    )
+    yield cl_bench.Scenario(
+        name="translate-edges",
+        summary="From edges to images, for one domain after another, examined on paired error (after Ye and Bors 2021)",
+        config=EdgesConfig,
+        build=build_edges,
+        labels=False,
+        presets={
+            "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
+            "standard": sizes(6_000, 1_000) | budget("conv", 4, 64) | RECIPE,
             "paper": budget("conv-large", 20, 64),
         },
     )

@@ -125,10 +125,11 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
                     "paper": whole | {"train.backbone": paper},
                 },
             )
+    shared: dict[str, Any] = own.SHARED | {"presets": {"smoke": {}, "standard": {}, "paper": {}}, "scorers": ("msp",)}
     yield cl_bench.Scenario(
         name="online",
         summary="Your own data in one pass, with no signal of a boundary (one --data)",
         config=OwnConfig,
         build=_own,
-        **own.SHARED | {"presets": {}, "scorers": ("msp",)},
+        **shared,
     )

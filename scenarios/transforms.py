@@ -42,3 +42,15 @@ def permute(seed: int) -> Transform:
         return x.reshape(*x.shape[:2], len(order)).take(order, axis=2).reshape(x.shape)
 
     return transform
+
+
+def with_edges(x: Images) -> Images:
+    """Put a drawing of each image's edges before its channels: where Sobel's gradient is strongest, in white."""
+    from scipy import ndimage
+
+    grey = np.pad(x.sum(1, dtype=np.int32), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    kernel = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]])
+    strength = sum(ndimage.correlate(grey, k[None])[:, 1:-1, 1:-1] ** 2 for k in (kernel, kernel.T))
+    ordered = np.sort(strength.reshape(len(x), -1))
+    edges = strength > ordered[:, ordered.shape[1] * 4 // 5, None, None]
+    return np.concatenate([255 * edges[:, None].astype(np.uint8), x], 1)

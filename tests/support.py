@@ -5,18 +5,20 @@ import functools
 import json
 import time
 import warnings
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import psutil
 import soundfile
 import torch
 from PIL import Image
 
 import cl_bench
+from cl_bench.common.libraries import import_avalanche
 from cl_bench.data import Experience, Sources, Stream
 from cl_bench.engine import checkpoint
-from cl_bench.engine.devices import import_avalanche
 from cl_bench.interface.config import Train
 from cl_bench.planning.registry import Registry
 
@@ -232,3 +234,94 @@ def write_cub(root, classes=40):
     (root / "images.txt").write_text("".join(f"{i + 1} {name}\n" for i, name in enumerate(names)))
     (root / "train_test_split.txt").write_text("".join(f"{i + 1} {int(i % 6 < 4)}\n" for i in range(len(names))))
     return root
+
+
+WORDS = """
+import zlib
+import cl_bench
+from cl_bench.lazy import torch
+
+def build(name):
+    class Words(torch.nn.Module):
+        def forward(self, texts):
+            seeds = [[zlib.crc32(word.encode()) for word in text.lower().split() or [""]] for text in texts]
+            draw = lambda seed: torch.randn(24, generator=torch.Generator().manual_seed(seed))
+            return torch.stack([torch.stack([draw(seed) for seed in row]).mean(0) for row in seeds])
+    return Words()
+
+@cl_bench.hookimpl
+def cl_bench_encoders():
+    yield cl_bench.Encoder(name="words", summary="A bag of words", build=build, medium="text")
+"""
+
+
+def word_encoder():
+    """The settings of a run on text that needs no download."""
+    Path("words.py").write_text(WORDS)
+    return {"plugins": "words.py", "options": {"scenario.encoder": "words"}}
+
+
+def queries(topics, each=40, seed=0):
+    """A frame of `text` and `label`. Each topic has words of its own."""
+    noise = np.random.default_rng(seed)
+    rows = [
+        (" ".join([topic, topic, *(f"{topic}{i}" for i in noise.integers(0, 6, 2)), f"w{noise.integers(999)}"]), topic)
+        for _ in range(each)
+        for topic in topics
+    ]
+    return pd.DataFrame(rows, columns=["text", "label"])
+
+
+def machines(states=("idle", "loaded", "worn"), each=60, seed=0):
+    """A frame with an id, numbers, a category and a label. A state has the same centre in every frame."""
+    noise, rows = np.random.default_rng(seed), []
+    for state in states:
+        centre = np.random.default_rng(list(state.encode())).normal(0, 6, 4)
+        for values in (centre + noise.normal(size=(each, 4))).round(2):
+            rows.append((*values, noise.choice(["north", "south"]), state))
+    frame = pd.DataFrame(rows, columns=["heat", "noise", "power", "drift", "site", "label"]).sample(
+        frac=1, random_state=0
+    )
+    return frame.assign(id=range(1000, 1000 + len(frame))).reset_index(drop=True)
+
+
+def saved(frame, name):
+    frame.to_csv(name, index=False)
+    return name
+
+
+def own(data, strategy=None, **rest):
+    """A run on the user's own data, with every default."""
+    return cl_bench.run(strategy, data=data, **{"quiet": True, "device": "cpu", **rest})
+
+
+VIT_FILE = "test_vit.r160_in1k.safetensors"
+
+
+def tiny_vit():
+    """Write the random weights of timm's smallest ViT, and return the options that make it the backbone."""
+    import safetensors.torch
+    import timm
+
+    safetensors.torch.save_file(timm.create_model("test_vit", num_classes=0).state_dict(), VIT_FILE)
+    return {"train.backbone": f"timm:{VIT_FILE}", "scenario.image_size": 32}
+
+
+def built_in(kind):
+    return [entry.spec.name for entry in Registry().entries(kind) if entry.plugin.distribution == "cl-bench"]
+
+
+_SMALL = {
+    "patch-lda": {"strategy.filters": 8},
+    "ewc": {"strategy.fisher_samples": 8},
+    "gdumb": {"strategy.epochs": 1},
+    "openpixelvae": {"strategy.pixel_channels": 3, "strategy.pixel_levels": 2},
+    "slca": {"strategy.alignment_epochs": 1},
+    "vcl": {"strategy.test_samples": 2},
+    "ranpac": {"strategy.projections": 50},
+}
+
+
+def small(strategy):
+    """The options with which a built-in strategy runs quickly."""
+    return tiny_vit() if strategy == "l2p" else _SMALL.get(strategy, {})

@@ -18,7 +18,7 @@ def command(
         Option(
             "--format",
             metavar="NAME",
-            help="table, markdown, csv, json, latex or html; pdf or png for figures. Default: by the suffix of --output.",
+            help="table, markdown, csv, json, latex or html; pdf or png for figures. Default: by --output's suffix.",
         ),
     ] = None,
     output: flags.Output = None,
@@ -47,7 +47,7 @@ def command(
         Option(
             "--figure",
             metavar="A,B",
-            help="What to plot: stream, first, labels, flops, memory, time, components or an option's key. Default: all.",
+            help="What to plot: stream, first, labels, flops, memory, time, components or an option's key.",
         ),
     ] = None,
     wandb: flags.Wandb = None,
@@ -72,9 +72,7 @@ def command(
     found = collect(folders) if folders else []
     records = selection.latest(found) if across and not all_versions else found
     if len(records) < len(found):
-        say(
-            f"Runs of a strategy's earlier versions are left out: {len(found) - len(records)}. --all-versions shows them."
-        )
+        say(f"Runs of earlier versions are left out: {len(found) - len(records)}. --all-versions shows them.")
     boards = reference.rank(records, scorer) if with_reference else leaderboard.rank(records, scorer)
     boards = selection.choose(boards, names, new_names)
     table = Across.of(boards, metrics, ranked=not names) if across else None

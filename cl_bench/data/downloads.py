@@ -47,8 +47,8 @@ def download(spec: Dataset, folder: Path, data_dir: Path) -> Path:
         except (OSError, RuntimeError, HTTPException, EOFError) as error:
             raise UsageError(
                 f"The data set {spec.name} is not in {data_dir}, and its download failed ({one_line(error)}).\n"
-                f"Try again, or put it there, as {spec.name}.npz if it is arrays: `cl-bench data fetch {spec.name}` "
-                "makes it on a machine with a network."
+                f"Try again, or put {spec.name}.npz or its tables there: `cl-bench data fetch {spec.name}` "
+                "makes that on a machine with a network."
             ) from error
         finally:
             socket.setdefaulttimeout(timeout)

@@ -39,9 +39,10 @@ def read_tables(paths: Sequence[Path], reading: Reading) -> tuple[Medium, list[P
     if reading.labelled and len(tables) == 1 and trained is not None and groups.is_worksheet(tables[0]):
         return _from_worksheet(tables[0], trained)
     if reading.labelled:
-        label = columns.label_column(tables[0], reading.label_column, trained and (trained.label_column or "label"))
+        usual = None if trained is None else trained.label_column or "label"
+        label = columns.label_column(tables[0], reading.label_column, usual)
         notes.append(f"The label is the column {label}.")
-    taken = (label or "",)
+    taken: tuple[str, ...] = (label or "",)
     if len(tables) == 1 and reading.labelled and (split := columns.tested_rows(tables[0])):
         taken, tables = (*taken, split[0]), [tables[0][~split[1]], tables[0][split[1]]]
         notes.append(f"The split is in the column {split[0]}.")

@@ -26,6 +26,7 @@ def white_of(x: Array) -> int | None:
 def white_of_each(x: Array, trained: tuple[str, int] | None) -> Array:
     """For each image by itself, or 0 if none fits. An array of the training data's type has its scale."""
     low, high = (extreme(x, tuple(range(1, x.ndim))).astype(np.float64) for extreme in (np.min, np.max))
+    choices: tuple[int, ...]
     choices = {"uint8": (255,), "uint16": (65_535,)}.get(x.dtype.name, (1, 255) if x.dtype.kind in "fb" else (255,))
     if trained is not None and trained[0] == type_of(x):
         choices = (trained[1], *choices)

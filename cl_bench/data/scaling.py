@@ -22,7 +22,7 @@ def offset_of(x: Array) -> tuple[float, ...] | None:
 def shared_scale(x: Array) -> Array:
     """For an encoder's features, which have one unit."""
     spread = x.std(0, dtype=np.float64)
-    return np.full_like(spread, float(np.median(spread[spread > 0])) if spread.any() else 1.0)
+    return np.full(spread.shape, float(np.median(spread[spread > 0])) if spread.any() else 1.0)
 
 
 def own_scales(parts: Sequence[Array]) -> Array:

@@ -123,6 +123,8 @@ class Stream:
     """True if the training samples come once, in their order, and the experiences only mark where the exams are."""
     label_budgets: Sequence[int] = ()
     """For discovery: how many labels a policy gets in each experience after the first, which come without any."""
+    target_channels: int = 0
+    """For translation, in a scenario without labels: how many channels, the last of a sample, are its target."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
@@ -153,7 +155,8 @@ class Stream:
         of the data that it read, stand in for them.
         """
         manner = (self.online, tuple(self.label_budgets)) if self.online or self.label_budgets else ()
-        outline = repr((len(self.classes), self.spare_labels, self.task_labels, *manner)).encode()
+        paired = [self.target_channels] * bool(self.target_channels)
+        outline = repr((len(self.classes), self.spare_labels, self.task_labels, *manner, *paired)).encode()
         splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
         if (sources or self.origin) and (made := self.preprocessing) and made.derived:
             origin = repr((made.recipe, self.origin or list(sources))).encode()
@@ -182,9 +185,9 @@ class Stream:
         """The stream with all its images scaled to `image_size` or replaced by an encoder's features."""
         if image_size is None and encoder is None:
             return self
-        if len(self.input_shape) != 3 or self.medium != "image":
+        if len(self.input_shape) != 3 or self.medium != "image" or self.target_channels:
             key = "image_size" if encoder is None else "encoder"
-            raise UsageError(f"scenario.{key} is for images, which this scenario does not have. Leave it out.")
+            raise UsageError(f"scenario.{key} is for plain images, which this scenario does not have. Leave it out.")
         if encoder is None:
             made = Preprocessing("image", (self.input_shape[0], *[image_size or 0] * 2))
             return replace(self._map(lambda x: made.arrays(x, "the scenario")), preprocessing=made)

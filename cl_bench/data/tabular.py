@@ -92,15 +92,15 @@ def raw(table: Table, made: Preprocessing, *, cache: bool = False, faults: Fault
 
 def matched(table: Table, made: Preprocessing) -> Sequence[Column]:
     if not made.columns:  # the model was trained on arrays, whose features have no names
-        names = [n for n in table.frame if key(n) not in ("label", "y") and kind_of(table, n) == "number"]
+        names = [n for n in table.frame.columns if key(n) not in ("label", "y") and kind_of(table, n) == "number"]
         if len(names) != made.shape[0]:
             raise UsageError(f"{table.path} has {len(names)} columns of numbers, and this run takes {made.shape[0]}.")
         return [Column(name=name, kind="number", width=1) for name in names]
     missing = [column["name"] for column in made.columns if key(column["name"]) not in table.names]
     if missing and made.medium == "text" and len(made.columns) == 1:
-        texts = [name for name in table.frame if kind_of(table, name) == "text"]
+        texts = [name for name in table.frame.columns if kind_of(table, name) == "text"]
         if len(texts) == 1:
-            return [made.columns[0] | {"name": texts[0]}]
+            return [Column(**{**made.columns[0], "name": texts[0]})]
     if missing:
         raise UsageError(
             f"{table.path} lacks the column {missing[0]!r}, which the model was trained on"
@@ -112,7 +112,7 @@ def matched(table: Table, made: Preprocessing) -> Sequence[Column]:
 
 def files_in(table: Table, made: Preprocessing) -> list[Path]:
     """The images or sounds that a table names, for a model of those alone."""
-    names = [name for name in table.frame if kind_of(table, name) == made.medium]
+    names = [name for name in table.frame.columns if kind_of(table, name) == made.medium]
     usual = [column["name"] for column in made.columns if key(column["name"]) in table.names]
     if not usual and len(names) != 1:
         raise UsageError(f"This run is on {NOUN[made.medium]}, and {table.path} needs one column with their paths.")

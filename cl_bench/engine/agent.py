@@ -14,7 +14,7 @@ from torch.nn import functional
 from ..common.errors import DivergedError, IncompatibleError, RunError, UsageError, one_line
 from ..data.observer import observed_by
 from ..data.tensors import BLANK, Batch, BatchLoader, as_tensor, detached_experience
-from ..evaluation.exam import Answers
+from ..evaluation.answers import Answers, Choice
 from ..interface.learner import ABILITIES, AnswersByComponent, Context, Learner
 from ..interface.specs import Scorer, Strategy
 from ..planning.plan import Configured, check_scorer
@@ -166,20 +166,23 @@ class Agent:
         x, y, task = tensors
         return x, torch.full_like(y, BLANK) if self.context.num_labels is None else y, task
 
-    def answer(self, x: Tensor, task: Tensor, *, by_component: bool = False) -> Answers:
-        """Answer through Avalanche's eval callbacks, with the labels blanked."""
+    def answer(self, x: Tensor, task: Tensor, keep: Choice | None = None, *, by_component: bool = False) -> Answers:
+        """Answer through Avalanche's eval callbacks, with the labels blanked. `keep` gets each batch of logits."""
         template = self.template
         by_component = by_component and self.context.num_labels is not None
         outputs: list[Tensor] = []
         components: list[Tensor] = []
         scores: dict[str, list[Tensor]] = {scorer.name: [] for scorer in self.scorers}
 
+        def kept(logits: Tensor) -> Tensor:
+            return logits if keep is None else keep(logits, template.mb_task_id.cpu())
+
         def collect() -> None:
-            outputs.append(self._checked(template.mb_output, template.mb_x))
+            outputs.append(kept(self._checked(template.mb_output, template.mb_x)))
             for scorer in self.scorers:
                 scores[scorer.name].append(scorer.score(template.model, template.mb_x))
             if by_component and isinstance(template.model, AnswersByComponent):
-                components.append(template.model.answer_by_component(template.mb_x).cpu())
+                components.append(kept(template.model.answer_by_component(template.mb_x).float().cpu()))
 
         experience = detached_experience((x, torch.full((len(x),), BLANK), task), 0, [], task.unique().tolist())
         template.on_answer = collect
@@ -202,10 +205,11 @@ class Agent:
         if not isinstance(output, Tensor) or output.ndim != len(expected) or (labels is None and found != expected):
             raise RunError(f"In the exam, the model of {self.name} must return the shape {expected}, not {found}.")
         output = output.detach().float().cpu()
-        if output.isnan().any():
+        if output.max().isnan():
             raise DivergedError(f"The model of {self.name} answered NaN")
         # A head that grows has no logits yet for the later labels.
-        return output if labels is None else functional.pad(output, (0, labels - output.shape[1]), value=-torch.inf)
+        missing = 0 if labels is None else labels - output.shape[1]
+        return functional.pad(output, (0, missing), value=-torch.inf) if missing else output
 
     @property
     def stateless(self) -> list[str]:

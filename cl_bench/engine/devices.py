@@ -3,7 +3,6 @@
 import platform
 import re
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,7 +10,6 @@ from pathlib import Path
 import torch
 
 from ..common.errors import UsageError
-from ..common.garbage import uncollected
 from . import matmul
 
 
@@ -44,15 +42,6 @@ def has_bfloat16(device: torch.device) -> bool:
         with torch.cuda.device(device):  # it answers for the current one
             return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-
-
-def import_avalanche() -> None:
-    """Import it without its warnings about optional solvers, which nothing here uses."""
-    if "avalanche" in sys.modules:
-        return
-    with warnings.catch_warnings(), uncollected():  # the collector would add a third to start-up and exit
-        warnings.simplefilter("ignore")
-        import avalanche  # noqa: F401
 
 
 @contextmanager

@@ -85,7 +85,7 @@ def make_record(job: Job, history: History, device: torch.device, diverged: Dive
             update={"privileges": list(dict.fromkeys(job.strategy.privileges + history.privileges))}
         ),
         backbone=job.backbone,
-        policy=job.policy and PluginInfo(**describe(job.policy)),
+        policy=PluginInfo(**describe(job.policy)) if job.policy else None,
         rounds=history.rounds,
         scenario=scenario,
         seed=request.seed,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from ..data.arrays import Samples, concatenate
@@ -72,6 +73,8 @@ class Discovered(Lessons):
     def resume(self, history: History, state: list[Tensor]) -> None:
         self._guesses = [guesses.cpu() for guesses in state]
         self._follow(history)
+        # What a model works out at its first answer was done in the exam, and is no work of the next policy.
+        self._agent.answer(as_tensor(self.stream.experiences[0].train.x[:1]), torch.zeros(1, dtype=torch.long))
 
     @property
     def state(self) -> list[Tensor]:

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from ..common.errors import IncompatibleError
 from ..data.streams import Stream
-from ..evaluation.exam import ExamResult, argmax_over
+from ..evaluation.answers import Choice
+from ..evaluation.exam import ExamResult
 from ..evaluation.risk import Analysis, Labelled
 from ..interface.learner import Generates
 from ..networks import evaluating
@@ -38,5 +39,5 @@ class RiskTracker:
     def _classify(self, x: Tensor) -> Tensor:
         learned = self._agent.learned
         allowed = learned[self._index : self._index + 1] if self._stream.task_labels else learned
-        logits = self._agent.answer(x, torch.full((len(x),), learned[self._index].task)).output
-        return argmax_over(logits, sorted({label for outline in allowed for label in outline.labels}))
+        choice = Choice([sorted({label for outline in allowed for label in outline.labels})])
+        return self._agent.answer(x, torch.full((len(x),), learned[self._index].task), choice).output[:, 0].long()

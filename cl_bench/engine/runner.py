@@ -3,6 +3,7 @@
 import warnings
 
 from ..common.console import say
+from ..common.libraries import import_avalanche
 from ..results.record import FILE, Record
 from .folder import CHECKPOINT, claimed, finished
 from .job import Job
@@ -39,7 +40,7 @@ def _train(job: Job) -> Record:
     say(f"{name} on {job.scenario.name}: preset {request.preset}, seed {request.seed}, {device}")
     if job.train.precision == "bfloat16" and not devices.has_bfloat16(device):
         warnings.warn("This device has no bfloat16, so train.precision=float32 would be much faster.", stacklevel=1)
-    devices.import_avalanche()
+    import_avalanche()
     from .training import Training
 
     with devices.tuned(request.threads):

@@ -15,8 +15,9 @@ from ..common.errors import DivergedError, UsageError, one_line
 from ..common.files import write_text
 from ..data.preprocessing import Preprocessing
 from ..data.streams import Stream
-from ..evaluation import calibration, openset
-from ..evaluation.exam import Answers, Exam
+from ..evaluation import openset
+from ..evaluation.answers import Answers, Choice
+from ..evaluation.exam import Exam
 from ..evaluation.metrics import mean
 from ..evaluation.reconstruction import reconstruction_losses
 from ..interface.learner import Context, Reconstructs
@@ -59,6 +60,7 @@ class Training:
             past_data="past_data" in job.strategy.privileges,
             normalization=normalization(job),
             online=stream.online,
+            target_channels=stream.target_channels,
             make_classifier=classifier,
         )
         self.agent = Agent(job.method, job.scorers, self.context, self.seed, job.registry)
@@ -210,13 +212,12 @@ class Training:
         last = index == len(self.job.stream.experiences) - 1
         start = time.perf_counter()
 
-        def answer(x: torch.Tensor, task: torch.Tensor) -> Answers:
-            return self.agent.answer(x, task, by_component=last and not self.job.policy)
+        def answer(x: torch.Tensor, task: torch.Tensor, keep: Choice | None) -> Answers:
+            return self.agent.answer(x, task, keep, by_component=last and not self.job.policy)
 
         labels, scored = self.context.num_labels is not None, bool(self.agent.scorers)
-        exam = Exam(
-            self.stream, index, labels=labels, scored=scored, taught=self.agent.taught if self.job.policy else ()
-        )
+        taught = self.agent.taught if self.job.policy else ()
+        exam = Exam(self.stream, index, labels=labels, scored=scored, taught=taught, last=last)
         self.history.exams.append(exam.run(answer, derive(self.seed, "pool", index)))
         if labels and isinstance(self.agent.model, Reconstructs):
             self.history.exams[-1].rows["reconstruction_loss"] = self._reconstruction_losses(index)
@@ -258,13 +259,7 @@ class Training:
         if self.context.past_data and history.cost.state_bytes is not None:
             history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
         save_validation(self.folder, self.stream)
-        if self.job.labelled and not self.context.task_labels:
-            logits, y = exam.held_out or held_out.logits_on(agent, self.stream.experiences)
-            taught = torch.tensor(agent.taught)
-            known = torch.isin(y, taught)
-            history.temperature = calibration.temperature(
-                logits[known][:, taught], torch.searchsorted(taught, y[known])
-            )
+        history.temperature = exam.temperature
         for name, (_, accuracy) in self._old_classes().items() if history.old_classes else ():
             history.old_classes[name].after = accuracy
         if exam.scores:

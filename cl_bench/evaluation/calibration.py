@@ -3,19 +3,20 @@
 import torch
 from torch import Tensor
 
-_MOST = 5000, 50  # the samples, and the logits of each, that are looked at
+TOP = 50  # the logits of a sample that are looked at
+_MOST = 5000  # samples
 
 
-def temperature(logits: Tensor, y: Tensor) -> float:
-    """What to divide `logits` (n, classes) by, for the highest probability to tell whether its class is `y`.
+def temperature(top: Tensor, correct: Tensor) -> float:
+    """What to divide the logits by, for the highest probability to tell whether its class is `correct`.
 
+    `top` has the highest logits of each sample, in falling order.
     The targets are Platt's (1999), which stay short of 0 and 1, or else data without an error would ask for certainty.
     """
-    if not len(y) or logits.shape[1] < 2:
+    if not len(top) or top.shape[1] < 2:
         return 1.0
-    rows = slice(None, None, -(-len(y) // _MOST[0]))
-    correct = logits[rows].argmax(1) == y[rows]
-    top = logits[rows].double().topk(min(_MOST[1], logits.shape[1])).values
+    step = -(-len(top) // _MOST)
+    top, correct = top[::step].double(), correct[::step]
     gaps = (top[:, 1:] - top[:, :1]).clamp(min=-1e12)
     right, wrong = int(correct.sum()), int((~correct).sum())
     target = torch.where(correct, (right + 1) / (right + 2), 1 / (wrong + 2) if wrong > 2 else 0.0).double()
@@ -25,4 +26,4 @@ def temperature(logits: Tensor, y: Tensor) -> float:
         return float(torch.nn.functional.binary_cross_entropy_with_logits(-odds_against, target))
 
     typical = float(gaps[:, 0].abs().median()) or 1.0
-    return min((typical * torch.logspace(-3, 2, 101)).tolist(), key=loss)
+    return float(min((typical * torch.logspace(-3, 2, 101)).tolist(), key=loss))

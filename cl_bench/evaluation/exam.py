@@ -1,8 +1,9 @@
 """The sealed exam: one shuffled pool of inputs goes in, answers come out, and the labels never leave this module."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,25 +17,15 @@ from ..data.tensors import as_floats, as_tensor
 from ..interface.learner import Artifact
 from ..results.record import OpenSetExam, Row
 from . import openset
-from .reconstruction import reconstruction_metrics, side_by_side
+from .answers import Answers, Choice
+from .calibration import TOP, temperature
+from .reconstruction import reconstruction_metrics, side_by_side, without_targets
 
 UNTAUGHT = "untaught classes"
 
 
-@dataclass(frozen=True)
-class Answers:
-    output: Tensor
-    """Logits, or reconstructions if the scenario has no labels."""
-    scores: dict[str, Tensor] = field(default_factory=dict)
-    by_component: Tensor | None = None
-
-    def __getitem__(self, index: Tensor | slice) -> "Answers":
-        scores = {name: values[index] for name, values in self.scores.items()}
-        return Answers(self.output[index], scores, None if self.by_component is None else self.by_component[index])
-
-
-Answerer = Callable[[Tensor, Tensor], Answers]
-"""Answers a pool of inputs and their task ids."""
+Answerer = Callable[[Tensor, Tensor, Choice | None], Answers]
+"""Answers a pool of inputs and their task ids. With a `Choice`, it returns what that keeps of the logits."""
 
 
 class ExamResult(Model):
@@ -56,108 +47,116 @@ class _Section:
     source: str = ""
 
 
-def argmax_over(logits: Tensor, labels: Sequence[int]) -> Tensor:
-    """The most likely of `labels` for each row."""
-    allowed = torch.tensor(labels)
-    return allowed[logits[:, allowed].argmax(1)]
-
-
 class Exam:
-    """The exam after experience `index`. `taught` are the labels that may be answered, if not all so far."""
+    """The exam after experience `index`. `taught` are the labels that may be answered, if not all so far.
 
-    def __init__(self, stream: Stream, index: int, *, labels: bool, scored: bool, taught: Sequence[int] = ()) -> None:
+    The `last` one also gives what the confidence is calibrated on.
+    """
+
+    def __init__(
+        self, stream: Stream, index: int, *, labels: bool, scored: bool, taught: Sequence[int] = (), last: bool = False
+    ) -> None:
         self._stream = stream
         self._index = index
         self._labels = labels
+        self._calibrates = last and labels and not stream.task_labels
         self._taught = list(taught) or sorted(
             {label for past in stream.experiences[: index + 1] for label in past.labels}
         )
         self._sections = [section for section in self._compose(scored) if len(section.x)]
+        self._ends = np.cumsum([0, *(len(section.x) for section in self._sections)])
         self.scores: dict[str, dict[str, Array]] = {}
         """Once it has run: each scorer's scores for `validation`, `known` and each source of unknowns."""
-        self.held_out: tuple[Tensor, Tensor] | None = None
-        """Once it has run, if it had all the validation samples: their logits and their labels."""
+        self.temperature = 1.0
+        """Once the last has run: what the logits must be divided by to give calibrated probabilities."""
         self.reconstructions: Artifact | None = None
         """Once it has run, if there are images and no labels: a few inputs, and what was made of them."""
 
     def _compose(self, scored: bool) -> list[_Section]:
-        stream = self._stream
+        stream, taught = self._stream, set(self._taught)
         sections, untaught = [], []
         for i, experience in enumerate(stream.experiences):
             test, validation = experience.test, experience.validation
-            askable = self._labels and set(experience.labels) <= set(self._taught)
-            if i <= self._index or (askable and not stream.task_labels):
+            if i <= self._index or (self._labels and not stream.task_labels and taught.issuperset(experience.labels)):
                 sections.append(_Section("test", test.x, test.y, i))
-            elif stream.open_world and self._labels:
-                untaught.append(test.x[~np.isin(test.y, self._taught)])
-            if i <= self._index and (scored or not len(test)):
+            elif scored and stream.open_world and self._labels:
+                fresh = taught.isdisjoint(experience.labels)
+                untaught.append(test.x if fresh else test.x[~np.isin(test.y, self._taught)])
+            if i <= self._index and (scored or self._calibrates or not len(test)):
                 sections.append(_Section("validation", validation.x, validation.y, i))
         if scored:
             sections += [_Section("near", join(untaught), source=UNTAUGHT)] if untaught else []
             sections += [_Section("near" if u.near else "far", u.test, source=u.name) for u in stream.unknowns]
         return sections
 
-    def run(self, answer: Answerer, seed: int) -> ExamResult:
-        sizes = [len(section.x) for section in self._sections]
-        order = torch.randperm(sum(sizes), generator=torch.Generator().manual_seed(seed))
-        ids = [section.experience if self._stream.task_labels else 0 for section in self._sections]
-        task = torch.tensor(ids).repeat_interleave(torch.tensor(sizes))
-        pool = as_tensor(join([section.x for section in self._sections])[order.numpy()])
-        answers = answer(pool, task[order])
-        parts = [answers[index] for index in order.argsort().split(sizes)]
-        answered = list(zip(self._sections, parts, strict=True))
-        open_set = {name: self._measure_scorer(name, answered) for name in answers.scores}
-        if answers.scores and (held_out := [(s.y, part.output) for s, part in answered if s.role == "validation"]):
-            labels, logits = zip(*held_out, strict=True)
-            self.held_out = torch.cat(logits), torch.from_numpy(np.concatenate(labels))
-        if not self._labels and pool.ndim == 4:
-            names = [experience.name for experience in self._stream.experiences]
-            tests = [(names[s.experience], s.x, part.output) for s, part in answered if s.role == "test"]
-            self.reconstructions = side_by_side(tests)
-        return ExamResult(rows=self._rows(answered), open_set=open_set, **self._overall(answered))
+    def _each_row(self, values: Sequence[Any]) -> Array:
+        """From a value for each section."""
+        return np.repeat(values, np.diff(self._ends))
 
-    def _overall(self, answered: list[tuple[_Section, Answers]]) -> dict[str, float]:
+    def _parts(self, *roles: str) -> Iterator[tuple[_Section, slice]]:
+        spans = (slice(start, end) for start, end in itertools.pairwise(self._ends.tolist()))
+        return ((section, span) for section, span in zip(self._sections, spans, strict=True) if section.role in roles)
+
+    def run(self, answer: Answerer, seed: int) -> ExamResult:
+        stream, sections = self._stream, self._sections
+        order = torch.randperm(int(self._ends[-1]), generator=torch.Generator().manual_seed(seed))
+        task = torch.from_numpy(self._each_row([s.experience * stream.task_labels for s in sections]))
+        pool = as_tensor(join([section.x for section in sections])[order.numpy()])
+        if not self._labels:
+            shown = without_targets(pool, stream.target_channels)
+            return self._judge_drawings(answer(shown, task[order], None).output[order.argsort()])
+        allowed = [e.labels for e in stream.experiences[: self._index + 1]] if stream.task_labels else [self._taught]
+        return self._judge_labels(answer(pool, task[order], Choice(allowed, TOP * self._calibrates))[order.argsort()])
+
+    def _row(self, values: Iterable[tuple[_Section, float | None]]) -> Row:
+        row: Row = [None] * len(self._stream.experiences)
+        for section, value in values:
+            row[section.experience] = value
+        return row
+
+    def _judge_drawings(self, drawn: Tensor) -> ExamResult:
+        first = -self._stream.target_channels  # the whole input, unless a part of it is the target
+        tests = [(section, drawn[span]) for section, span in self._parts("test")]
+        found = [(s, reconstruction_metrics(as_floats(s.x)[:, first:], part[:, first:])) for s, part in tests]
+        if drawn.ndim == 4:
+            named = [(self._stream.experiences[s.experience].name, s.x, part) for s, part in tests]
+            self.reconstructions = side_by_side(named, self._stream.target_channels)
+        rows = {key: self._row((section, values[key]) for section, values in found) for key in found[0][1]}
+        return ExamResult(rows=rows, open_set={})
+
+    def _judge_labels(self, answers: Answers) -> ExamResult:
+        y = np.concatenate([np.full(len(s.x), -1) if s.y is None else s.y for s in self._sections])
+        correct = answers.output[:, 0].numpy() == y
+        measures = {"accuracy": ("test", correct), "validation_accuracy": ("validation", correct)}
+        if answers.by_component is not None:
+            own = self._each_row([section.experience for section in self._sections])
+            measures["oracle_accuracy"] = "test", answers.by_component.numpy()[np.arange(len(y)), own, 0] == y
+        rows = {}
+        for name, (role, right) in measures.items():
+            hits = np.cumsum(np.r_[0, right]).tolist()
+            if shares := [(s, (hits[at.stop] - hits[at.start]) / len(s.x)) for s, at in self._parts(role)]:
+                rows[name] = self._row(shares)
+        known = self._each_row([s.role == "test" and s.experience <= self._index for s in self._sections])
+        held_out = self._each_row([section.role == "validation" for section in self._sections])
+        if self._calibrates:
+            usable = torch.from_numpy(held_out & np.isin(y, self._taught))
+            self.temperature = temperature(answers.output[usable, 1:], torch.from_numpy(correct)[usable])
+        open_set = {
+            name: self._measure_scorer(name, scores.numpy(), known, held_out, correct)
+            for name, scores in answers.scores.items()
+        }
+        return ExamResult(rows=rows, open_set=open_set, **self._overall(correct[known], y[known]))
+
+    def _overall(self, correct: Array, y: Array) -> dict[str, float]:
         """Accuracy over all the test samples so far, and its mean over the classes. Undefined if any are missing."""
-        tests = [(s, part) for s, part in answered if s.role == "test" and s.experience <= self._index]
-        if not self._labels or len(tests) < sum(bool(e.labels) for e in self._stream.experiences[: self._index + 1]):
+        if any(e.labels and not len(e.test) for e in self._stream.experiences[: self._index + 1]):
             return {}
-        correct = np.concatenate([self._correct(section, part.output) for section, part in tests])
-        _, label, counts = np.unique(np.concatenate([s.y for s, _ in tests]), return_inverse=True, return_counts=True)
-        by_class = np.bincount(label, correct) / counts
+        counts = np.bincount(y)
+        by_class = np.bincount(y, correct)[counts > 0] / counts[counts > 0]
         return {"pooled_accuracy": float(correct.mean()), "balanced_accuracy": float(by_class.mean())}
 
-    def _correct(self, section: _Section, logits: Tensor) -> Array:
-        own = self._stream.experiences[section.experience].labels
-        predictions = argmax_over(logits, own if self._stream.task_labels else self._taught)
-        return np.asarray(predictions.numpy() == section.y)
-
-    def _rows(self, answered: list[tuple[_Section, Answers]]) -> dict[str, Row]:
-        rows: dict[str, Row] = {}
-        for section, part in answered:
-            values: dict[str, float | None] = {}
-            if section.role == "test" and not self._labels:
-                values = reconstruction_metrics(as_floats(section.x), part.output)
-            elif section.role == "test":
-                values["accuracy"] = float(self._correct(section, part.output).mean())
-                if part.by_component is not None:
-                    logits = part.by_component[:, section.experience]
-                    values["oracle_accuracy"] = float(self._correct(section, logits).mean())
-            elif section.role == "validation" and self._labels:
-                values["validation_accuracy"] = float(self._correct(section, part.output).mean())
-            for measure, value in values.items():
-                rows.setdefault(measure, [None] * len(self._stream.experiences))[section.experience] = value
-        return rows
-
-    def _measure_scorer(self, name: str, answered: list[tuple[_Section, Answers]]) -> OpenSetExam:
-        def scores(role: str) -> dict[str, Array]:
-            return {section.source: part.scores[name].numpy() for section, part in answered if section.role == role}
-
-        known = [(s, part) for s, part in answered if s.role == "test" and s.experience <= self._index]
-        known_scores = np.concatenate([part.scores[name].numpy() for _, part in known])
-        correct = np.concatenate([self._correct(section, part.output) for section, part in known])
-        held_out = [part.scores[name].numpy() for section, part in answered if section.role == "validation"]
-        validation = np.concatenate([known_scores[:0], *held_out])
-        near, far = scores("near"), scores("far")
-        self.scores[name] = {"validation": validation, "known": known_scores}
+    def _measure_scorer(self, name: str, scores: Array, known: Array, held_out: Array, correct: Array) -> OpenSetExam:
+        near, far = ({s.source: scores[span] for s, span in self._parts(role)} for role in ("near", "far"))
+        self.scores[name] = {"validation": scores[held_out], "known": scores[known]}
         self.scores[name] |= {f"unknown: {source}": values for source, values in (near | far).items()}
-        return openset.measure(validation, known_scores, correct, near, far)
+        return openset.measure(scores[held_out], scores[known], correct[known], near, far)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import roc_auc_score
 
 from ..results.record import Detection, OpenSetExam, SourceDetection
 from .metrics import mean
@@ -19,6 +18,8 @@ RATES = ("auroc", "fpr95", "fpr95_unknown", "oscr", "detected")
 
 
 def auroc(known: Scores, unknown: Scores) -> float:
+    from sklearn.metrics import roc_auc_score
+
     return float(roc_auc_score(np.repeat([0, 1], [len(known), len(unknown)]), np.concatenate([known, unknown])))
 
 

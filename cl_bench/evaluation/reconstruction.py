@@ -50,13 +50,18 @@ def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callab
     return [value if math.isfinite(value) else None for value in means]
 
 
-def side_by_side(tests: Sequence[tuple[str, Array, Tensor]]) -> Artifact:
-    """From each experience's name, test inputs and reconstructions."""
+def without_targets(x: Tensor, channels: int) -> Tensor:
+    """With the last `channels` blank."""
+    return torch.cat([x[:, :-channels], torch.zeros_like(x[:, -channels:])], 1) if channels else x
+
+
+def side_by_side(tests: Sequence[tuple[str, Array, Tensor]], targets: int = 0) -> Artifact:
+    """From each experience's name, test samples and reconstructions. The last `targets` channels were not shown."""
     images: list[Tensor] = []
     captions = []
     for name, x, drawn in tests:
-        for pair in zip(as_floats(x[:SHOWN]), drawn, strict=False):
-            images += pair
-            captions += [name, "as drawn"]
-    title = "Test inputs, each beside its reconstruction"
+        for real, made in zip(as_floats(x[: 3 if targets else SHOWN]), drawn, strict=False):
+            images += (real[:1].expand(targets, -1, -1), made[-targets:], real[-targets:]) if targets else (real, made)
+            captions += [name, "as drawn", *["target"] * bool(targets)]
+    title = f"Test inputs, each beside its {'translation and its target' if targets else 'reconstruction'}"
     return Artifact(name="reconstructions", title=title, values=torch.stack(images).numpy(), captions=captions)

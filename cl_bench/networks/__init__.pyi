@@ -9,7 +9,7 @@ from .pixel import PixelDecoder
 from .routing import FeatureRouter, dispatch
 from .schedule import Schedule, adam
 from .tasks import task_aware
-from .vae import gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
+from .vae import blind, gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
 
 __all__ = [
     "FeatureRouter",
@@ -19,6 +19,7 @@ __all__ = [
     "PixelDecoder",
     "Schedule",
     "adam",
+    "blind",
     "classifier",
     "dispatch",
     "distillation",

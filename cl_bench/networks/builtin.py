@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..common.errors import UsageError
+from ..common.libraries import import_avalanche
 from ..interface.hookspecs import hookimpl
 from ..interface.specs import Backbone, Encoder
 
@@ -48,6 +49,7 @@ def _timm_backbone(name: str, shape: tuple[int, ...], width: float) -> tuple[Any
 
 
 def _timm_encoder(name: str) -> Any:
+    import_avalanche()
     from .pretrained import Timm
 
     return Timm(name)

@@ -6,11 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ..common.errors import UsageError
 from ..data.tensors import labels_of
 from .gaussian import GaussianClassifier
 from .patches import PatchFeatures
 
 BATCH = 250
+MAX_FEATURES = 16_384  # the covariance then takes 2 GiB
 
 
 class FeatureRouter(nn.Module):
@@ -32,6 +34,11 @@ class FeatureRouter(nn.Module):
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.features = PatchFeatures(shape, filters=64, grid=4)
+        if self.features.out_features > MAX_FEATURES:
+            raise UsageError(
+                f"The router would get {self.features.out_features:,} features, and its limit is {MAX_FEATURES:,}. "
+                "Use shorter vectors."
+            )
         self.gaussians = GaussianClassifier(self.features.out_features)
         self.register_buffer("owners", torch.zeros(0, dtype=torch.long))  # the experience of each Gaussian
 

@@ -1,9 +1,11 @@
 """The halves of a variational auto-encoder, and the losses that generative methods share."""
 
+import functools
 import math
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..interface.learner import Normalization
 from .backbones import MLP_WIDTH, ChannelsLast, dense, finish, mlp, require_image
@@ -164,3 +166,26 @@ def reconstruction_loss(drawn: Tensor, x: Tensor, *, logits: bool = False) -> Te
     if logits:  # adds 0, with the exact gradient, even where the sigmoid saturates
         loss = loss.addcmul(drawn - drawn.detach(), p - x)
     return loss.sum((1, 2, 3))
+
+
+def _blank_last(channels: int, _: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+    return functional.pad(inputs[0][:, :-channels], (0, 0, 0, 0, 0, channels))
+
+
+def blind(network: nn.Module, channels: int) -> None:
+    """Keep the last channels of its images from a network, so that it reads in training what it will in the exam.
+
+    An auto-encoder with such an encoder is a translator, and its samples are pairs.
+
+    Args:
+        network: An encoder.
+        channels: How many, as in `context.target_channels`.
+
+    Examples:
+        >>> network = torch.nn.Flatten()
+        >>> networks.blind(network, 2)
+        >>> network(torch.ones(1, 3, 1, 1))
+        tensor([[1., 0., 0.]])
+    """
+    if channels:
+        network.register_forward_pre_hook(functools.partial(_blank_last, channels))

@@ -43,7 +43,7 @@ class ConfigFile:
         return cls(flatten(content), entries, by_scenario, slurm)
 
     def check_scenarios(self, known: Collection[str]) -> None:
-        for name in (name for part in (self, *self.entries.values()) for name in part.by_scenario):
+        for name in (*self.by_scenario, *(name for entry in self.entries.values() for name in entry.by_scenario)):
             if name not in known:
                 raise UsageError(
                     f"The config file has options for {name!r}, which is no scenario.{suggest(name, known)}"

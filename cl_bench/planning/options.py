@@ -52,7 +52,7 @@ def flatten(table: Mapping[str, object], prefix: str = "") -> dict[str, object]:
 
 def _names(config: type[BaseModel]) -> dict[str, str]:
     """Each field's name, by that name and by any alias."""
-    names = {}
+    names: dict[str, str] = {}
     for name, field in config.model_fields.items():
         aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
         names |= {alias: name for alias in (*aliases, field.alias, name) if isinstance(alias, str)}

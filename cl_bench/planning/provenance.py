@@ -71,7 +71,7 @@ def _with_local_imports(files: list[Path]) -> list[Path]:
 
 
 def own_sources(files: Iterable[Path], packages: Iterable[str]) -> dict[Path, Path]:
-    """The user's own source among `packages` and all that is imported from there or `files`, each by its import path."""
+    """The user's own source among `packages` and all that they or `files` import, each by its import path."""
     found: dict[Path, Path] = {}
     names = list(dict.fromkeys([*packages, *(name for file in files for name in _imports(file.read_bytes()))]))
     for name in names:

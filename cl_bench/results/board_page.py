@@ -68,7 +68,7 @@ def render(boards: Sequence[Board], metrics: Sequence[str], across: Across | Non
                 "pictures": comparisons.of_board(i),
             }
         )
-    keys = {key for board in boards for key in (*measured(board, list(MEASURES)), *ALWAYS)}
+    keys = {key for board in boards for key in (board.measure, *metrics, *measured(board, list(MEASURES)), *ALWAYS)}
     records = [row.example for board in boards for row in board.rows]
     return pages.render(
         "leaderboard.html",

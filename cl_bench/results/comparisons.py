@@ -126,7 +126,10 @@ class Comparisons:
         picture, handles = Picture(f"{_name(metric)} against {cost}"), []
         with drawing(picture, MEASURES[key].title if key in MEASURES else key, MEASURES[metric].title) as axes:
             for name, x in xs.items():
-                look = self._looks[name] | {"linestyle": "", "fillstyle": "full" if rows[name].rank else "none"}
+                look: dict[str, Any] = self._looks[name] | {
+                    "linestyle": "",
+                    "fillstyle": "full" if rows[name].rank else "none",
+                }
                 handles.append(axes.errorbar(x, *_figure(rows[name], metric), **look)[0])
             _scale(axes, list(xs.values()))
             legend(axes, handles, list(xs))

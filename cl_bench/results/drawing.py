@@ -111,7 +111,8 @@ def legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
 def line(axes: Axes, x: Any, y: Any, look: Look) -> Any:
     """Markers are hollow, so that lines which coincide all show."""
     every = None if len(x) <= 40 else 0.1
-    return axes.plot(x, y, **{"markersize": 5, "fillstyle": "none", "markevery": every, "linewidth": 1.3} | look)[0]
+    usual: Look = {"markersize": 5, "fillstyle": "none", "markevery": every, "linewidth": 1.3}
+    return axes.plot(x, y, **usual | look)[0]
 
 
 def whole_ticks(axes: Axes, which: str = "x") -> None:
@@ -161,7 +162,8 @@ def points(title: str, values: Any, captions: Sequence[str], labels: Sequence[st
     picture, groups = Picture(title), np.array(captions or [""] * len(values))
     names = list(dict.fromkeys(groups.tolist()))
     with drawing(picture, *labels) as axes:
-        own, dots = looks(names), {"linestyle": "", "markersize": 3, "markeredgewidth": 0, "alpha": 0.7}
+        own = looks(names)
+        dots: Look = {"linestyle": "", "markersize": 3, "markeredgewidth": 0, "alpha": 0.7}
         handles = [axes.plot(*values[groups == name].T, **own[name] | dots)[0] for name in names]
         legend(axes, handles, names if captions else [])
     return picture

@@ -47,8 +47,10 @@ def frame(*folders: str | os.PathLike[str], along_the_stream: bool = False) -> "
         >>> for seed in (0, 1):
         ...     _ = cl_bench.run("replay", "split-digits", seed=seed, preset="smoke", out="tidy", quiet=True)
         >>> runs = cl_bench.frame("tidy")
-        >>> runs.groupby("strategy").final_accuracy.count().to_dict(), len(cl_bench.frame("tidy", along_the_stream=True))
-        ({'replay': 2}, 10)
+        >>> runs.groupby("strategy").final_accuracy.count().to_dict()
+        {'replay': 2}
+        >>> len(cl_bench.frame("tidy", along_the_stream=True))
+        10
     """
     import pandas as pd
 

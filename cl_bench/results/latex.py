@@ -35,9 +35,9 @@ _TEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "³": "$^3$",
 }
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030c\u0327", "`'^~=u.\"rvc", strict=True))
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon"
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-for _name in f"{_GREEK} {_CAPITALS}".split():
+for _name in f"{_GREEK} phi chi psi omega {_CAPITALS}".split():
     _letter = f"GREEK {'SMALL' if _name.islower() else 'CAPITAL'} LETTER {_name.upper().replace('LAMBDA', 'LAMDA')}"
     _TEX[unicodedata.lookup(_letter)] = f"$\\{_name}$"
 
@@ -45,7 +45,7 @@ for _name in f"{_GREEK} {_CAPITALS}".split():
 def _character(character: str) -> str:
     if character in _TEX or character.isascii():
         return _TEX.get(character, character)
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
     # pdflatex has no font for the rest, so it prints the code point. XeLaTeX and LuaLaTeX take the character.

@@ -52,7 +52,8 @@ def method(record: Record) -> dict[str, Any]:
         "scorers": list(scorers),
         "parent": record.parent,
         "code": [strategy.version, strategy.privileges, strategy.provider.code]
-        + [[result.version, result.provider.code] for result in (*scorers.values(), *filter(None, [policy]))],
+        + [[result.version, result.provider.code] for result in scorers.values()]
+        + ([[policy.version, policy.provider.code]] if policy else []),
     }
 
 

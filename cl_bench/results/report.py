@@ -155,7 +155,8 @@ def _unfinished(folder: Path) -> tuple[str, list[Picture]]:
         )
     diverged = read_record(folder / DIVERGED_FILE).diverged
     assert diverged is not None
-    return f"This run diverged, so it has no result. {diverged.cause}", figures.logged(points, diverged.step)
+    where = f"in experience {diverged.experience}" + (f", at step {diverged.step:,}" if diverged.step else "")
+    return f"This run has no result. {diverged.cause} {where}.", figures.logged(points, diverged.step)
 
 
 def write_report(run_dir: Path, output: Path | None) -> Path:

@@ -136,7 +136,7 @@ def log_boards(target: str, boards: list[dict[str, Any]]) -> str:
             title, value = board["title"], f"{board['measure']}_mean"
 
             def table(header: list[str] = header, rows: list[list[Any]] = rows) -> Any:
-                return wandb.Table(columns=list(header), data=rows)
+                return wandb.Table(columns=list(header), data=list(rows))
 
             logged[f"leaderboard_{i}/table"] = table()
             logged[f"leaderboard_{i}/ranking"] = wandb.plot.bar(table(), "strategy", value, title=title)

@@ -155,7 +155,7 @@ def _check(content: bytes, model: TrainedModel, limit: Threshold, examples: Arra
         raise UsageError(f"ONNX Runtime cannot run this model ({one_line(error)}). Try another --scorer.") from error
     given = examples.transpose(0, 3, 1, 2) if examples.ndim == 4 else examples
     (own,) = model.answer(converted(model.preprocessing, given, ""), limit.scorer)
-    wrong = np.abs(torch.from_numpy(logits).softmax(1) - own.logits.softmax(1)).numpy().max(1) > 0.01
+    wrong = (torch.from_numpy(logits).softmax(1) - own.logits.softmax(1)).abs().numpy().max(1) > 0.01
     if own.scores is not None:
         spread = float(np.std(model.calibration[str(limit.scorer)])) if limit.value is not None else 1
         wrong |= ~np.isclose(scores, own.scores, rtol=0.01, atol=0.02 * spread + 1e-6)
@@ -188,7 +188,7 @@ def export(model: TrainedModel, limit: Threshold, path: Path) -> int:
             "columns": [
                 {key: column[key] for key in ("name", "kind", "width", "categories") if key in column}
                 for column in made.columns
-            ],  # type: ignore[literal-required]
+            ],
         }
         helper.set_model_props(whole, {key: json.dumps(value) for key, value in facts.items()})
         content = whole.SerializeToString()

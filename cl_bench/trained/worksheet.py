@@ -72,7 +72,8 @@ def _sheet(groups: Groups, made: Preprocessing, folder: Path) -> pd.DataFrame:
         groups.ask * 1,
         "",
     )
-    return pd.concat(frames, ignore_index=True).assign(**dict(zip(COLUMNS, added, strict=True)))
+    columns: dict[str, Any] = dict(zip(COLUMNS, added, strict=True))
+    return pd.concat(frames, ignore_index=True).assign(**columns)
 
 
 def _inline(content: bytes, kind: str) -> str:

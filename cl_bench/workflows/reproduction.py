@@ -51,7 +51,7 @@ def find(name: str) -> Record:
 
 def request_for(record: Record, **machine: Any) -> Request:
     return Request(
-        policy=record.policy and record.policy.name,
+        policy=record.policy.name if record.policy else None,
         strategy=record.strategy.name,
         scenario=record.scenario.name,
         seed=record.seed,

@@ -5,7 +5,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from cl_bench.networks import encoder, gaussian_head, kl_from_prior, reparameterise, vae_decoder, vae_encoder
+from cl_bench.networks import blind, encoder, gaussian_head, kl_from_prior, reparameterise, vae_decoder, vae_encoder
 
 CONDITION_SIZE = 16
 ABSENT = -1e4
@@ -47,11 +47,14 @@ class Component(nn.Module):
         latent_size: int,
         kl_weight: float,
         normalization: Any = None,
+        targets: int = 0,
     ) -> None:
         super().__init__()
         self.features: nn.Sequential
         self.features, features = encoder(backbone, shape, normalization=normalization) if labels else (_Blind(), None)
         self.encoder, encoded = vae_encoder(backbone, shape)
+        blind(self.encoder, targets)
+        self._given = shape[0] - targets
         self.posterior = nn.Linear(encoded + CONDITION_SIZE, 2 * latent_size)
         self.decoder = vae_decoder(backbone, latent_size + CONDITION_SIZE, shape)
         self.heads = nn.ModuleList()
@@ -84,16 +87,20 @@ class Component(nn.Module):
         x: Tensor = self.decoder(torch.cat([z, condition], 1))
         return x.sigmoid() if x.ndim == 4 else x
 
-    def autoencode(self, x: Tensor, condition: Tensor) -> tuple[Tensor, Tensor]:
-        """The reconstruction, and the ELBO of eq. 9 or 12. Outside training, z is the posterior's mean."""
+    def autoencode(self, x: Tensor, condition: Tensor, *, exam: bool = False) -> tuple[Tensor, Tensor]:
+        """The reconstruction, and the ELBO of eq. 9 or 12. Outside training, z is the posterior's mean.
+
+        In translation, the ELBO of an exam is that of the given channels alone.
+        """
         mean, log_variance = self.encode(x, condition)
         drawn = self.decode(reparameterise(mean, log_variance) if self.training else mean, condition)
         kl = kl_from_prior(mean, log_variance).sum(1)
-        return drawn, -(drawn - x).square().flatten(1).sum(1) - self._kl_weight * kl
+        errors = (drawn - x)[:, : self._given] if exam else drawn - x
+        return drawn, -errors.square().flatten(1).sum(1) - self._kl_weight * kl
 
     def explain(self, x: Tensor, head: int) -> tuple[Tensor, Tensor]:
         """`autoencode`, given the label that the component itself predicts."""
-        return self.autoencode(x, self.head(head).condition(self.classify(x, head).argmax(1)))
+        return self.autoencode(x, self.head(head).condition(self.classify(x, head).argmax(1)), exam=True)
 
     def elbo(self, x: Tensor, y: Tensor, head: int) -> Tensor:
         return self.autoencode(x, self.head(head).condition(y))[1]

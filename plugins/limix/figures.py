@@ -54,4 +54,6 @@ def figures(model: Mixture, evidence: Sequence[dict[str, Any]]) -> Iterator[cl_b
         labels = [f": {label}" if model.num_labels else "" for label in y.tolist()]
         captions = [f"c{owner}{label}" for owner, label in zip(chosen.repeat(SHOWN), labels, strict=True)]
         title = f"Samples for each experience (component{': label' if model.num_labels else ''})"
-        yield cl_bench.Artifact(name="samples", title=title, values=x[:200].cpu().numpy(), captions=captions[:200])
+        yield cl_bench.Artifact(
+            name="samples", title=title, values=x[:200, -model.design[-1] :].cpu().numpy(), captions=captions[:200]
+        )

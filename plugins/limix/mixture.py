@@ -6,7 +6,7 @@ from typing import NamedTuple, Self, cast
 import torch
 from torch import Tensor, nn
 
-from cl_bench.networks import FeatureRouter, dispatch
+from cl_bench.networks import FeatureRouter, blind, dispatch
 
 from .component import Component
 from .config import LIMixConfig
@@ -28,6 +28,7 @@ class Mixture(nn.Module):
         config: Its options.
         backbone: A value of `train.backbone`.
         normalization: The mean and standard deviation of each channel, as in `context.normalization`.
+        target_channels: For translation, how many channels are drawn from the others.
 
     Examples:
         >>> model = Mixture((1, 8, 8), 10, backbone="mlp")
@@ -43,15 +44,17 @@ class Mixture(nn.Module):
         *,
         backbone: str = "conv",
         normalization: tuple[Sequence[float], Sequence[float]] | None = None,
+        target_channels: int = 0,
     ) -> None:
         super().__init__()
         self.config = config or LIMixConfig()
         self.num_labels = num_labels
         vae = self.config.vae(labelled=bool(num_labels))
-        self.design = (backbone, tuple(input_shape), num_labels, *vae, normalization)
+        self.design = (backbone, tuple(input_shape), num_labels, *vae, normalization, target_channels)
         self.components = nn.ModuleList([Component(*self.design)])  # an optimizer needs something to start with
         self.by_features = self.config.router == "features" if self.config.router else bool(num_labels)
         self.router = FeatureRouter(tuple(input_shape))
+        blind(self.router.features, target_channels)
         self.routes: list[Route] = []
 
     def component(self, index: int) -> Component:

@@ -28,10 +28,8 @@ def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
     from .plugin import LIMixPlugin
 
     kind = task_aware(Mixture, context.task_labels)
-    backbone = context.train.backbone
-    model = kind(
-        context.input_shape, context.num_labels, config, backbone=backbone, normalization=context.normalization
-    )
+    design = {"backbone": context.train.backbone, "normalization": context.normalization}
+    model = kind(context.input_shape, context.num_labels, config, target_channels=context.target_channels, **design)
     return cl_bench.Learner(model=model, plugins=[LIMixPlugin()])
 
 
@@ -41,7 +39,9 @@ def build_student(config: StudentConfig, context: cl_bench.Context) -> cl_bench.
     from .mixture import Mixture
     from .student import StudentPlugin
 
-    mixture = Mixture(context.input_shape, None, config, backbone=context.train.backbone)
+    mixture = Mixture(
+        context.input_shape, None, config, backbone=context.train.backbone, target_channels=context.target_channels
+    )
     plugin = StudentPlugin(config, mixture.to(context.device), context)
     plugins = [plugin, Schedule(context.train.schedule)]
     return cl_bench.Learner(model=plugin.student, plugins=plugins, optimizer=plugin.optimizer, step=plugin.step)

@@ -101,6 +101,6 @@ class StudentPlugin(LIMixPlugin):
             yield cl_bench.Artifact(
                 name="interpolation",
                 title="The student's interpolation between samples of two experiences",
-                values=torch.cat(rows).cpu().numpy(),
+                values=torch.cat(rows)[:, -self.mixture.design[-1] :].cpu().numpy(),
                 captions=[text for a, b in pairs for text in (f"{a + 1}", *[""] * (STEPS - 2), f"{b + 1}")],
             )

@@ -8,8 +8,7 @@ import pytest
 
 import cl_bench
 from cl_bench.engine import checkpoint
-from cl_bench.planning.registry import Registry
-from support import UNLABELLED, numbers, run, same, weights, write_named_datasets, write_spoken_digits
+from support import UNLABELLED, built_in, numbers, run, same, small, weights, write_named_datasets, write_spoken_digits
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 
@@ -22,18 +21,7 @@ KINDS = {
     "audio": ("split-fsdd", TWO),
     "no labels": (UNLABELLED, {}),
 }
-SMALL = {
-    "patch-lda": {"strategy.filters": 8},
-    "ewc": {"strategy.fisher_samples": 8},
-    "gdumb": {"strategy.epochs": 1},
-    "openpixelvae": {"strategy.pixel_channels": 3, "strategy.pixel_levels": 2},
-    "slca": {"strategy.alignment_epochs": 1},
-    "vcl": {"strategy.test_samples": 2},
-}
 UNSUPERVISED = ("limix", "limix-student", "lgm", "curl", "batch-ensemble")
-BUILT_IN = [
-    entry.spec.name for entry in Registry().entries(cl_bench.Strategy) if entry.plugin.distribution == "cl-bench"
-]
 
 
 @pytest.fixture(scope="module")
@@ -56,13 +44,16 @@ def copy_before_the_last_experience(out, copy):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("strategy", BUILT_IN)
+@pytest.mark.parametrize("strategy", built_in(cl_bench.Strategy))
 @pytest.mark.slow
 def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir, monkeypatch):
     scenario, options = KINDS[kind]
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
     monkeypatch.setattr("cl_bench_plugins.openvae.plugin.MIN_REPLAY", 20)
-    settings = {"options": options | SMALL.get(strategy, {}) | {"train.epochs": 1}, "data_dir": data_dir}
+    settings = {
+        "options": options | ({} if strategy == "l2p" else small(strategy)) | {"train.epochs": 1},
+        "data_dir": data_dir,
+    }
     reason = None
     if kind == "no labels" and strategy not in UNSUPERVISED:
         reason = "needs labels"

@@ -5,8 +5,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import cl_bench
 from cl_bench_plugins.limix import LIMixConfig, LIMixPlugin, Mixture, gate
-from support import digits, part, run, same, stock_benchmark, stock_strategy, weights
+from support import build, digits, part, run, same, stock_benchmark, stock_strategy, weights
 
 FULL = {"preset": "standard"}
 
@@ -120,3 +121,8 @@ def test_the_paper_preset_builds_and_trains():
     }
     config = run("limix", preset="paper", options=options).strategy.config
     assert (config["reuse"], config["router"], config["latent_size"], config["lr"]) == ("replay", "elbo", 100, 2e-4)
+
+
+def test_too_many_features_for_the_router_are_refused_at_once():
+    with pytest.raises(cl_bench.UsageError, match="20,000 features, and its limit is 16,384"):
+        build("limix", (20_000,))

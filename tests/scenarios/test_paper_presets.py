@@ -40,7 +40,7 @@ def test_it_takes_a_step(scenario, strategy):
     agent = Agent(plan.strategy, (), context, 0, plan.registry)
     before = [weight.detach().flatten()[:100].clone() for weight in agent.model.parameters()]
 
-    def stop():
+    def stop(loss):
         raise SteppedError
 
     with pytest.raises(SteppedError):

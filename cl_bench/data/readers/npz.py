@@ -51,7 +51,8 @@ def read_parts(path: Path, *, labelled: bool = True) -> list[Part]:
     if set(arrays) == {"x_test", "y_test"}:  # enough for a source of unknowns
         arrays |= {"x_train": arrays["x_test"][:0], "y_train": np.zeros(0, np.int64)}
     if all(key in arrays for key in SPLIT_KEYS):
-        return _parts(*(arrays[key] for key in SPLIT_KEYS), str(path))
+        x, y, x_test, y_test = (arrays[key] for key in SPLIT_KEYS)
+        return _parts(x, y, x_test, y_test, str(path))
     if all(key in arrays for key in PLAIN_KEYS) and not any(key in arrays for key in SPLIT_KEYS):
         return _parts(arrays["x"], arrays["y"], None, None, str(path))
     with zipfile.ZipFile(path) as archive:

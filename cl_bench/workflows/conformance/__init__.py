@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...common.console import quiet
+from ...common.libraries import import_avalanche
 from ...engine import devices
 from ...interface.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Spec, Strategy, declared
 from ...planning.plan import Request
@@ -34,7 +35,7 @@ def examine(
         if isinstance(plugin, str)
         else [declared(plugin)]
     )
-    devices.import_avalanche()
+    import_avalanche()
     from . import bench, learners, networks, policies, streams
 
     findings: list[Finding] = []

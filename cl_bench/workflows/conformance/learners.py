@@ -14,7 +14,7 @@ from ...engine import checkpoint, state
 from ...engine.agent import Agent
 from ...engine.job import prepare
 from ...engine.training import Training
-from ...evaluation.exam import Answers
+from ...evaluation.answers import Answers
 from ...interface.specs import Scorer, Strategy
 from ...planning.plan import Request, resolve
 from ...planning.registry import Registry

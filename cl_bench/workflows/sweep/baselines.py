@@ -42,4 +42,6 @@ def _entry(record: Record, registry: Registry) -> FileEntry:
         for key, value in values.items():
             if follows[key] in record.overrides if key in follows else value != defaults[key]:
                 options[f"{prefix}.{key}"] = value
-    return FileEntry(record.strategy.name, list(record.open_set) or None, options, record.policy and record.policy.name)
+    return FileEntry(
+        record.strategy.name, list(record.open_set) or None, options, record.policy.name if record.policy else None
+    )

@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...common.console import say
 from ...common.errors import RunError, UsageError, one_line
@@ -159,7 +159,7 @@ class Cluster:
                 held_since.pop(asked.path, None)
                 yield asked, run
             taken = Counter(worker for _, worker in busy.values())
-            for worker in (worker for worker, threads in workers.items() for _ in range(threads - taken[worker])):
+            for worker in (name for name, threads in workers.items() for _ in range(threads - taken[name])):
                 if queue:
                     run = queue.popleft()
                     busy[self._submit(worker, remote.perform, run, self._snapshot, token)] = run, worker
@@ -171,8 +171,7 @@ class Cluster:
         try:
             if not future.done():
                 return None
-            run: Run
-            run, files = pickle.loads(future.result(timeout=600))
+            run, files = cast(tuple[Run, remote.Files], pickle.loads(future.result(timeout=600)))
             self._store(run, files)
         except (TimeoutError, distributed.KilledWorker, distributed.CancelledError):
             return None

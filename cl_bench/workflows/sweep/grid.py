@@ -53,7 +53,8 @@ def pairs(
     strategies = strategies or list(config.entries)
     if not strategies or not scenarios:
         raise UsageError("Name at least one --scenario, and one --strategy or a --config file with entries.")
-    chosen = itertools.product(scenarios, strategies, policies or [None])
+    asking: Sequence[str | None] = [*policies] or [None]
+    chosen = itertools.product(scenarios, strategies, asking)
     return [config.apply(replace(base, scenario=where, strategy=name, policy=policy)) for where, name, policy in chosen]
 
 

@@ -28,7 +28,7 @@ class Slurm(Cluster):
 
     def __init__(self, settings: Mapping[str, Any], out: Path) -> None:
         try:
-            from dask_jobqueue import SLURMCluster
+            from dask_jobqueue.slurm import SLURMCluster
         except ImportError as error:
             raise UsageError('Slurm needs dask-jobqueue. In the checkout, run: pip install ".[cluster]"') from error
         if shutil.which("sbatch") is None:
@@ -39,7 +39,8 @@ class Slurm(Cluster):
         if not isinstance(self._jobs, int) or self._jobs < 1:
             raise UsageError(f"Slurm's workers must be a whole number from 1, not {self._jobs!r}.")
         classes = (*SLURMCluster.__mro__[:2], *SLURMCluster.job_cls.__mro__[:2])
-        known = {name for kind in classes for name in inspect.signature(kind.__init__).parameters}
+        classes = tuple(kind for kind in classes if "__init__" in vars(kind))
+        known = {name for kind in classes for name in inspect.signature(vars(kind)["__init__"]).parameters}
         for key in (key for key in options if key not in known):
             raise UsageError(f"dask-jobqueue has no setting {key!r}.{suggest(key, known)}")
         options["scheduler_options"] = {
@@ -51,7 +52,7 @@ class Slurm(Cluster):
         options |= {"job_cpu": options.get("job_cpu", options["cores"]), "cores": options["processes"]}
         try:
             with writing(logs):
-                self._cluster = SLURMCluster(**options)
+                self._cluster: Any = SLURMCluster(**options)
         except (ValueError, TypeError, RuntimeError) as error:
             raise UsageError(f"dask-jobqueue refuses these settings ({one_line(error)}).") from error
         trial = subprocess.run(
@@ -65,7 +66,7 @@ class Slurm(Cluster):
         self._scaled, self._any_fit = 0.0, False
 
     def survey(self, requests: Sequence[Request]) -> list[Run]:
-        """Here, so that nothing is queued for a sweep that cannot work, and downloads happen where there is a network."""
+        """Here, so that nothing is queued for a sweep that cannot work, and downloads have a network."""
         registry = load_registry(requests[0].plugins)
         self._requests, self._snapshot = requests, Snapshot.take(requests[0].plugins, registry)
         self._expected = grid.survey(requests, registry)

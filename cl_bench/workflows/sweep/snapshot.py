@@ -25,7 +25,7 @@ class Snapshot:
 
     @classmethod
     def take(cls, files: Sequence[Path], registry: Registry | None = None) -> "Snapshot":
-        """Of the `--plugin` files and the user's modules that they import; with `registry`, of editable packages too."""
+        """Of the `--plugin` files and the user's modules they import; with `registry`, of editable packages too."""
         files = list(dict.fromkeys(file.resolve() for file in files))
         places = {file: Path(file.name) for file in files}
         modules = [p.module for p in registry.plugins if p.distribution != provenance.DISTRIBUTION] if registry else []

@@ -212,7 +212,7 @@ def test_a_nan_loss_stops_the_run_and_names_the_experience(tmp_path):
 
     with pytest.raises(cl_bench.RunError, match=r"NaN or infinite in experience 3 of 4 \(scrambled\)"):
         run(with_plugins(Poison()))
-    assert [path.name for path in tmp_path.rglob("*.json")] == ["diverged.json"]
+    assert {path.name for path in tmp_path.rglob("*.json")} == {"run.json", "diverged.json"}
 
 
 def test_state_that_could_not_be_loaded_again_is_never_written(tmp_path):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from cl_bench.evaluation import openset
+from cl_bench.evaluation.answers import Choice
 from cl_bench.evaluation.metrics import stream_metrics
 from cl_bench.evaluation.reconstruction import reconstruction_metrics
 
@@ -80,3 +81,11 @@ def test_fpr95_unknown_is_the_first_point_of_the_roc_curve_that_detects_95_perce
 
     fpr, tpr, _ = roc_curve([0] * len(known) + [1] * len(unknown), known + unknown, drop_intermediate=False)
     assert openset.fpr95_unknown(np.array(known), np.array(unknown)) == pytest.approx(fpr[np.argmax(tpr >= 0.95)])
+
+
+@given(st.integers(0, 99), st.lists(st.sets(st.integers(0, 7), min_size=1).map(sorted), min_size=1, max_size=3))
+def test_an_exam_keeps_of_each_row_the_best_label_that_its_task_allows(seed, allowed):
+    noise = torch.Generator().manual_seed(seed)
+    logits, task = torch.randint(4, (9, 8), generator=noise).float(), torch.randint(len(allowed), (9,), generator=noise)
+    expected = [max(allowed[t], key=row.__getitem__) for row, t in zip(logits.tolist(), task, strict=True)]
+    assert Choice(allowed)(logits, task).tolist() == [[label] for label in expected]

@@ -60,7 +60,9 @@ def test_nothing_touches_wandb_unless_asked_and_a_finished_run_can_be_published_
     (logged,) = offline_runs(Path("logs"))
     assert (logged["run"].entity, logged["run"].project) == ("my-team", "my-project")
     assert values(logged["run"].config.update)["strategy"]["config"] == record.strategy.config
-    assert [(step["experience"], step["accuracy/experience_1"]) for step in logged["history"]] == [
+    exams = [step for step in logged["history"] if "experience" in step]
+    assert max(step["train/step"] for step in logged["history"] if "train/loss" in step) == record.cost.steps
+    assert [(step["experience"], step["accuracy/experience_1"]) for step in exams] == [
         (t + 1, row[0]) for t, row in enumerate(record.accuracy_matrix)
     ]
     assert "experience" in {metric.step_metric for metric in logged["metrics"]}
@@ -94,3 +96,29 @@ def test_without_a_login_there_is_a_warning_no_prompt_and_the_result_is_kept(cli
     assert result.code == 0
     assert "wandb failed" in result.err
     assert json.loads(result.out) == json.loads(next(Path("runs").rglob("result.json")).read_text())
+
+
+@pytest.mark.slow
+def test_offline_a_run_is_written_once_and_all_of_it_under_wandb_dir(cli, monkeypatch, tmp_path):
+    monkeypatch.delenv("WANDB_DATA_DIR")
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
+    command = "run --strategy ncm --scenario split-digits --preset smoke --wandb my-project"
+    assert ["has this run already" in cli(command).err for _ in range(2)] == [False, True]
+    (logged,) = offline_runs(Path("logs"))
+    assert Path(logged["artifacts"][0].manifest.contents[0].local_path).is_relative_to(tmp_path / "logs")
+
+
+def test_a_malformed_project_is_refused_before_training(refused):
+    assert "PROJECT" in refused("run --strategy ncm --scenario split-digits --wandb a/b/c")
+
+
+def test_the_id_of_a_deleted_run_gives_way_to_the_next(monkeypatch):
+    from cl_bench.results import wandb_client
+
+    def start(target, id):
+        if id == "first":
+            raise wandb_client.wandb.errors.CommError("run first was previously created and deleted; try a new run id")
+        return id
+
+    monkeypatch.setattr(wandb_client, "_start", start)
+    assert wandb_client._start_as_one_of(["first", "second"], "my-project") == "second"

@@ -30,7 +30,9 @@ def test_predict_gives_class_confidence_and_verdict(cli):
     Image.fromarray(np.random.default_rng(0).integers(0, 256, (50, 70, 3), dtype=np.uint8)).save("noise.JPG")
     shutil.rmtree("old")
     known, noise = json.loads(cli("predict", record.folder, "known.png noise.JPG --json").out)
-    assert known == {"file": "known.png", "label": "één", "confidence": pytest.approx(1, abs=0.01), "unknown": False}
+    assert (known["file"], known["label"], known["unknown"]) == ("known.png", "één", False)
+    assert known["top"][0] == {"label": "één", "confidence": pytest.approx(1, abs=0.05)}
+    assert (known["confidence"], known["score"] < noise["score"]) == (known["top"][0]["confidence"], True)
     assert noise["unknown"] is True
     assert "één" in cli("predict", record.folder, "known.png").out
 
@@ -50,7 +52,7 @@ def test_predict_agrees_with_the_exam():
 def test_too_few_validation_samples_get_a_warning_with_the_number_needed(cli):
     result = cli("predict", trained("patch-lda").folder, "old/zero/000.png --false-reject-rate 0.01")
     assert result.code == 0
-    assert "There are 18 validation samples" in result.err
+    assert "There are 66 validation samples" in result.err
     assert "needs 99" in result.err
 
 

@@ -51,7 +51,7 @@ def test_an_unreadable_sound_is_named(tmp_path, length):
 
 def test_spectrograms_are_cached_by_content(tmp_path, monkeypatch):
     path, reads, read = write_tone(tmp_path / "a.wav", 500), [], audio.read_sound
-    monkeypatch.setattr(audio, "read_sound", lambda path: reads.append(path) or read(path))
+    monkeypatch.setattr(audio, "read_sound", lambda path, whole: reads.append(path) or read(path))
     first = read_sounds([path])
     assert np.array_equal(read_sounds([path]), first)
     assert len(reads) == 1

@@ -140,9 +140,9 @@ def test_a_fault_is_named(tidy, message):
 
 def test_a_test_class_that_training_lacks_is_named(refused):
     write_image_folder(Path("pets/train"), {0: "cats", 1: "dogs"})
-    write_image_folder(Path("pets/test"), {0: "Cats"})
+    write_image_folder(Path("pets/test"), {0: "cat"})
     message = refused("run --strategy replay --scenario split --data pets")
-    assert "'Cats' is in the test split" in message
+    assert "'cat' is in the test split" in message
     assert "Did you mean cats?" in message
 
 

@@ -23,24 +23,27 @@ def free_address():
         return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
+def start(home, arguments, processes):
+    home.mkdir(exist_ok=True)
+    environment = os.environ | {"XDG_CACHE_HOME": str(home), "CL_BENCH_DATA": str(home / "data")}
+    local = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host", "127.0.0.1"]
+    command = [sys.executable, "-m", "dask", *arguments, *local]
+    process = subprocess.Popen(command, cwd=home, env=environment, stderr=subprocess.DEVNULL)
+    processes[process.pid] = process
+
+
 @pytest.fixture
 def dask(trouble, tmp_path):
-    address, processes = free_address(), []
-    local = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--host", "127.0.0.1"]
-    commands = {"scheduler": ["scheduler", "--port", address.rpartition(":")[2]]}
-    commands |= {name: ["worker", address, "--nthreads", "1", "--no-nanny"] for name in ("one", "two")}
+    address, processes = free_address(), {}
     try:
-        for name, arguments in commands.items():
-            home = tmp_path / name
-            home.mkdir()
-            environment = os.environ | {"XDG_CACHE_HOME": str(home), "CL_BENCH_DATA": str(home / "data")}
-            command = [sys.executable, "-m", "dask", *arguments, *local]
-            processes.append(subprocess.Popen(command, cwd=home, env=environment, stderr=subprocess.DEVNULL))
+        start(tmp_path / "scheduler", ["scheduler", "--port", address.rpartition(":")[2]], processes)
+        for name in ("one", "two"):
+            start(tmp_path / name, ["worker", address, "--nthreads", "1", "--no-nanny"], processes)
         with distributed.Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
-        yield address, {process.pid: process for process in processes}
+        yield address, processes
     finally:
-        for process in processes:
+        for process in processes.values():
             process.kill()
             process.wait()
 
@@ -80,3 +83,25 @@ def test_a_scheduler_that_does_not_answer_is_refused(refused, monkeypatch):
     assert f"No dask scheduler answers at {address}" in refused(
         "sweep --strategy ewc --scenario split-digits --scheduler", address
     )
+
+
+@pytest.mark.slow
+def test_with_all_workers_gone_it_says_so_and_a_late_one_without_the_data_gets_no_run(dask, trouble, tmp_path):
+    address, processes = dask
+    for name in ("one", "two", "fit"):
+        Path(name).mkdir(exist_ok=True)
+        write_named_datasets(Path(name, "data"))
+    flags = f"--scheduler {address} --preset smoke --device cpu --seeds 1 --plugin trouble.py --strategy waits"
+    command = [sys.executable, "-m", "cl_bench", "sweep", *flags.split(), "--scenario", "split-mnist"]
+    with Path("said").open("w") as said:
+        sweep = subprocess.Popen(command, stderr=said, stdout=said)
+    workers = list(processes.values())[1:]
+    processes[sweep.pid] = sweep
+    eventually(trouble.exists)
+    for worker in workers:
+        worker.kill()
+    eventually(lambda: "There is no worker that can take a run" in Path("said").read_text())
+    start(tmp_path / "late", ["worker", address, "--nthreads", "1", "--no-nanny"], processes)
+    eventually(lambda: "gets no run" in Path("said").read_text())
+    start(tmp_path / "fit", ["worker", address, "--nthreads", "1", "--no-nanny"], processes)
+    assert sweep.wait(200) == 0, Path("said").read_text()

@@ -9,6 +9,7 @@ import pytest
 
 from cl_bench.results.record import read_record
 from cl_bench.workflows.sweep import tuning
+from cl_bench.workflows.sweep.grid import parse_grid
 from cl_bench.workflows.sweep.local import spread
 from support import digits, eventually, has_ended, numbers, run
 
@@ -136,7 +137,7 @@ def test_a_new_winner_does_not_replace_an_entry_of_the_same_label():
 
 
 def test_the_grid_is_every_combination_and_never_the_budget(refused):
-    assert tuning.parse_grid(["strategy.a=1, 2", "strategy.b=[1,2], [3]"]) == [
+    assert parse_grid(["strategy.a=1, 2", "strategy.b=[1,2], [3]"]) == [
         {"strategy.a": a, "strategy.b": b} for a in "12" for b in ("[1,2]", "[3]")
     ]
     assert "equal for all" in refused("tune --strategy ewc --scenario split-digits --grid train.epochs=1,2")

@@ -1,0 +1,44 @@
+"""What a learner answers, and the little of it that an exam keeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Answers:
+    output: Tensor
+    """Logits, or reconstructions if the scenario has no labels."""
+    scores: dict[str, Tensor] = field(default_factory=dict)
+    by_component: Tensor | None = None
+
+    def __getitem__(self, index: Tensor | slice) -> "Answers":
+        scores = {name: values[index] for name, values in self.scores.items()}
+        return Answers(self.output[index], scores, None if self.by_component is None else self.by_component[index])
+
+
+class Choice:
+    """Turns each batch of logits into the label that is answered, so that the logits of a pool are never all kept.
+
+    `allowed` has the labels that may be answered for each task id. The `top` highest of their logits follow the label.
+    """
+
+    def __init__(self, allowed: Sequence[Sequence[int]], top: int = 0) -> None:
+        self._allowed = [torch.tensor(labels) for labels in allowed]
+        self._top = min(top, *map(len, allowed))
+
+    def __call__(self, logits: Tensor, task: Tensor) -> Tensor:
+        """From (n, ..., labels) to (n, ..., 1 + top)."""
+        if len(self._allowed) == 1:
+            return self._among(logits, self._allowed[0])
+        result = logits.new_empty(*logits.shape[:-1], 1 + self._top)
+        for one in task.unique().tolist():
+            result[task == one] = self._among(logits[task == one], self._allowed[one])
+        return result
+
+    def _among(self, logits: Tensor, labels: Tensor) -> Tensor:
+        logits = logits if len(labels) == logits.shape[-1] else logits.index_select(-1, labels)
+        label = labels[logits.argmax(-1, keepdim=True)].float()
+        return torch.cat([label, logits.topk(self._top).values], -1) if self._top else label

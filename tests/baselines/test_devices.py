@@ -1,0 +1,84 @@
+"""Every strategy, scorer and policy under CUDA's rules of placement, and every strategy in bfloat16."""
+
+import math
+from unittest import mock
+
+import pytest
+import torch
+from pretend_gpu import pretend_gpu
+
+import cl_bench
+from cl_bench.engine import devices
+from support import UNLABELLED, built_in, run, small
+
+pytestmark = [pytest.mark.usefixtures("small_networks"), pytest.mark.filterwarnings("ignore")]
+
+
+SHORT = {"scenario.experiences": 2, "scenario.train_size": 100, "scenario.test_size": 30, "train.epochs": 1}
+CASES = [(name, {}) for name in built_in(cl_bench.Strategy)] + [
+    ("dgr", {"strategy.generator": "wgan-gp"}),
+    ("vgr", {"strategy.generator": "wgan-gp"}),
+    ("limix", {"strategy.assignments": "0,0"}),
+    ("openvae", {"strategy.sampler": "cone"}),
+    ("replay", {"train.augment": "crop-flip", "train.backbone": "conv", "train.normalize": True}),
+]
+each_case = pytest.mark.parametrize(
+    ("name", "options"), CASES, ids=[f"{n}{' ' * bool(o)}{[*o.values()][:1]}" for n, o in CASES]
+)
+
+
+def short_run(name, options, monkeypatch, **rest):
+    monkeypatch.setattr("cl_bench_plugins.openvae.plugin.MIN_REPLAY", 20)
+    if name == "limix-student":
+        return run(name, UNLABELLED, options={"train.epochs": 1} | options, **rest).metrics.mse
+    return run(name, "split-digits", options=SHORT | small(name) | options, **rest).metrics.final_accuracy
+
+
+def test_the_pretended_gpu_refuses_what_cuda_does():
+    with pretend_gpu():
+        there, here = torch.ones(3, device="cuda"), torch.ones(3)
+        assert ((there * 2)[torch.tensor([0])].device, there.cpu().device.type) == (torch.device("cuda", 0), "cpu")
+        assert (there + here.sum()).is_cuda
+        for fault in (lambda: there + here, there.numpy, lambda: here[there.long()], lambda: torch.cat([here, there])):
+            with pytest.raises((RuntimeError, TypeError), match="GPU"):
+                fault()
+
+
+@pytest.mark.slow
+@each_case
+def test_a_strategy_keeps_its_tensors_on_the_gpu(name, options, monkeypatch):
+    with pretend_gpu():
+        assert math.isfinite(short_run(name, options, monkeypatch, device="cuda"))
+
+
+@pytest.mark.slow
+def test_so_do_the_scorers_the_policies_and_an_online_stream():
+    scorers = [name for name in built_in(cl_bench.Scorer) if name != "novelty"]
+    with pretend_gpu():
+        record = run("openvae", "open-world-digits", options=SHORT, scorers=scorers, device="cuda")
+        assert (list(record.open_set), record.environment.device) == (scorers, "a pretended GPU")
+        assert run("limix", "open-world-digits", options=SHORT, device="cuda").open_set["novelty"].auroc > 0
+        for policy in built_in(cl_bench.Policy):
+            assert run("ncm", "discover-digits", policy=policy, device="cuda").cost.labels_asked
+        assert run("er-ace", "online", data="digits", device="cuda").metrics.anytime_accuracy > 0.1
+
+
+@pytest.mark.slow
+@each_case
+def test_a_strategy_trains_in_bfloat16(name, options, monkeypatch):
+    assert math.isfinite(short_run(name, options | {"train.precision": "bfloat16"}, monkeypatch))
+
+
+def test_the_chosen_gpu_is_asked_about_bfloat16():
+    current = []
+
+    class Switch(mock.MagicMock):
+        def __call__(self, device):
+            current.append(device.index)
+            return mock.MagicMock()
+
+    with (
+        mock.patch.object(torch.cuda, "device", Switch()),
+        mock.patch.object(torch.cuda, "is_bf16_supported", side_effect=lambda including_emulation: current[-1] == 1),
+    ):
+        assert [devices.has_bfloat16(torch.device("cuda", index)) for index in (0, 1)] == [False, True]
