@@ -6,7 +6,9 @@ At the t-th experience the real data has the weight 1 / t and the replay the res
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import replace
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from pydantic import Field
 
@@ -40,8 +42,19 @@ class Autoencoding(cl_bench.RecipeConfig):
         return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
 
 
+def pixels_by_default() -> Any:
+    """For a method that is here to be compared with its paper."""
+    return Field(default="pixels", description="Whether replay is made as pixels, or as frozen features.")
+
+
 class GenerativeReplay(cl_bench.Method):
     class Options(cl_bench.RecipeConfig):
+        formerly = MappingProxyType({"space": "pixels"})
+
+        space: Literal["features", "pixels"] | None = Field(
+            default=None,
+            description="Where replay is made. Default: frozen features, for images from 16 x 16 up on the backbone conv.",
+        )
         labels: Literal["soft", "hard"] = Field(
             default="soft", description="How the previous solver labels the replay."
         )
@@ -61,6 +74,10 @@ class GenerativeReplay(cl_bench.Method):
         self._pool: tuple[Tensor, Tensor] | None = None  # codes and their samples, from a slow generator
         self._step: Any = None  # the current step's batch, and the targets for its replay
 
+    @property
+    def space(self) -> str | None:
+        return cast(str | None, self.config.space)
+
     def make_generator(self) -> Generator:
         raise NotImplementedError
 
@@ -72,8 +89,17 @@ class GenerativeReplay(cl_bench.Method):
 
     def learner(self) -> cl_bench.Learner:
         """Without labels there is no solver, and the generator is the model."""
-        context, rate = self.context, self.config.generator_lr
+        context, rate, space = self.context, self.config.generator_lr, None
+        if context.num_labels and networks.FeatureSpace.is_chosen(
+            self.space, context.input_shape, context.train.backbone
+        ):
+            space, train = (
+                networks.FeatureSpace(context.input_shape),
+                context.train.model_copy(update={"backbone": "mlp"}),
+            )
+            self.context = replace(context, input_shape=space.shape, train=train, normalization=None)
         model: Any = self.make_model() if context.num_labels else self.make_generator()
+        model.space = space
         self._model = model.to(context.device)
         self._generator = self._generator_of(self._model)
         if context.target_channels:
@@ -98,6 +124,8 @@ class GenerativeReplay(cl_bench.Method):
 
     def before_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         dataset = strategy.experience.dataset
+        if self._model.space is not None:
+            self._model.space.learn(dataset)
         self._previous = networks.frozen_copy(self._model) if self.done else None
         if self.done and self._generator.slow:  # about as many as were seen, once
             codes = self._generator_of(self._previous).draw(self.done * len(dataset))
@@ -124,6 +152,7 @@ class GenerativeReplay(cl_bench.Method):
         return ReplayBatch(x, weights / (self.done + 1), y, codes, previous)
 
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
+        strategy.mbatch[0] = self._model.inner(strategy.mb_x)
         batch, targets = self._with_replay(strategy.mb_x, strategy.mb_y), None
         if self.done:
             replay, task = batch.x[len(batch.y) :], self._previous.some_tasks(len(batch.codes))

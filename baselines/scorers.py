@@ -20,7 +20,8 @@ def max_softmax(logits: Tensor) -> Tensor:
 
     log(1 - max p) is summed from the other classes, as 1 - max p itself rounds to 0 for confident answers.
     """
-    return logits.double().log_softmax(1).sort(1).values[:, :-1].logsumexp(1).clamp(min=-1e30)
+    log_p = logits.double().log_softmax(1)
+    return log_p.scatter(1, log_p.argmax(1, keepdim=True), -1e30).logsumexp(1)
 
 
 @cl_bench.scorer("entropy")

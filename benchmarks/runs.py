@@ -48,6 +48,7 @@ ONCE = {"scenario.experiences": "1"}
 DROPOUT = {"strategy.dropout": "0.2"}
 SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
+PIXELS = {"strategy.space": "pixels"}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
 
@@ -118,7 +119,9 @@ _RUNS = [
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
-    *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),
+    *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
+    *(Run("msfirc", strategy) for strategy in ("lgm", "curl")),
+    Run("msfirc", "mergan", risk=2),
     *(Run("msfirc", strategy, tuned=True) for strategy in TUNED),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
@@ -133,8 +136,8 @@ _RUNS = [
     *(Run("split-flowers", strategy, options=SMALL) for strategy in VARIANTS),
     *(Run("split-mnist", strategy) for strategy in VARIANTS[1:]),
     *(Run("split-mnist", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS[1:]),
-    *(Run("split-fsdd", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS),
-    *(Run("split-flowers", strategy, "unfiltered", SMALL | UNFILTERED) for strategy in VARIANTS),
+    *(Run("split-fsdd", strategy, "unfiltered", PIXELS | UNFILTERED) for strategy in VARIANTS),
+    *(Run("split-flowers", strategy, "unfiltered", SMALL | PIXELS | UNFILTERED) for strategy in VARIANTS),
     Run(MNIST, "openvae", "once", ONCE),
     *(Run(FASHION, strategy, "once", ONCE) for strategy in ("openvae", "dual-vae")),
     *(Run(FASHION, strategy, "dropout", ONCE | DROPOUT) for strategy in ("openvae", "dual-vae")),

@@ -29,8 +29,6 @@ SEARCHES = {
         f"msfirc-{name}": f"--strategy {name} --scenario msfirc {SCALE} --grid {RATES} --grid {grid}"
         for name, grid in GRIDS.items()
     },
-    "msfirc-ewc": "--strategy ewc --scenario msfirc --set strategy.label_smoothing=0 --set strategy.weight_decay=0 "
-    "--grid strategy.lr=0.001,0.003 --grid strategy.strength=150,1000",
     "mir": f"--strategy mir --scenario split-mnist {MIR} --seeds 2 --grid strategy.current=true,false",
     "blurry-mnist": "--strategy er-ace,finetune --scenario blurry-mnist --set scenario.train_size=20000 "
     "--metric anytime_accuracy --grid strategy.lr=0.03,0.1",

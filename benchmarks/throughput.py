@@ -52,7 +52,7 @@ def main() -> None:
         for name in ("finetune", "ewc", "replay")
     }
     races["finetune"]["loader"] = functools.partial(job.ours, "finetune", without=("optimizer", "products"))
-    if matmul.pays():
+    if matmul.kernel() == "onednn":
         races["finetune"]["loader and optimizer"] = functools.partial(job.ours, "finetune", without=("products",))
     figures = {name: race(ways) for name, ways in races.items()}
     figures["bare"] = race({"ours": functools.partial(job.ours, "finetune"), "bare": job.bare}, CLOSE_ROUNDS)

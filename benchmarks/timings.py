@@ -2,9 +2,13 @@
 
 import json
 import os
+import shlex
+import subprocess
+import sys
+import tempfile
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cl_bench.common.files import write_text
 from cl_bench.engine.devices import processor
@@ -20,3 +24,28 @@ def store(name: str, figures: dict[str, Any]) -> None:
 
 def load(name: str) -> Any:
     return json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
+
+
+class Usage(NamedTuple):
+    seconds: float
+    """Of the processor, which other work on the machine changes far less than the clock's."""
+    megabytes: float
+    printed: str
+
+
+def usage(*arguments: object, folder: Path | None = None) -> Usage:
+    """What it takes to run Python with these arguments, on one thread."""
+    environment = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
+        command = [sys.executable, *map(str, arguments)]
+        process = subprocess.Popen(command, stdout=printed, stderr=errors, cwd=folder, env=environment)
+        _, status, used = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        printed.seek(0), errors.seek(0)
+        if process.returncode:
+            sys.exit(errors.read()[-2000:])
+        return Usage(round(used.ru_utime + used.ru_stime, 2), round(used.ru_maxrss * 1024 / 1e6), printed.read())
+
+
+def command(line: str, folder: Path) -> Usage:
+    return usage("-m", "cl_bench", *shlex.split(line), folder=folder)

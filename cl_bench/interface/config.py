@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from typing import Any, Literal, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -25,6 +26,8 @@ class Config(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, coerce_numbers_to_str=True
     )
+    formerly: ClassVar[Mapping[str, object]] = {}
+    """For an option that was added with another default: the value that stands for it in the records before."""
 
 
 class Recipe(Config):

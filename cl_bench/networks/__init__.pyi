@@ -8,11 +8,13 @@ from .patches import PatchFeatures
 from .pixel import PixelDecoder
 from .routing import FeatureRouter, dispatch
 from .schedule import Schedule, adam
+from .space import FeatureSpace
 from .tasks import task_aware
 from .vae import blind, gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
 
 __all__ = [
     "FeatureRouter",
+    "FeatureSpace",
     "GaussianClassifier",
     "MonteCarlo",
     "PatchFeatures",

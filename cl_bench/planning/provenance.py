@@ -21,12 +21,12 @@ def _sources(files: Iterable[Path]) -> Iterator[bytes]:
     return (file.read_bytes().replace(b"\r\n", b"\n") for file in files)
 
 
-def package_files(name: str) -> list[Path]:
+def package_files(name: str, *, libraries: bool = True) -> list[Path]:
     try:
         spec = importlib.util.find_spec(name.partition(".")[0])
     except (ImportError, ValueError):
         return []
-    if spec is None:
+    if spec is None or (not libraries and spec.has_location and is_library(Path(str(spec.origin)))):
         return []
     if spec.submodule_search_locations:
         return [file for folder in spec.submodule_search_locations for file in sorted(Path(folder).rglob("*.py"))]
@@ -39,7 +39,7 @@ def _own_files(name: str) -> list[Path]:
     location = getattr(module, "__file__", None)
     if location and is_library(Path(location)):
         return []
-    return [file for file in package_files(name) if not is_library(file)]
+    return [file for file in package_files(name, libraries=False) if not is_library(file)]
 
 
 def is_library(file: Path) -> bool:

@@ -69,7 +69,9 @@ class SavedRun:
                 and info.provider.code not in entry.plugin.provider(entry.spec).values()
             ):
                 warnings.warn(f"The code of {name} has changed since this run was trained.", stacklevel=1)
-            values = {f"{kind.kind}.{key}": value for key, value in info.config.items()}
+            values = {
+                f"{kind.kind}.{key}": value for key, value in {**entry.spec.config.formerly, **info.config}.items()
+            }
             return Configured(entry.spec, options.configure(entry.spec.config, kind.kind, values), entry.plugin)
 
         strategy, train = under_recipe(part(Strategy, record.strategy.name, record.strategy), context.train)

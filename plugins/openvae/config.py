@@ -1,5 +1,6 @@
 """The options of OpenVAE and its variants."""
 
+from types import MappingProxyType
 from typing import Literal
 
 from pydantic import Field
@@ -20,6 +21,12 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
         2
     """
 
+    formerly = MappingProxyType({"space": "pixels"})
+
+    space: Literal["features", "pixels"] | None = Field(
+        default=None,
+        description="Where replay is made. Default: frozen features, for images from 16 x 16 up on the backbone conv.",
+    )
     sampler: Sampler = Field(
         default="posterior",
         description="Replay from each class's fitted posterior, the paper's bounded prior (cone), or the whole prior.",
@@ -71,13 +78,17 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
     def perturbation(self, shape: tuple[int, ...]) -> tuple[float, float]:
         """The noise and the blur. As in the paper, photographs are blurred, and the rest gets noise."""
         if self.blur and len(shape) != 3:
-            raise cl_bench.UsageError("strategy.blur needs images, and these are vectors. Leave it out.")
+            raise cl_bench.UsageError("strategy.blur needs images, and these are vectors or features. Leave it out.")
         photographs = len(shape) == 3 and shape[0] == 3 and min(shape[1:]) >= 64
         blur = (min(shape[1:]) / 32 if photographs else 0.0) if self.blur is None else self.blur
         return (0.0 if blur else 0.25) if self.noise is None else self.noise, blur
 
 
-class OpenPixelVAEConfig(OpenVAEConfig):
+class _OfPixels(OpenVAEConfig):
+    space: Literal["pixels"] = Field(default="pixels", description="This variant always replays pixels.")
+
+
+class OpenPixelVAEConfig(_OfPixels):
     """The options of `openpixelvae`, which `cl-bench describe openpixelvae` lists.
 
     Examples:
@@ -104,7 +115,7 @@ class OpenPixelVAEConfig(OpenVAEConfig):
         return {name.removeprefix("pixel_"): value for name, value in self if name.startswith("pixel_")}
 
 
-class OpenIntroVAEConfig(OpenVAEConfig):
+class OpenIntroVAEConfig(_OfPixels):
     """The options of `openintrovae`, which `cl-bench describe openintrovae` lists.
 
     Examples:
@@ -126,7 +137,7 @@ class OpenIntroVAEConfig(OpenVAEConfig):
     )
 
 
-class SupervisedVAEConfig(OpenVAEConfig):
+class SupervisedVAEConfig(_OfPixels):
     sampler: Literal["prior"] = Field(
         default="prior", description="Replay from the whole prior, labelled by the classifier."
     )

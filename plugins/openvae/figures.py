@@ -13,7 +13,7 @@ SHOWN = 10
 
 
 def samples(model: OpenVAE) -> Iterator[cl_bench.Artifact]:
-    if len(model.shape) != 3:
+    if len(model.shape) != 3 and model.space is None:
         return
     replayed = model.draw(SHOWN)[0][: 20 * SHOWN]
     shown = {"replay": ("Replay", replayed), "prior": ("Unfiltered draws", torch.randn_like(replayed[: 3 * SHOWN]))}
@@ -22,7 +22,7 @@ def samples(model: OpenVAE) -> Iterator[cl_bench.Artifact]:
         yield cl_bench.Artifact(
             name=name,
             title=f"{title} (label: outlier probability)",
-            values=model.decoder.sample(z).cpu().numpy(),
+            values=model.outer(model.decoder.sample(z)).cpu().numpy(),
             captions=[f"{label}: {probability:.1%}" for label, probability in pairs],
         )
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import gaussian_blur
 
-from cl_bench.networks import MonteCarlo, PixelDecoder, gaussian_head, reparameterise, vae_encoder
+from cl_bench.networks import FeatureSpace, MonteCarlo, PixelDecoder, gaussian_head, reparameterise, vae_encoder
 
 from ..evt import weibull
 from . import sampling
@@ -43,7 +43,12 @@ class OpenVAE(nn.Module):
     ) -> None:
         super().__init__()
         self.config = config = config or OpenVAEConfig()
-        self.shape = tuple(input_shape)
+        space = "pixels" if config.blur and config.space is None else config.space
+        self.space = FeatureSpace(input_shape) if FeatureSpace.is_chosen(space, input_shape, backbone) else None
+        self.shape = tuple(input_shape) if self.space is None else self.space.shape
+        """Of what the encoder reads and the decoder draws."""
+        if self.space is not None:
+            backbone, normalization = "mlp", None
         self.encoder, features = vae_encoder(backbone, self.shape, normalization=normalization)
         self.posterior = nn.Linear(features, 2 * config.latent_size)
         self.decoder: PlainDecoder | PixelDecoder
@@ -58,8 +63,15 @@ class OpenVAE(nn.Module):
         self._noise, self._blur = config.perturbation(self.shape)
         self._passes = MonteCarlo(self, config.dropout, config.passes)
 
+    def inner(self, x: Tensor) -> Tensor:
+        return x if self.space is None else cast(Tensor, self.space(x))
+
+    def outer(self, drawn: Tensor) -> Tensor:
+        """What the decoder has drawn, as an input."""
+        return drawn if self.space is None else self.space.draw(drawn)
+
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return gaussian_head(self.posterior(self.encoder(x)))
+        return gaussian_head(self.posterior(self.encoder(self.inner(x))))
 
     def perturb(self, x: Tensor) -> Tensor:
         if self._blur:
@@ -69,6 +81,7 @@ class OpenVAE(nn.Module):
         return torch.randn_like(x).mul_(self._noise).add_(x) if self._noise else x
 
     def forward(self, x: Tensor) -> Tensor:
+        x = self.inner(x)
         if not self.training:
             return self._passes.logits(self._classify, x)
         mean, log_variance = self.encode(self.perturb(x))
@@ -82,10 +95,10 @@ class OpenVAE(nn.Module):
         return cast(Tensor, self.classifier(z))
 
     def embed(self, x: Tensor) -> Tensor:
-        return self._passes.mean(lambda x: self.encode(x)[0], x)
+        return self._passes.mean(lambda x: self.encode(x)[0], self.inner(x))
 
     def reconstruct(self, x: Tensor) -> Tensor:
-        return self._passes.mean(lambda x: self.decoder.expected(self.encode(x)[0], x), x)
+        return self.outer(self._passes.mean(lambda x: self.decoder.expected(self.encode(x)[0], x), self.inner(x)))
 
     def label_of(self, z: Tensor, labels: list[int] | None = None) -> Tensor:
         """The classifier's choice among `labels`, by default those that have a region."""
@@ -105,7 +118,7 @@ class OpenVAE(nn.Module):
 
     def sample(self, n: int) -> tuple[Tensor, Tensor]:
         z, y = self.draw(-(-n // len(self.regions)))
-        return self.decoder.sample(z), y
+        return self.outer(self.decoder.sample(z)), y
 
     def outlier_probability(self, z: Tensor) -> Tensor:
         """Eq. 6 for latents."""

@@ -59,6 +59,7 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         self._ratio = 0.0
         self._log_prior = torch.zeros(())
         self._origins: Tensor | None = None  # the z behind this step's replay
+        self._drawn = torch.zeros(0)  # that replay, before any augmentation
         self._model: OpenVAE | None = None
         self.posteriors: list[tuple[Tensor, Tensor]] = []  # z and labels after the latest experiences, if z is a plane
 
@@ -67,6 +68,8 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         model = self._model = strategy.model
         if not isinstance(model, OpenVAE):
             raise TypeError(f"OpenVAEPlugin trains an OpenVAE, not a {type(model).__name__}")
+        if model.space is not None:
+            model.space.learn(strategy.experience.dataset)
         new = labels_of(strategy.experience.dataset)
         old = sorted({region.label for region in model.regions})
         share = torch.zeros(model.classifier.out_features, device=strategy.device)
@@ -85,12 +88,21 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         self._log_prior = share.log().clamp(min=-1e4)
 
     def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
+        if strategy.model.space is None:
+            self._join_replay(strategy)
+
+    def before_forward(self, strategy: Any, **kwargs: Any) -> None:
+        if strategy.model.space is not None:  # only now are the images augmented
+            strategy.mbatch[0] = strategy.model.space(strategy.mb_x)
+            self._join_replay(strategy)
+
+    def _join_replay(self, strategy: Any) -> None:
         if self._replay is None:
             return
         n = max(1, round(self._ratio * len(strategy.mb_y)))
         index = torch.randint(len(self._replay.y), (n,), device=strategy.device)
-        self._origins = self._replay.z[index]
-        join_replay(strategy, self._replay.x[index].float(), self._replay.y[index])
+        self._origins, self._drawn = self._replay.z[index], self._replay.x[index].float()
+        join_replay(strategy, self._drawn, self._replay.y[index])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.mb_output = strategy.mb_output + self._log_prior
@@ -99,7 +111,7 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         model, config = strategy.model, strategy.model.config
         (mean, log_variance, z), model.last = model.last, None
         kl = kl_from_prior(mean, log_variance).mean()
-        loss = config.kl_weight * kl
+        loss, x = config.kl_weight * kl, strategy.mb_x
         if isinstance(config, OpenIntroVAEConfig):
             with untracked(model):
                 some = torch.randperm(len(z), device=z.device)[: strategy.train_mb_size]
@@ -111,16 +123,14 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
             # Both halves learn the old pairs (z, x) as they were, so replay is never a copy of a copy.
             real = len(z) - len(self._origins)
             loss = loss + config.alignment * functional.mse_loss(mean[real:], self._origins)
-            z = torch.cat([z[:real], self._origins])
+            z, x = torch.cat([z[:real], self._origins]), torch.cat([x[:real], self._drawn])
         # The strategy has added the classification loss with the weight 1, so the rest is scaled instead.
-        strategy.loss += (
-            loss + model.decoder.loss(z, strategy.mb_x).sum() / strategy.mb_x.numel()
-        ) / config.class_weight
+        strategy.loss += (loss + model.decoder.loss(z, x).sum() / x.numel()) / config.class_weight
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         model, dataset = strategy.model, strategy.experience.dataset
-        replay, self._replay, self._origins = self._replay, None, None
+        replay, self._replay, self._origins, self._drawn = self._replay, None, None, torch.zeros(0)
         new = labels_of(dataset)
         taught = sorted({*new, *(region.label for region in model.regions)})
 

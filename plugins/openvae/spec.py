@@ -8,6 +8,7 @@ import cl_bench
 from .config import OpenIntroVAEConfig, OpenPixelVAEConfig, OpenVAEConfig, SupervisedVAEConfig
 
 PAPER = {
+    "strategy.space": "pixels",
     "strategy.beta": 0.1,
     "strategy.class_weight": 1.0,
     "strategy.alignment": 0.0,
@@ -36,6 +37,7 @@ def build(config: OpenVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
 def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     shared: dict[str, Any] = {
         "build": build,
+        "version": 2,
         "offers": ("classify", "embed", "reconstruct", "sample"),
         "scorers": ("evt", "reconstruction", "entropy"),
     }

@@ -18,6 +18,7 @@ SHORT = {"scenario.experiences": 2, "scenario.train_size": 100, "scenario.test_s
 CASES = [(name, {}) for name in built_in(cl_bench.Strategy)] + [
     ("dgr", {"strategy.generator": "wgan-gp"}),
     ("vgr", {"strategy.generator": "wgan-gp"}),
+    *((name, {"scenario.image_size": 16, "train.backbone": "conv"}) for name in ("openvae", "dgr")),
     ("limix", {"strategy.assignments": "0,0"}),
     ("openvae", {"strategy.sampler": "cone"}),
     ("replay", {"train.augment": "crop-flip", "train.backbone": "conv", "train.normalize": True}),

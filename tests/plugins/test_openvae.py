@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 from hypothesis import given
@@ -5,6 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+import cl_bench
+from cl_bench.data import Stream, class_incremental, resize
 from cl_bench_plugins.evt import EVTScorer, weibull
 from cl_bench_plugins.openvae import OpenVAE, OpenVAEPlugin, sampling
 from support import digits, run, stock_benchmark, stock_strategy
@@ -88,3 +92,31 @@ def test_both_plugins_work_in_a_stock_avalanche_strategy():
     known = torch.from_numpy(digits().test.x) / 255
     scores = scorer.score(model, torch.cat([known, known.transpose(2, 3)]))
     assert roc_auc_score([0] * len(known) + [1] * len(known), scores) > 0.95
+
+
+def large_digits(config, sources):
+    data = sources.load("digits", train=600, test=200).map(lambda x: resize(x, (1, 16, 16)))
+    return Stream(class_incremental(data, 3, range(6)), data.classes)
+
+
+LARGE = cl_bench.Scenario(name="large", summary="", build=large_digits)
+
+
+@pytest.mark.parametrize(
+    "name", ["openvae", *(pytest.param(n, marks=pytest.mark.slow) for n in ("dgr", "lgm", "curl"))]
+)
+def test_on_a_convolutional_backbone_replay_is_made_of_features_and_still_drawn_as_images(name, small_networks):
+    options = {"train.backbone": "conv", "train.epochs": 8, "train.batch_size": 16}
+    record = run(name, LARGE, options=options)
+    assert (record.overrides, record.metrics.final_accuracy > 0.8) == ({"backbone": "its own"}, True)
+    assert any(info.kind == "images" for info in record.artifacts)
+    if name != "openvae":
+        assert run(name, LARGE, options=options | {"strategy.space": "pixels", "train.epochs": 1}).overrides == {}
+
+
+def test_a_model_from_before_the_feature_space_opens_as_one_of_pixels(small_networks):
+    record = run("openvae", LARGE, options={"train.backbone": "conv", "train.epochs": 1, "strategy.space": "pixels"})
+    content = json.loads(record.path.read_text())
+    del content["strategy"]["config"]["space"]
+    record.path.write_text(json.dumps(content))
+    assert cl_bench.load(record.folder).classes == list("012345")

@@ -1,0 +1,126 @@
+"""The engineer's jobs at full size: `python benchmarks/service.py [NAME]...`. It needs clinc150 in CL_BENCH_DATA."""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import timings
+from PIL import Image
+
+READ = "import sys; from cl_bench.data import Sources; Sources().own([sys.argv[1]])"
+SERVE = """
+import numpy, onnxruntime
+session = onnxruntime.InferenceSession("model.onnx")
+session.run(None, {"x": numpy.zeros((1, 384), "float32")})
+"""
+
+
+def spent(used: timings.Usage) -> dict[str, float]:
+    return {"seconds": used.seconds, "megabytes": used.megabytes}
+
+
+def trained(folder: Path, out: str) -> Path:
+    return next((folder / out).rglob("result.json")).parent
+
+
+def tables(folder: Path) -> dict[str, Any]:
+    """Reading a CSV of 50 columns."""
+    noise, figures = np.random.default_rng(0), {}
+    block = (
+        pd.DataFrame(noise.normal(size=(100_000, 49)).round(3))
+        .add_prefix("f")
+        .assign(label=noise.choice([*"abcde"], 100_000))
+    )
+    header, _, rows = block.to_csv(index=False).partition("\n")
+    for copies in (1, 10):
+        (folder / "table.csv").write_text(f"{header}\n{rows * copies}")
+        figures[str(copies * len(block))] = spent(timings.usage("-c", READ, folder / "table.csv"))
+    return figures
+
+
+def embedded(folder: Path) -> dict[str, Any]:
+    """`discover` on 100,000 vectors of 384 features, a fifth of them of 20 new classes."""
+    noise = np.random.default_rng(0)
+    centres, old, pool = noise.normal(size=(100, 384)), np.arange(8000) % 80, noise.integers(0, 100, 100_000)
+    np.savez(folder / "old.npz", x=np.float32(centres[old] + noise.normal(size=(8000, 384))), y=old)
+    np.savez(folder / "pool.npz", x=centres.astype("f4")[pool] + noise.standard_normal((100_000, 384), "f4"))
+    timings.command("run --data old.npz --set scenario.experiences=1", folder)
+    return spent(
+        timings.command(f"discover {trained(folder, 'runs')} --data pool.npz --labels 60 --output found", folder)
+    )
+
+
+def intents(folder: Path) -> dict[str, Any]:
+    """Ten new intents beside 60 old ones, with 30 labels from the true ones; then the export of that model."""
+    source = Path(os.environ["CL_BENCH_DATA"], "clinc150")
+    train, test = (pd.read_csv(source / f"{split}.csv") for split in ("train", "test"))
+    names = np.random.RandomState(1993).permutation(sorted(set(train.label)))
+    old, new, later = names[:60], names[60:70], train.groupby("label").cumcount() % 10 < 3
+    pool = train[train.label.isin(new) | (train.label.isin(old) & later)]
+    train[train.label.isin(old) & ~later].to_csv(folder / "old.csv", index=False)
+    pool[["text"]].to_csv(folder / "pool.csv", index=False)
+    test[test.label.isin([*old, *new])].to_csv(folder / "fresh.csv", index=False)
+    timings.command("run --data old.csv", folder)
+    first = trained(folder, "runs")
+    timings.command(f"discover {first} --data pool.csv --labels 30 --output found", folder)
+    sheet = pd.read_csv(folder / "found/groups.csv")
+    sheet.assign(label=np.where(sheet.ask, pool.label, "")).to_csv(folder / "found/groups.csv", index=False)
+    timings.command(f"learn {first} --data found/groups.csv --out later", folder)
+    second = trained(folder, "later")
+    found = json.loads(timings.command(f"evaluate {second} --data fresh.csv --against {first} --json", folder).printed)
+
+    def mean(classes: Any, when: str) -> float:
+        return float(np.mean([found["against"]["per_class"][name][when] for name in classes]))
+
+    figures = {"new": mean(new, "after"), "old before": mean(old, "before"), "old after": mean(old, "after")}
+    return figures | exported(folder, second, test.text[::2].tolist())
+
+
+def exported(folder: Path, run: Path, texts: list[str]) -> dict[str, float]:
+    import onnxruntime
+    from sentence_transformers import SentenceTransformer
+
+    import cl_bench
+
+    session = onnxruntime.InferenceSession(cl_bench.export(run, folder / "model.onnx"))
+    facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    x = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode(texts, normalize_embeddings=True)
+    served = zip(*session.run(["logits", "score"], {"x": x}), cl_bench.load(run).predict(texts), strict=True)
+    same = [(facts["classes"][row.argmax()], s > facts["threshold"]) == (p.label, p.unknown) for row, s, p in served]
+    return {
+        "agreement": float(np.mean(same)),
+        "compared": len(same),
+        "serve": timings.usage("-c", SERVE, folder=folder).seconds,
+    }
+
+
+def photographs(folder: Path) -> dict[str, Any]:
+    """A pass over made-up JPEG files at 224 x 224, with a narrow network, as the data is what is measured."""
+    noise, figures = np.random.default_rng(0), {}
+    options = "--set scenario.image_size=224 --set train.epochs=1 --set strategy.width=0.1 --set scenario.experiences=2"
+    for count in (3_000, 30_000):
+        for i in range(count):
+            (folder / f"{count}/{i % 4}").mkdir(parents=True, exist_ok=True)
+            Image.fromarray(noise.integers(0, 256, (8, 8, 3), np.uint8)).resize((224, 224), 0).save(
+                folder / f"{count}/{i % 4}/{i}.jpg"
+            )
+        figures[str(count)] = spent(
+            timings.command(f"run --strategy finetune --data {count} --scorer msp {options}", folder)
+        )
+    return figures
+
+
+JOBS = {job.__name__: job for job in (tables, embedded, intents, photographs)}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or JOBS:
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ |= {"XDG_CACHE_HOME": scratch} if name == "photographs" else {}  # 5 GB of decoded images
+            figures = JOBS[name](Path(scratch))
+        timings.store(name, figures)
+        print(name, figures)
