@@ -8,13 +8,24 @@ nav:
   - commands.md
   - scenarios.md
   - own-data.md
+  - serving.md
+  - discovery.md
   - plugins.md
   - sweeps.md
+  - leaderboards.md
   - open-set.md
   - Methods: [limix.md, openvae.md, baselines.md]
-  - results.md
+  - Results:
+      - results.md
+      - results-classes.md
+      - results-domains.md
+      - results-openvae.md
+      - results-unknowns.md
+      - results-discovery.md
+      - results-service.md
+      - results-speed.md
+      - verified.md
   - Leaderboard: leaderboard.html
-  - verified.md
   - protocol.md
   - architecture.md
   - api.md

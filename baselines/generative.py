@@ -53,7 +53,7 @@ class GenerativeReplay(cl_bench.Method):
 
         space: Literal["features", "pixels"] | None = Field(
             default=None,
-            description="Where replay is made. Default: frozen features, for images from 16 x 16 up on the backbone conv.",
+            description="Where replay is made. Default: frozen features, for images from 16 x 16 up on conv.",
         )
         labels: Literal["soft", "hard"] = Field(
             default="soft", description="How the previous solver labels the replay."

@@ -88,7 +88,6 @@ _RUNS = [
     ),
     Run(MNIST, "openvae", scorers=ALL_SCORERS),
     *(Run("split-fsdd", strategy) for strategy in ("dgr", "patch-lda")),
-    Run("split", "patch-lda", "resnet", {"scenario.encoder": "resnet18.a1_in1k"}, data=("flowers",)),
     # Baselines
     *(Run(MNIST, strategy) for strategy in ("gdumb", "si", "agem", "vgr")),
     Run(MNIST, "er-ace", options={"strategy.lr": "5e-4"}),
@@ -110,7 +109,7 @@ _RUNS = [
     ),
     *(Run("split-cifar10", strategy, "vit-tiny", SMALL_VIT) for strategy in ("l2p", "slca", "finetune")),
     *(Run("open-world-clinc150", strategy) for strategy in ("ncm", "ranpac", "replay", "finetune")),
-    Run("split", "ncm", "dinov2", DINO, data=("flowers",)),
+    *(Run("split", name, "dinov2", DINO, data=("flowers",)) for name in ("ncm", "openvae")),
     # Discovery and online streams
     *(Run(f"discover-{data}", "ncm", name, policy=name) for data in ("digits", "clinc150") for name in POLICIES),
     *(Run("discover-cifar100", "ncm", name, DINO, policy=name) for name in POLICIES),

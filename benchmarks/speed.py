@@ -1,4 +1,4 @@
-"""Time what is promised to be quick, and how a run's costs grow: `python benchmarks/speed.py`."""
+"""Time what is promised to be quick: `python benchmarks/speed.py`."""
 
 import json
 import subprocess
@@ -57,17 +57,6 @@ def drawing() -> Callable[[], object]:
     return lambda: draw_in_cone(torch.ones(60), 0.3, 48_000)
 
 
-def costs(out: Path, scenario: str, *options: str) -> dict[str, float]:
-    """Of a whole `finetune` command on one thread."""
-    flags = [part for option in options for part in ("--set", option)]
-    start = time.perf_counter()
-    run = ("run", "--strategy", "finetune", "--scenario", scenario, "--threads", 1, "--out", out, "--json")
-    printed = command(*run, *flags)().stdout
-    whole, cost = time.perf_counter() - start, json.loads(printed)["cost"]
-    figures = {key: cost[key] for key in ("train_seconds", "eval_seconds", "peak_rss_bytes")}
-    return figures | {"whole_seconds": whole, "record_bytes": len(printed)}
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -81,15 +70,7 @@ def main() -> None:
             "Reading a folder of 2,000 images": seconds(reading(scratch / "few", 2_000), 3),
             "Reading a folder of 20,000 images": seconds(reading(scratch / "more", 20_000), 3),
         }
-        small = ("scenario.train_size=2000", "scenario.test_size=500")
-        growth = {
-            **{f"{n:,} samples": costs(scratch, "split-fashion", f"scenario.train_size={n}") for n in (6_000, 60_000)},
-            **{
-                f"{n} experiences": costs(scratch, "permuted-mnist", *small, f"scenario.experiences={n}")
-                for n in (5, 50)
-            },
-        }
-    timings.store("speed", {"quick": quick, "growth": growth})
+    timings.store("speed", {"quick": quick})
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from cl_bench.results.record import PROTOCOL
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
+NOTICE = "<!-- Written by benchmarks/tables.py from benchmarks/pages and the stored records. -->\n"
 ACCURACY = "metrics.final_accuracy"
 
 
@@ -124,11 +125,9 @@ def pages() -> dict[Path, str]:
     environment.globals["board"] = lambda scenario, labels: ranked(rows[f"{scenario}/{label}"] for label in labels)
     readme, table = ROOT / "README.md", environment.get_template("headline.md.j2").render()
     marked = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
-    return {
-        ROOT / "docs" / "results.md": environment.get_template("results.md.j2").render(),
-        ROOT / "docs" / "verified.md": environment.get_template("verified.md.j2").render(),
-        readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8")),
-    }
+    templates = [*sorted((HERE / "pages").glob("results*.j2")), HERE / "pages" / "verified.md.j2"]
+    written = {ROOT / "docs" / page.stem: NOTICE + environment.get_template(page.name).render() for page in templates}
+    return written | {readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8"))}
 
 
 def main(check: bool) -> None:

@@ -23,7 +23,9 @@ def store(name: str, figures: dict[str, Any]) -> None:
 
 
 def load(name: str) -> Any:
-    return json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
+    """None if it has not been measured."""
+    file = FOLDER / f"{name}.json"
+    return json.loads(file.read_text(encoding="utf-8")) if file.exists() else None
 
 
 class Usage(NamedTuple):

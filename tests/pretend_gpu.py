@@ -43,6 +43,7 @@ class PretendGPU(TorchFunctionMode):
         if name in ("device", "_parse_to"):
             return func(*args, **kwargs)
         tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        tensors = tensors[:1] if name == "__deepcopy__" else tensors  # the others are in its memo
         spelled = (*(args if name == "to" else ()), kwargs.get("device"))
         asked = [one for one in spelled if isinstance(one, torch.device | str)]
         if name in ("to", "type_as") and len(tensors) > 1:

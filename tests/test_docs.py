@@ -76,3 +76,22 @@ def test_every_link_leads_somewhere(page):
 def test_the_tables_of_results_are_up_to_date():
     result = subprocess.run([sys.executable, ROOT / "benchmarks/tables.py", "--check"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.slow
+def test_the_readme_goes_from_a_csv_to_an_answer_in_five_commands(cli):
+    (flow,) = (block for block in blocks("../README.md", "sh") if "export" in block)
+    install, *commands, serve = (line.partition("#")[0].split() for line in flow.splitlines())
+    Path("examples").symlink_to(ROOT / "examples")
+    for _, *words in commands:
+        assert cli(*(next(Path().glob(word)) if "*" in word else word for word in words)).code == 0
+    alone = (
+        "import runpy, sys; sys.modules.update(torch=None, cl_bench=None); sys.argv.pop(0); runpy.run_path(sys.argv[0])"
+    )
+    answer = subprocess.run([sys.executable, "-c", alone, *serve[1:]], capture_output=True, text=True)
+    assert (install[0], len(commands), answer.stdout) == ("pip", 3, "setosa\n"), answer.stderr
+
+
+def test_the_policy_of_the_docs_runs(cli):
+    Path("mine.py").write_text(blocks("discovery.md", "python")[0])
+    assert cli("run --plugin mine.py --strategy ncm --scenario discover-digits --policy least-sure").code == 0

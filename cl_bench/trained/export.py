@@ -100,8 +100,9 @@ def _graph(model: TrainedModel, scorer: str | None, example: Array) -> Any:
     try:
         with torch.no_grad(), _silently():
             served(x)  # which fills the model's caches
+            # ONNX Runtime optimises it on loading. The exporter's own optimiser can lose the bounds of a clamp.
             program = torch.onnx.export(
-                served, (x,), dynamo=True, dynamic_shapes=sizes, opset_version=OPSET, verbose=False
+                served, (x,), dynamo=True, dynamic_shapes=sizes, opset_version=OPSET, optimize=False, verbose=False
             )
     except Exception as error:  # torch wraps whatever the model's code raises
         while error.__cause__ is not None and isinstance(error.__cause__, Exception):

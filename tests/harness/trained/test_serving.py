@@ -97,3 +97,19 @@ def test_text_is_learned_predicted_and_learned_on():
     answers = model.predict(["rain rain rain1 rain2 w7", "taxi taxi taxi1 taxi3 w8", "something else"])
     assert [(answer.label, answer.unknown) for answer in answers[:2]] == [("rain", False), ("taxi", False)]
     assert answers[2].unknown
+
+
+@pytest.mark.slow
+def test_a_file_of_text_and_labels_needs_no_option(monkeypatch):
+    import huggingface_hub
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+    places = ["Oslo", "Lima", "Cairo", "Delhi", "Paris", "Tokyo", "Accra", "Quito", "Hanoi", "Perth"]
+    forms = {
+        "weather": ("will it rain in {}", "how cold is {} today"),
+        "flight": ("book a flight to {}", "fly me to {}"),
+    }
+    rows = [(form.format(place), label) for label in forms for form in forms[label] for place in places]
+    record = own(saved(pd.DataFrame(rows, columns=["text", "label"]), "queries.csv"))
+    answers = cl_bench.load(record.folder).predict(["is it snowing in Bern", "I need a plane ticket to Rome"])
+    assert [answer.label for answer in answers] == ["weather", "flight"]
