@@ -59,7 +59,7 @@ def _train(**values: object) -> dict[str, str]:
 _ONLINE = _train(epochs=1, batch_size=10, optimizer="sgd", momentum=0, schedule="constant")
 SEQ_MNIST = _ONLINE | _train(backbone="mlp-2x100", lr=0.03)  # Buzzega et al. (2020)
 MIR_MNIST = (
-    _ONLINE | _train(lr=0.05) | {"scenario.train_size": "5263"}
+    _ONLINE | _train(lr=0.05, normalize=True) | {"scenario.train_size": "5263"}
 )  # 1,000 an experience, beside the validation data
 SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "openvae", "limix", "joint")
 POLICIES = ("cluster", "random", "most-novel", "all")
@@ -119,9 +119,9 @@ _RUNS = [
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
-    *(Run("msfirc", strategy) for strategy in ("lgm", "curl")),
-    Run("msfirc", "mergan", risk=2),
-    *(Run("msfirc", strategy, tuned=True) for strategy in TUNED),
+    *(Run("msfirc", strategy, options=PIXELS, risk=2) for strategy in ("lgm", "curl", "mergan")),
+    *(Run("msfirc", name, options=PIXELS if name == "dgr" else {}, tuned=True) for name in TUNED),
+    *(Run("msfirc", strategy, "features") for strategy in ("dgr", "lgm", "curl")),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
     Run("msfirc", "batch-ensemble"),

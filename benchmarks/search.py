@@ -18,12 +18,12 @@ GRIDS = {
     "joint": "strategy.label_smoothing=0,0.1",
     "replay": "strategy.label_smoothing=0,0.1",
     "ewc": "strategy.strength=150,1000",
-    "dgr": "strategy.max_replay=1,4",
+    "dgr": "strategy.max_replay=1,4 --set strategy.space=pixels",
 }
 # A sixth of the data, and a memory in proportion, so that all twenty trials take about an hour of one core.
 SCALE = "--set scenario.train_size=2000 --set train.memory=83"
 MIR = "train.epochs=1 train.batch_size=10 train.optimizer=sgd train.momentum=0 train.schedule=constant train.lr=0.05"
-MIR = " ".join(f"--set {option}" for option in (*MIR.split(), "scenario.train_size=5263"))
+MIR = " ".join(f"--set {option}" for option in (*MIR.split(), "train.normalize=true", "scenario.train_size=5263"))
 SEARCHES = {
     **{
         f"msfirc-{name}": f"--strategy {name} --scenario msfirc {SCALE} --grid {RATES} --grid {grid}"

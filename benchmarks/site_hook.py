@@ -2,10 +2,15 @@
 
 from mkdocs.structure.files import File
 
+from cl_bench import Scenario
+from cl_bench.planning.registry import Registry
 from cl_bench.results import formats, reference
 
 
 def on_files(files, config):
-    page = formats.WRITERS["html"](formats.View(reference.rank([]), figures=("stream", "flops")))
+    boards, registry = reference.rank([]), Registry()
+    for scenario in (board.rows[0].example.scenario for board in boards):
+        scenario.summary = registry.get(Scenario, scenario.name).spec.summary
+    page = formats.WRITERS["html"](formats.View(boards, figures=("stream", "flops")))
     files.append(File.generated(config, "leaderboard.html", content=page))
     return files

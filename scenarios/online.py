@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cl_bench.data import ArrayData, Sources, Stream
 
 BATCH = 10
-RECIPE: dict[str, object] = {"train.optimizer": "sgd", "train.lr": 0.03, "train.momentum": 0}
+RECIPE: dict[str, object] = {"train.optimizer": "sgd", "train.lr": 0.1, "train.momentum": 0, "train.normalize": True}
 
 
 class Online(ClassChoice):

@@ -22,7 +22,9 @@ LABELS = (
 SPLITS = ("split", "set", "subset", "partition")
 _TEXTS = ("text", "sentence", "query", "utterance", "message", "review", "comment", "description", "title", "body")
 _ID = re.compile(r"(.*[ .-])?(id|uuid|guid)|id[ .-].*|index|idx|key|row|row (no|number)|no\.?|nr\.?|#|unnamed:? \d+")
-_DATE = r"\d{1,4}[-./]\d{1,2}[-./]\d{1,4}([ T].*)?|\d{1,2}:\d\d(:\d\d.*)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = rf"\d{{1,4}}[-./]\d{{1,2}}[-./]|\d{{1,2}}\.?[- ]{_MONTH},?[- ]|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? "
+_DATE = rf"(?i)({_DAY})\d{{1,4}}(,?[ T]\d.*)?|\d{{1,2}}:\d\d(:\d\d.*)?"
 _LOOKED_AT = 20_000
 
 
@@ -74,6 +76,8 @@ def kind_of(table: Table, name: str) -> str:
     named_id = _ID.fullmatch(key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name)))
     if numeric.sum() >= 9 * wrong.sum() and numeric.any():
         counting = len(values) >= 20 and (np.diff(table[:1000].numbers(name)[0]) == 1).all()
+        if key(name) in ("date", "datetime", "timestamp"):  # which a spreadsheet may save as a count of days
+            return "date"
         return "id" if named_id or counting else "number"
     cells = sample.texts(name)
     cells = cells[~cells.str.lower().isin(GAPS)]

@@ -13,7 +13,7 @@ from ..common.errors import UsageError
 
 def class_name(text: str) -> str:
     """macOS stores accents as separate characters, so the same name can come in two spellings."""
-    return unicodedata.normalize("NFC", text).strip()
+    return unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip()
 
 
 def in_order(names: Iterable[str]) -> list[str]:

@@ -24,7 +24,8 @@ TERMS = {
 
 def _description(board: Board) -> str:
     scenario, train = board.example.scenario, board.example.train
-    sentences = [scenario.summary.rstrip(".") + "."] * bool(scenario.summary)
+    summaries = (row.example.scenario.summary for row in board.rows)  # which older records lack
+    sentences = [summary.rstrip(".") + "." for summary in summaries if summary][:1]
     sentences.append(
         f"The stream has {len(board.example.accuracy_matrix or board.example.by_experience.get('mse', ()))} "
         f"{'exams' if scenario.online else 'experiences'}. Every method gets the backbone {train['backbone']}, "

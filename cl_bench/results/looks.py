@@ -17,14 +17,21 @@ Looks = dict[str, Look]
 
 
 def looks(names: Iterable[str]) -> Looks:
-    """A name picks its own look, and gives way only to keep the colours apart. No two of 660 names share one."""
-    result, colours, pairs = {}, Counter[int](), Counter[tuple[int, int]]()
-    for name in sorted(set(names)):
+    """A name picks its own look, and gives way only to keep the looks apart. No two of 660 names share one.
+
+    The names that are given most often pick first, so that those which meet in most plots differ most.
+    """
+    result, counts = {}, Counter(names)
+    colours, markers, pairs = Counter[int](), Counter[int](), Counter[tuple[int, int]]()
+    first: dict[tuple[int, int], int] = {}  # the dashes that each pair began with
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
         start = zlib.crc32(name.encode(errors="replace"))
         colour = min(((start + i) % len(COLOURS) for i in range(len(COLOURS))), key=colours.__getitem__)
-        marker = min(((start + i) % len(MARKERS) for i in range(len(MARKERS))), key=lambda m: pairs[colour, m])
-        dashes = DASHES[colours[colour] % len(DASHES)]
+        choices = ((start + i) % len(MARKERS) for i in range(len(MARKERS)))
+        marker = min(choices, key=lambda one: (pairs[colour, one], markers[one]))
+        dashes = DASHES[(first.setdefault((colour, marker), colours[colour]) + pairs[colour, marker]) % len(DASHES)]
         result[name] = {"color": COLOURS[colour], "marker": MARKERS[marker], "linestyle": dashes}
         colours[colour] += 1
+        markers[marker] += 1
         pairs[colour, marker] += 1
     return result

@@ -20,7 +20,7 @@ def decimal_mark(cells: Iterable[str], separator: str, origin: object) -> str:
     """The mark that the cells prove. 1,234 and 1.234 prove nothing, and go by the separator."""
     votes, doubtful = {",": 0, ".": 0}, None
     for cell in cells:
-        digits = re.sub(_ORNAMENTS, "", cell).lstrip("+-\u2212")
+        digits = re.sub(_ORNAMENTS, "", cell).strip("+-\u2212()")
         for mark, other in (",.", ".,"):
             if re.fullmatch(rf"(\d*|\d{{1,3}}(\{other}\d{{3}})+)\{mark}\d+([eE][-+]?\d+)?", digits):
                 grouped = re.fullmatch(rf"[1-9]\d{{0,2}}\{mark}\d{{3}}", digits)
@@ -40,7 +40,7 @@ def texts(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Each cell as a name, the same from any format. A gap is the empty text."""
     codes, values = pd.factorize(column)
     spelled = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values.tolist()]
-    names = pd.Series([*spelled, ""], dtype=object).str.normalize("NFC").str.strip()
+    names = pd.Series([*spelled, ""], dtype=object).str.normalize("NFC").str.replace("\u00a0", " ").str.strip()
     return pd.Series(names.str.replace(f"^'(?={_FORMULA})", "", regex=True).to_numpy()[codes], dtype=object)
 
 
@@ -57,9 +57,9 @@ def numbers(column: "pd.Series[Any]", decimal: str) -> tuple[Array, Array]:
     codes, distinct = pd.factorize(column)
     # A cell that is a number already has a point, whatever the file has.
     cells = [cell if isinstance(cell, str) else str(cell).replace(".", decimal) for cell in distinct.tolist()]
-    written = pd.Series([*cells, ""], dtype=object).str.strip().str.lower()
+    written = pd.Series([*cells, ""], dtype=object).str.normalize("NFKC").str.strip().str.lower()
     bare = written.str.replace(_ORNAMENTS, "", regex=True).str.replace("\u2212", "-")
-    bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # as accountants write a loss
+    bare = bare.str.replace(r"^\((.*)\)$|^([^-]+)-$", r"-\1\2", regex=True)  # as accountants write a loss
     group = re.escape("." if decimal == "," else ",")
     grouped = bare.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+(\{decimal}\d*)?")
     bare = bare.mask(grouped, bare.str.replace(group, "", regex=True)).str.replace(decimal, ".")

@@ -39,7 +39,7 @@ def _entry(record: Record, registry: Registry) -> FileEntry:
     for prefix, (config, values) in parts.items():
         defaults = config().model_dump(mode="json")
         follows = config.inherited() if issubclass(config, RecipeConfig) else {}
-        for key, value in values.items():
+        for key, value in {**config.formerly, **values}.items():
             if follows[key] in record.overrides if key in follows else value != defaults[key]:
                 options[f"{prefix}.{key}"] = value
     return FileEntry(

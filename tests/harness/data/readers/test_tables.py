@@ -1,5 +1,6 @@
 """Tables as people save them give what clean ones do."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -45,6 +46,10 @@ SAVED = {
     "capitals.CSV": lambda f, p: p.write_text(text_of(f.rename(columns=lambda name: f" {name.upper()} "))),
     "index.csv": lambda f, p: f.to_csv(p),
     "no id.csv": lambda f, p: p.write_text(text_of(f.drop(columns="id"))),
+    "dates.csv": lambda f, p: p.write_text(
+        text_of(f.assign(a="2024-03-09", b="9 Mar 2024", c="March 9, 2024", date=45360))
+    ),
+    "minus last.csv": lambda f, p: p.write_text(re.sub(r"-([\d.]+)", r"\1-", text_of(f))),
     "table.parquet": lambda f, p: f.to_parquet(p),
     "book.xlsx": lambda f, p: f.to_excel(p, index=False),
     "title.xlsx": with_title,
