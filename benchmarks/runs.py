@@ -66,6 +66,7 @@ POLICIES = ("cluster", "random", "most-novel", "all")
 ONLINE = ("er-ace", "replay", "derpp", "ncm", "finetune")
 DINO = {"scenario.encoder": "vit_small_patch14_dinov2.lvd142m", "scenario.image_size": "112"}
 VIT_B = {"scenario.encoder": "vit_base_patch16_224.augreg_in21k"}
+SHRUNK = {"scorer.rmds.shrinkage": "2"}  # the best for images in `scorers.py`
 HALF = {
     "scenario.holdout_classes": ",".join(map(str, range(1, 100, 2))),
     "scenario.unknowns": "",
@@ -102,9 +103,9 @@ _RUNS = [
     *(Run("split-cifar100", strategy) for strategy in SCRATCH),
     *(Run("split-cifar100", name, "dinov2", DINO) for name in ("ncm", "fecam", "ranpac", "openvae", "limix")),
     *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac")),
-    Run("open-world-cifar100", "ncm", "half", DINO | HALF),
+    Run("open-world-cifar100", "ncm", "half", DINO | HALF | SHRUNK),
     *(
-        Run("open-world", "ncm", name, DINO | ONCE | {"scenario.holdout_classes": name}, data=("flowers",))
+        Run("open-world", "ncm", name, DINO | ONCE | SHRUNK | {"scenario.holdout_classes": name}, data=("flowers",))
         for name in FLOWERS
     ),
     *(Run("split-cifar10", strategy, "vit-tiny", SMALL_VIT) for strategy in ("l2p", "slca", "finetune")),

@@ -13,8 +13,11 @@ from cl_bench.common.files import write_text
 
 FILE = FOLDER / "scorers.json"
 SCORERS = ("rmds", "mahalanobis", "knn", "vim", "evt", "energy", "msp")
-
-
+VARIANTS = {
+    "rmds, shrinkage 0.3": {"scorer.rmds.shrinkage": 0.3},
+    "rmds, shrinkage 2": {"scorer.rmds.shrinkage": 2},
+    "rmds, unit length": {"scorer.rmds.normalize": True},
+}
 SETS = {
     "flowers": [f"open-world/ncm-{flower}" for flower in FLOWERS],
     "CIFAR-100": ["open-world-cifar100/ncm-half"],
@@ -28,9 +31,14 @@ def near_aurocs(name: str) -> dict[str, float]:
     from cl_bench.planning.plan import Request, resolve
 
     run = RUNS[name]
-    settings = {"strategy": run.strategy, "scenario": run.scenario, "data": run.data, "options": run.all_options}
-    record = runner.execute(prepare(resolve(Request(**settings, scorers=SCORERS, tuning=True, threads=1))))
-    return {name: result.near.auroc for name, result in record.open_set.items()}
+    plain = {key: value for key, value in run.all_options.items() if not key.startswith("scorer.")}
+
+    def aurocs(scorers: tuple[str, ...], options: dict[str, object]) -> dict[str, float]:
+        settings = {"strategy": run.strategy, "scenario": run.scenario, "data": run.data, "tuning": True, "threads": 1}
+        request = Request(**settings, scorers=scorers, options=plain | options)
+        return {key: result.near.auroc for key, result in runner.execute(prepare(resolve(request))).open_set.items()}
+
+    return aurocs(SCORERS, {}) | {key: aurocs(("rmds",), options)["rmds"] for key, options in VARIANTS.items()}
 
 
 def means() -> dict[str, dict[str, float]]:
@@ -38,7 +46,7 @@ def means() -> dict[str, dict[str, float]]:
     found = json.loads(FILE.read_text(encoding="utf-8"))
     scores = {
         scorer: {data: fmean(found[name][scorer] for name in names) for data, names in SETS.items()}
-        for scorer in SCORERS
+        for scorer in (*SCORERS, *VARIANTS)
     }
     scores = {scorer: row | {"mean": fmean(row.values())} for scorer, row in scores.items()}
     return dict(sorted(scores.items(), key=lambda item: -item[1]["mean"]))
