@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import sys
-import tempfile
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,13 @@ from cl_bench.common.files import write_text
 from cl_bench.engine.devices import processor
 
 FOLDER = Path(__file__).parent / "measured"
+# A process inherits its parent's peak memory, so a small one stands in between.
+_WATCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print("", used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
+"""
 
 
 def store(name: str, figures: dict[str, Any]) -> None:
@@ -38,15 +44,12 @@ class Usage(NamedTuple):
 def usage(*arguments: object, folder: Path | None = None) -> Usage:
     """What it takes to run Python with these arguments, on one thread."""
     environment = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
-        command = [sys.executable, *map(str, arguments)]
-        process = subprocess.Popen(command, stdout=printed, stderr=errors, cwd=folder, env=environment)
-        _, status, used = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        printed.seek(0), errors.seek(0)
-        if process.returncode:
-            sys.exit(errors.read()[-2000:])
-        return Usage(round(used.ru_utime + used.ru_stime, 2), round(used.ru_maxrss * 1024 / 1e6), printed.read())
+    command = [sys.executable, "-c", _WATCHER, sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=folder, env=environment, check=False)
+    if result.returncode:
+        sys.exit(result.stderr[-2000:])
+    seconds, kibibytes = map(float, result.stderr.split()[-2:])
+    return Usage(round(seconds, 2), round(kibibytes * 1024 / 1e6), result.stdout)
 
 
 def command(line: str, folder: Path) -> Usage:
