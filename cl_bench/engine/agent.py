@@ -14,7 +14,7 @@ from torch.nn import functional
 from ..common.errors import DivergedError, IncompatibleError, RunError, UsageError, one_line
 from ..data.observer import observed_by
 from ..data.tensors import BLANK, Batch, BatchLoader, as_tensor, detached_experience
-from ..evaluation.answers import Answers, Choice
+from ..evaluation.answers import Answers, Choice, Gathered
 from ..interface.learner import ABILITIES, AnswersByComponent, Context, Learner
 from ..interface.specs import Scorer, Strategy
 from ..planning.plan import Configured, check_scorer
@@ -170,9 +170,11 @@ class Agent:
         """Answer through Avalanche's eval callbacks, with the labels blanked. `keep` gets each batch of logits."""
         template = self.template
         by_component = by_component and self.context.num_labels is not None
-        outputs: list[Tensor] = []
-        components: list[Tensor] = []
-        scores: dict[str, list[Tensor]] = {scorer.name: [] for scorer in self.scorers}
+        outputs, components, scores = (
+            Gathered(len(x)),
+            Gathered(len(x)),
+            {s.name: Gathered(len(x)) for s in self.scorers},
+        )
 
         def kept(logits: Tensor) -> Tensor:
             return logits if keep is None else keep(logits, template.mb_task_id.cpu())
@@ -192,11 +194,8 @@ class Agent:
         ):
             template.eval(stock.in_stream(experience, "exam"))
         template.on_answer = lambda: None
-        return Answers(
-            torch.cat(outputs),
-            {name: torch.cat(parts) for name, parts in scores.items()},
-            torch.cat(components) if components else None,
-        )
+        by_scorer = {name: gathered.rows for name, gathered in scores.items()}
+        return Answers(outputs.rows, by_scorer, components.rows if len(components.rows) else None)
 
     def _checked(self, output: object, x: Tensor) -> Tensor:
         labels = self.context.num_labels

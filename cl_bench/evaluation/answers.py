@@ -42,3 +42,20 @@ class Choice:
         logits = logits if len(labels) == logits.shape[-1] else logits.index_select(-1, labels)
         label = labels[logits.argmax(-1, keepdim=True)].float()
         return torch.cat([label, logits.topk(self._top).values], -1) if self._top else label
+
+
+class Gathered:
+    """Batches, copied into one tensor. Many small ones that are kept pin the memory of the large ones between them."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._filled, self._all = size, 0, torch.zeros(0)
+
+    def append(self, batch: Tensor) -> None:
+        if not self._filled:
+            self._all = batch.new_empty(self._size, *batch.shape[1:])
+        self._all[self._filled : self._filled + len(batch)] = batch
+        self._filled += len(batch)
+
+    @property
+    def rows(self) -> Tensor:
+        return self._all[: self._filled]
