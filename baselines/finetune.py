@@ -25,9 +25,9 @@ class Finetune(Plain):
     """The floor: train on each experience, and do nothing to remember."""
 
     def learner(self) -> cl_bench.Learner:
-        """For translation, it is one VAE like those of the generative methods."""
+        """Without labels, it is one VAE like those of the generative methods."""
         context = self.context
-        if not context.target_channels:
+        if context.num_labels is not None:
             return super().learner()
         from .models.ensemble import MemberVAE
 

@@ -21,7 +21,7 @@ KINDS = {
     "audio": ("split-fsdd", TWO),
     "no labels": (UNLABELLED, {}),
 }
-UNSUPERVISED = ("limix", "limix-student", "lgm", "curl", "batch-ensemble")
+UNSUPERVISED = ("finetune", "limix", "limix-student", "lgm", "curl", "batch-ensemble")
 
 
 @pytest.fixture(scope="module")

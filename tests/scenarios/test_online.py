@@ -10,7 +10,7 @@ from cl_bench.engine.job import build_scenario
 from cl_bench.planning.plan import Request, resolve
 from support import Stateless, interrupted, numbers, run, with_plugins, write_named_datasets
 
-SHORT = {"scenario.exams": 4}
+SHORT = {"scenario.exams": 4, "train.backbone": "mlp"}
 
 
 def online(strategy, options=SHORT, **rest):
@@ -55,7 +55,8 @@ def test_a_method_remembers_and_resumes_exactly(strategy, small_networks):
     with interrupted(after=2):
         online(strategy, options)
     assert numbers(online(strategy, options)) == numbers(whole)
-    assert (whole.metrics.final_accuracy > 0.55, whole.overspent) == (True, [])
+    assert whole.metrics.final_accuracy > 0.55
+    assert whole.overspent == []
 
 
 @pytest.mark.parametrize("strategy", ["ewc", "icarl", "openvae", "limix", "joint"])

@@ -14,7 +14,7 @@ from ...engine import devices
 from ...interface.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Spec, Strategy, declared
 from ...planning.plan import Request
 from ...planning.registry import Registry
-from ..api import Decorated, PathLike, data_arguments
+from ..api import Decorated, PathLike, data_arguments, several
 from ..catalogue import find
 from .findings import Finding
 
@@ -26,10 +26,10 @@ def examine(
     *,
     options: Mapping[str, object] | None = None,
     data: Sequence[PathLike] = (),
-    plugins: Sequence[PathLike] = (),
+    plugins: PathLike | Sequence[PathLike] = (),
     data_dir: PathLike | None = None,
 ) -> list[Finding]:
-    registry = Registry([Path(file) for file in plugins])
+    registry = Registry([Path(file) for file in several(plugins)])
     specs = (
         [entry.spec for entry in find(registry, plugin.partition(":")[0])]
         if isinstance(plugin, str)
@@ -70,7 +70,7 @@ def check(
     *,
     options: Mapping[str, object] | None = None,
     data: Sequence[PathLike] = (),
-    plugins: Sequence[PathLike] = (),
+    plugins: PathLike | Sequence[PathLike] = (),
     data_dir: PathLike | None = None,
 ) -> list[Finding]:
     """Do what `cl-bench plugin check` does, for a test: raise AssertionError if any check fails.

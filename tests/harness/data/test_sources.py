@@ -96,3 +96,12 @@ def test_a_part_is_the_first_samples_and_is_hashed_alone():
     whole, part = sources.load("mnist"), sources.load("mnist", train=30, test=10)
     assert np.array_equal(part.train.x, whole.train.x[:30])
     assert sources.used[1].hash == part.content_hash() != sources.used[0].hash
+
+
+def test_clinc150_is_fetched_from_its_authors_json_as_tables(cli, monkeypatch):
+    splits = {"train": [["is it cold, today", "weather"]], "test": [["hi", "greeting"]], "oos_test": [["why", "oos"]]}
+    Path("data_full.json").write_text(json.dumps(splits))
+    monkeypatch.setattr("cl_bench_scenarios.intents.URL", Path("data_full.json").absolute().as_uri())
+    assert cli("data fetch clinc150 clinc150-out-of-scope --data-dir here").code == 0
+    assert Path("here/clinc150/train.csv").read_text() == 'text,label\n"is it cold, today",weather\n'
+    assert Path("here/clinc150-out-of-scope.csv").read_text() == "text,label\nwhy,oos\n"

@@ -14,13 +14,25 @@ import cl_bench
 from cl_bench.data import Experience, Stream, batches
 from cl_bench.planning.registry import KINDS, Registry
 from cl_bench.workflows.conformance import examine
-from support import CPU, Stateless, toy, write_cub, write_flowers, write_named_datasets, write_spoken_digits
+from support import (
+    CPU,
+    Stateless,
+    queries,
+    saved,
+    toy,
+    word_encoder,
+    write_cub,
+    write_flowers,
+    write_named_datasets,
+    write_spoken_digits,
+)
 
 BUILT_IN = [
     entry.spec.name
     for kind in KINDS.values()
     for entry in Registry().entries(kind)
-    if entry.plugin.distribution == "cl-bench" and entry.spec.name not in ("timm", "l2p")  # see test_pretrained.py
+    if entry.plugin.distribution == "cl-bench"
+    and entry.spec.name not in ("timm", "l2p", "sentences")  # these need weights
 ]
 SMALL = {"ewc": {"strategy.fisher_samples": 20}, "patch-lda": {"strategy.filters": 8}, "gdumb": {"strategy.epochs": 2}}
 
@@ -33,6 +45,10 @@ def data_dir(tmp_path_factory):
     write_spoken_digits(folder / "audiomnist", ["01", "05"], takes=2)
     write_flowers(folder / "flowers")
     write_cub(folder / "cub")
+    (folder / "clinc150").mkdir()
+    for seed, split in enumerate(("train", "test")):
+        saved(queries([f"intent{i}x" for i in range(30)], 12, seed), folder / f"clinc150/{split}.csv")
+    saved(queries(["other"], 30), folder / "clinc150-out-of-scope.csv")
     shutil.copytree(folder / "cub/images", folder / "imagenet-r")
     return folder
 
@@ -41,7 +57,9 @@ def data_dir(tmp_path_factory):
 @pytest.mark.slow
 def test_every_built_in_passes(name, data_dir, monkeypatch, small_networks):
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
-    findings = cl_bench.check(name, data_dir=data_dir, options=SMALL.get(name, {}) | {"train.epochs": 1})
+    settings = word_encoder() if name.endswith("-clinc150") else {"options": {}}
+    settings["options"] |= SMALL.get(name, {}) | {"train.epochs": 1}
+    findings = cl_bench.check(name, data_dir=data_dir, **settings)
     assert {finding.status for finding in findings} == {"ok"}
 
 
