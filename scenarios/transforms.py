@@ -50,7 +50,8 @@ def with_edges(x: Images) -> Images:
 
     grey = np.pad(x.sum(1, dtype=np.int32), ((0, 0), (1, 1), (1, 1)), mode="edge")
     kernel = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]])
-    strength = sum(ndimage.correlate(grey, k[None])[:, 1:-1, 1:-1] ** 2 for k in (kernel, kernel.T))
+    across, down = (ndimage.correlate(grey, k[None])[:, 1:-1, 1:-1] for k in (kernel, kernel.T))
+    strength = across**2 + down**2
     ordered = np.sort(strength.reshape(len(x), -1))
     edges = strength > ordered[:, ordered.shape[1] * 4 // 5, None, None]
     return np.concatenate([255 * edges[:, None].astype(np.uint8), x], 1)

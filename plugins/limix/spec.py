@@ -28,7 +28,7 @@ def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
     from .plugin import LIMixPlugin
 
     kind = task_aware(Mixture, context.task_labels)
-    design = {"backbone": context.train.backbone, "normalization": context.normalization}
+    design: dict[str, Any] = {"backbone": context.train.backbone, "normalization": context.normalization}
     model = kind(context.input_shape, context.num_labels, config, target_channels=context.target_channels, **design)
     return cl_bench.Learner(model=model, plugins=[LIMixPlugin()])
 

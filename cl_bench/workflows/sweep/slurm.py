@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ...common.errors import UsageError, one_line
 from ...common.files import writing
@@ -52,7 +52,7 @@ class Slurm(Cluster):
         options |= {"job_cpu": options.get("job_cpu", options["cores"]), "cores": options["processes"]}
         try:
             with writing(logs):
-                self._cluster: Any = SLURMCluster(**options)
+                self._cluster = cast(Any, SLURMCluster(**options))
         except (ValueError, TypeError, RuntimeError) as error:
             raise UsageError(f"dask-jobqueue refuses these settings ({one_line(error)}).") from error
         trial = subprocess.run(

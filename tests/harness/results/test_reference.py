@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import cl_bench
 from cl_bench.planning.registry import Registry
 from cl_bench.results import reference
-from cl_bench.results.record import read_record
+from cl_bench.results.record import PROTOCOL, read_record
 from cl_bench.workflows.sweep import baselines
 from support import variant, write_records
 
@@ -95,7 +96,7 @@ def test_those_rows_keep_the_options_that_were_tuned_for_the_reference():
 def test_a_scenario_without_a_reference_says_which_have_one(cli, refused):
     content = variant(shipped("open-world-digits/ewc"), **{"scenario.name": "mine", "scenario.fingerprint": "other"})
     content["scenario"]["datasets"][0]["name"] = "mine"
-    assert "there is none for mine, only for digits-domains" in board(cli, content)["notes"][0]
+    assert "there is none for mine, only for blurry-mnist, digits-domains" in board(cli, content)["notes"][0]
     assert "needs a scenario that has a reference table" in refused("sweep --scenario permuted-digits --baselines")
 
 
@@ -103,3 +104,12 @@ def test_the_reference_alone_shows_every_run_and_has_no_checkpoint(cli):
     tables = json.loads(cli("leaderboard --with-reference --format json").out)
     files = [file.name for file in reference.FOLDER.rglob("*.*") if file.parent != reference.FOLDER]
     assert files == ["result.json"] * sum(row["n"] for table in tables for row in table["rows"])
+
+
+def test_a_reference_of_this_protocol_has_the_versions_of_the_code():
+    registry = Registry()
+    for record in (record for record in reference.shipped() if record.protocol == PROTOCOL):
+        parts = [(cl_bench.Strategy, record.strategy), (cl_bench.Scenario, record.scenario)]
+        versions = [(kind, part.name, part.version) for kind, part in parts]
+        versions += [(cl_bench.Scorer, name, scored.version) for name, scored in record.open_set.items()]
+        assert all(registry.get(kind, name).spec.version == version for kind, name, version in versions), record.path

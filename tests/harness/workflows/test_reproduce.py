@@ -49,7 +49,9 @@ def test_the_settings_of_every_shipped_record_still_resolve_to_themselves():
         own = record.scenario.name in ("split", "open-world")
         plan = resolve(reproduction.request_for(record, data=["flowers"] * own))
         assert record.strategy.config.items() <= plan.strategy.config.model_dump(mode="json").items()
-        assert record.scenario.config.items() <= plan.scenario.config.model_dump(mode="json").items()
+        assert (
+            record.scenario.config.items() <= (dict(plan.inputs) | plan.scenario.config.model_dump(mode="json")).items()
+        )
 
 
 @pytest.mark.parametrize(("recorded", "allowed"), [(0.99, 0.06), (0.4, 0.3)])
