@@ -1,12 +1,12 @@
 """One decoder, and a latent mixture that grows."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, Autoencoding, GenerativeReplay
+from .generative import ABILITIES, Autoencoding, GenerativeReplay, pixels_by_default
 
 
 @cl_bench.strategy("curl", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"))
@@ -14,6 +14,7 @@ class CURL(GenerativeReplay):
     """Continual unsupervised representation learning (Rao et al. 2019)."""
 
     class Options(Autoencoding, GenerativeReplay.Options):
+        space: Literal["features", "pixels"] | None = pixels_by_default()
         surprise: float = Field(
             default=3.0,
             gt=0,

@@ -43,7 +43,7 @@ class Autoencoding(cl_bench.RecipeConfig):
 
 
 def pixels_by_default() -> Any:
-    """For a method that is here to be compared with its paper."""
+    """For a method that is compared with its paper, or does no better on features."""
     return Field(default="pixels", description="Whether replay is made as pixels, or as frozen features.")
 
 

@@ -1,12 +1,12 @@
 """A student VAE that keeps its teacher's discrete posterior."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, Autoencoding, GenerativeReplay
+from .generative import ABILITIES, Autoencoding, GenerativeReplay, pixels_by_default
 
 
 @cl_bench.strategy("lgm", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"))
@@ -14,6 +14,7 @@ class LGM(GenerativeReplay):
     """Lifelong generative modelling (Ramapuram et al. 2020)."""
 
     class Options(Autoencoding, GenerativeReplay.Options):
+        space: Literal["features", "pixels"] | None = pixels_by_default()
         categories: int = Field(
             default=1,
             ge=1,

@@ -1,4 +1,4 @@
-"""Exemplars and distillation, after which the new classes' weights are scaled to the length of the old ones'."""
+"""Exemplars and distillation, after which the new classes' weights are cut to the length of the old ones'."""
 
 from typing import Any
 
@@ -21,5 +21,6 @@ class WA(Exemplars):
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         weight, new = strategy.model.head.weight.detach(), sorted(set(self._taught) - set(self.old))
         if self.old and new:
-            weight[new] *= weight[self.old].norm(dim=1).mean() / weight[new].norm(dim=1).mean()
+            # After a few epochs the new weights may still be the shorter ones. Stretching them would add to their bias.
+            weight[new] *= (weight[self.old].norm(dim=1).mean() / weight[new].norm(dim=1).mean()).clamp(max=1)
         super().after_training_exp(strategy, **kwargs)

@@ -120,9 +120,9 @@ _RUNS = [
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
-    *(Run("msfirc", strategy, options=PIXELS, risk=2) for strategy in ("lgm", "curl", "mergan")),
+    *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),
     *(Run("msfirc", name, options=PIXELS if name == "dgr" else {}, tuned=True) for name in TUNED),
-    *(Run("msfirc", strategy, "features") for strategy in ("dgr", "lgm", "curl")),
+    *(Run("msfirc", strategy, "features", {"strategy.space": "none"}) for strategy in ("dgr", "lgm", "curl")),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
     Run("msfirc", "batch-ensemble"),

@@ -1,5 +1,7 @@
 """What makes each of today's baselines the method that it is."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -13,7 +15,7 @@ from torch.nn import functional
 
 from cl_bench_baselines.exemplars import herd
 from cl_bench_baselines.models.prototypes import ClassGaussians
-from support import Stateless, build, run, stock_benchmark, stock_strategy, weights
+from support import Stateless, build, run, stock_benchmark, stock_strategy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 
@@ -99,9 +101,15 @@ def test_mir_finds_the_loss_that_a_real_step_would_raise():
     torch.testing.assert_close(probe.foreseen, after - probe.before, atol=1e-5, rtol=0)
 
 
-def test_wa_leaves_the_new_classes_weights_as_long_as_the_old_ones():
-    lengths = weights(run("wa", "split-digits"))["head.weight"].norm(dim=1)
-    assert float(lengths[8:].mean()) == pytest.approx(float(lengths[:8].mean()))
+@pytest.mark.parametrize(("length", "aligned"), [(5.0, 2.0), (1.0, 1.0)])
+def test_wa_cuts_the_new_classes_weights_to_the_old_ones_length_and_never_stretches_them(length, aligned):
+    learner = build("wa")
+    (plugin,), weight = learner.plugins, learner.model.head.weight.detach()
+    weight[:2], weight[2:4] = (size * torch.nn.functional.normalize(weight[:2]) for size in (2, length))
+    plugin.old, plugin._taught = [0, 1], [0, 1, 2, 3]
+    with mock.patch("cl_bench_baselines.exemplars.Exemplars.after_training_exp"):
+        plugin.after_training_exp(learner)
+    assert weight[:4].norm(dim=1).tolist() == pytest.approx([2, 2, aligned, aligned])
 
 
 def test_the_alignment_of_slca_is_what_tells_the_experiences_apart():

@@ -107,7 +107,7 @@ LARGE = cl_bench.Scenario(name="large", summary="", build=large_digits)
 )
 def test_on_a_convolutional_backbone_replay_is_made_of_features_and_still_drawn_as_images(name, small_networks):
     options = {"train.backbone": "conv", "train.epochs": 8, "train.batch_size": 16}
-    record = run(name, LARGE, options=options)
+    record = run(name, LARGE, options=options | ({"strategy.space": "features"} if name in ("lgm", "curl") else {}))
     assert (record.overrides, record.metrics.final_accuracy > 0.65) == ({"backbone": "its own"}, True)
     assert any(info.kind == "images" for info in record.artifacts)
     if name != "openvae":
