@@ -119,7 +119,7 @@ def _perform(executor: Local | Cluster, runs: list[Run]) -> dict[Path | None, Ru
         return results
     out = runs[0].request.out.expanduser()
     status.announce(out, runs)
-    say(f"{len(runs)} runs to do. `cl-bench status {out}` shows how they stand.")
+    say(f"Runs to do: {len(runs)}. `cl-bench status {out}` shows how they stand.")
     meter = Meter([1] * len(runs), lines=False)
     with closing(executor.perform(runs)) as finishing:
         for count in range(1, len(runs) + 1):
