@@ -125,7 +125,10 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
                     "paper": whole | {"train.backbone": paper},
                 },
             )
-    shared: dict[str, Any] = own.SHARED | {"presets": {"smoke": {}, "standard": {}, "paper": {}}, "scorers": ("msp",)}
+    shared: dict[str, Any] = own.SHARED | {
+        "presets": dict.fromkeys(("smoke", "standard", "paper"), RECIPE),
+        "scorers": ("msp",),
+    }
     yield cl_bench.Scenario(
         name="online",
         summary="Your own data in one pass, with no signal of a boundary (one --data)",

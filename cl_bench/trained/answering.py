@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..common.libraries import import_avalanche
 from ..data.arrays import Array
 from ..data.encoders import encoding_on
 from ..data.tensors import as_tensor
+from ..engine.agent import Agent
 from ..planning.registry import Registry
 from . import thresholds
 from .inputs import Batch
@@ -38,9 +38,6 @@ class Answered:
 
 class TrainedModel:
     def __init__(self, saved: SavedRun, registry: Registry) -> None:
-        import_avalanche()
-        from ..engine.agent import Agent
-
         self.saved, self.record, self.registry = saved, saved.record, registry
         self.preprocessing = saved.preprocessing
         self.calibration = {name: scores.cpu().numpy() for name, scores in saved.content["calibration"].items()}

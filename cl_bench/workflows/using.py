@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common import console
 from ..common.errors import UsageError
+from ..common.libraries import import_avalanche
 from ..engine import runner
 from ..interface.specs import Scorer, Spec, Strategy
 from ..planning.plan import Request, check_numbers
@@ -238,6 +239,7 @@ def _open(run_dir: PathLike, plugins: object, device: str) -> tuple["SavedRun", 
     record = read_record(Path(run_dir).expanduser())
     given = several(plugins)
     registry = load_registry([Path(item) for item in given if not isinstance(item, Spec)])
+    import_avalanche()
     from ..engine.devices import choose_device
     from ..trained.saved import SavedRun
 
