@@ -128,6 +128,15 @@ def build_permuted(config: PermutedConfig, sources: Sources) -> Stream:
     return _stream(((f"order {i}", mnist.map(change)) for i, change in enumerate(changes)), config.task_labels)
 
 
+def _presets(train: int, test: int) -> dict[Literal["smoke", "standard", "paper"], dict[str, object]]:
+    """For MSFIRC's domains. `standard` has so many samples of each."""
+    return {
+        "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
+        "standard": sizes(train, test) | budget("conv", 4, 64) | RECIPE,
+        "paper": budget("conv-large", 20, 64),
+    }
+
+
 @cl_bench.hookimpl
 def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
     yield cl_bench.Scenario(
@@ -135,11 +144,7 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         summary="MNIST, SVHN, Fashion, IFashion, RMNIST and CIFAR-10, with ten shared labels (Ye and Bors 2021)",
         config=MsfircConfig,
         build=build_msfirc,
-        presets={
-            "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
-            "standard": sizes(12_000, 3_000) | budget("conv", 4, 64) | RECIPE,
-            "paper": budget("conv-large", 20, 64),
-        },
+        presets=_presets(12_000, 3_000),
     )
     yield cl_bench.Scenario(
         name="msfir",
@@ -147,11 +152,7 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         config=MsfirConfig,
         build=build_msfirc,
         labels=False,
-        presets={
-            "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
-            "standard": sizes(12_000, 3_000) | budget("conv", 4, 64) | RECIPE,
-            "paper": budget("conv-large", 20, 64),
-        },
+        presets=_presets(12_000, 3_000),
     )
     yield cl_bench.Scenario(
         name="translate-edges",
@@ -159,11 +160,7 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         config=EdgesConfig,
         build=build_edges,
         labels=False,
-        presets={
-            "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
-            "standard": sizes(6_000, 1_000) | budget("conv", 4, 64) | RECIPE,
-            "paper": budget("conv-large", 20, 64),
-        },
+        presets=_presets(6_000, 1_000),
     )
     yield cl_bench.Scenario(
         name="digits-domains",

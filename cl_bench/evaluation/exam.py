@@ -15,11 +15,12 @@ from ..data.rows import join
 from ..data.streams import Stream
 from ..data.tensors import as_floats, as_tensor
 from ..interface.learner import Artifact
+from ..networks.vae import without_targets
 from ..results.record import OpenSetExam, Row
 from . import openset
 from .answers import Answers, Choice
 from .calibration import TOP, temperature
-from .reconstruction import reconstruction_metrics, side_by_side, without_targets
+from .reconstruction import reconstruction_metrics, side_by_side
 
 UNTAUGHT = "untaught classes"
 

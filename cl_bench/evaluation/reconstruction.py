@@ -50,11 +50,6 @@ def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callab
     return [value if math.isfinite(value) else None for value in means]
 
 
-def without_targets(x: Tensor, channels: int) -> Tensor:
-    """With the last `channels` blank."""
-    return torch.cat([x[:, :-channels], torch.zeros_like(x[:, -channels:])], 1) if channels else x
-
-
 def side_by_side(tests: Sequence[tuple[str, Array, Tensor]], targets: int = 0) -> Artifact:
     """From each experience's name, test samples and reconstructions. The last `targets` channels were not shown."""
     images: list[Tensor] = []

@@ -168,8 +168,13 @@ def reconstruction_loss(drawn: Tensor, x: Tensor, *, logits: bool = False) -> Te
     return loss.sum((1, 2, 3))
 
 
+def without_targets(x: Tensor, channels: int) -> Tensor:
+    """With the last `channels` blank."""
+    return functional.pad(x[:, :-channels], (0, 0, 0, 0, 0, channels)) if channels else x
+
+
 def _blank_last(channels: int, _: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-    return functional.pad(inputs[0][:, :-channels], (0, 0, 0, 0, 0, channels))
+    return without_targets(inputs[0], channels)
 
 
 def blind(network: nn.Module, channels: int) -> None:
