@@ -10,7 +10,7 @@ from cl_bench import networks
 from .generative import Autoencoding
 
 
-@cl_bench.strategy("batch-ensemble", needs=("boundaries",), offers=("classify", "embed", "reconstruct"))
+@cl_bench.strategy("batch-ensemble", needs=("boundaries",), offers=("classify", "embed", "reconstruct"), version=2)
 class BatchEnsemble(cl_bench.Method):
     """Shared slow weights, and rank-one factors for each experience (Wen et al. 2020)."""
 

@@ -20,7 +20,7 @@ class Plain(cl_bench.Method):
         return self.context.backbone(width=self.config.width)
 
 
-@cl_bench.strategy("finetune", needs=(), offers=("classify", "embed", "reconstruct"))
+@cl_bench.strategy("finetune", needs=(), offers=("classify", "embed", "reconstruct"), version=2)
 class Finetune(Plain):
     """The floor: train on each experience, and do nothing to remember."""
 

@@ -1,6 +1,6 @@
 """Make the reference records, and put them in the package: `python benchmarks/reference.py NAME[:SEED]...`.
 
-Without a seed, a name stands for the seeds 0, 1 and 2. Without a name, it lists the work for `make results`.
+Without a seed, a name stands for all of its seeds. Without a name, it lists the work for `make results`.
 """
 
 import sys
@@ -14,7 +14,6 @@ from cl_bench.engine.job import prepare
 from cl_bench.planning.plan import Request, resolve
 
 RECORDS = Path(__file__).parent.parent / "cl_bench" / "reference"
-SEEDS = (0, 1, 2)
 
 
 def make(name: str, seed: int) -> None:
@@ -28,9 +27,9 @@ def make(name: str, seed: int) -> None:
 
 def main(arguments: list[str]) -> None:
     if not arguments:
-        print(*(f"{name}:{seed}" for seed in SEEDS for name in RUNS), sep="\n")
+        print(*(f"{name}:{seed}" for name, run in RUNS.items() for seed in run.seeds), sep="\n")
     for name, _, only in (argument.partition(":") for argument in arguments):
-        for seed in [int(only)] if only else SEEDS:
+        for seed in [int(only)] if only else RUNS[name].seeds:
             make(name, seed)
 
 

@@ -25,6 +25,12 @@ class Run:
         return {**unknowns, **(search.winner(f"msfirc-{self.strategy}") if self.tuned else {}), **self.options}
 
     @property
+    def seeds(self) -> range:
+        """Three for the README's table and for what takes only seconds, and one elsewhere."""
+        repeated = self.scenario in ("msfirc", MNIST, "digits-domains", "open-world-digits") and self.label in MAIN
+        return range(3 if repeated else 1)
+
+    @property
     def label(self) -> str:
         return f"{self.strategy}-{self.variant}" if self.variant else self.strategy
 
@@ -49,6 +55,7 @@ DROPOUT = {"strategy.dropout": "0.2"}
 SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
 PIXELS = {"strategy.space": "pixels"}
+FEATURES = {"strategy.space": "features"}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
 
@@ -121,8 +128,8 @@ _RUNS = [
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
     *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),
-    *(Run("msfirc", name, options=PIXELS if name == "dgr" else {}, tuned=True) for name in TUNED),
-    *(Run("msfirc", strategy, "features", {"strategy.space": "none"}) for strategy in ("dgr", "lgm", "curl")),
+    *(Run("msfirc", name, tuned=True) for name in TUNED),
+    Run("msfirc", "dgr", "pixels", PIXELS | {"strategy.mixing": "1.5", "strategy.denoise": "0.5"}),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
     Run("msfirc", "batch-ensemble"),
@@ -136,8 +143,9 @@ _RUNS = [
     *(Run("split-flowers", strategy, options=SMALL) for strategy in VARIANTS),
     *(Run("split-mnist", strategy) for strategy in VARIANTS[1:]),
     *(Run("split-mnist", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS[1:]),
-    *(Run("split-fsdd", strategy, "unfiltered", PIXELS | UNFILTERED) for strategy in VARIANTS),
-    *(Run("split-flowers", strategy, "unfiltered", SMALL | PIXELS | UNFILTERED) for strategy in VARIANTS),
+    *(Run("split-fsdd", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS),
+    *(Run("split-flowers", strategy, "unfiltered", SMALL | UNFILTERED) for strategy in VARIANTS),
+    *(Run(f"split-{data}", name, "features", FEATURES) for data in ("mnist", "fashion") for name in ("openvae", "dgr")),
     Run(MNIST, "openvae", "once", ONCE),
     *(Run(FASHION, strategy, "once", ONCE) for strategy in ("openvae", "dual-vae")),
     *(Run(FASHION, strategy, "dropout", ONCE | DROPOUT) for strategy in ("openvae", "dual-vae")),

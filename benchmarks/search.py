@@ -18,7 +18,7 @@ GRIDS = {
     "joint": "strategy.label_smoothing=0,0.1",
     "replay": "strategy.label_smoothing=0,0.1",
     "ewc": "strategy.strength=150,1000",
-    "dgr": "strategy.max_replay=1,4 --set strategy.space=pixels",
+    "dgr": "strategy.max_replay=1,4",
 }
 # A sixth of the data, and a memory in proportion, so that all twenty trials take about an hour of one core.
 SCALE = "--set scenario.train_size=2000 --set train.memory=83"

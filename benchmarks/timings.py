@@ -39,6 +39,8 @@ class Usage(NamedTuple):
     """Of the processor, which other work on the machine changes far less than the clock's."""
     megabytes: float
     printed: str
+    said: str
+    """On stderr."""
 
 
 def usage(*arguments: object, folder: Path | None = None) -> Usage:
@@ -49,7 +51,7 @@ def usage(*arguments: object, folder: Path | None = None) -> Usage:
     if result.returncode:
         sys.exit(result.stderr[-2000:])
     seconds, kibibytes = map(float, result.stderr.split()[-2:])
-    return Usage(round(seconds, 2), round(kibibytes * 1024 / 1e6), result.stdout)
+    return Usage(round(seconds, 2), round(kibibytes * 1024 / 1e6), result.stdout, result.stderr)
 
 
 def command(line: str, folder: Path) -> Usage:

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from cl_bench.data import Stream, class_incremental, resize
-from support import digits
+from support.samples import digits
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,7 +8,7 @@ import pytest
 
 import cl_bench
 from cl_bench.results.record import read_record
-from support import digits, write_image_folder
+from support.samples import digits, write_image_folder
 
 RUNS = sorted((Path(__file__).parent / "fixtures").glob("format-*/*"))
 each_run = pytest.mark.parametrize("run", RUNS, ids=lambda run: f"{run.parent.name}/{run.name}")

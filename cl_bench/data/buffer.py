@@ -44,6 +44,8 @@ class Buffer:
         new = {"x": x, "y": y, "task": task, "key": key, **extras}
         if len(self) == self.capacity and not self.balanced:
             entering = new["key"] > self._kept["key"].min()
+            if not entering.any():
+                return
             new = {name: rows[entering] for name, rows in new.items()}
         if not len(new["y"]):
             return
@@ -57,7 +59,7 @@ class Buffer:
         if (most := observer().per_class) is not None:
             staying = staying[_places(new["y"][staying, None]) < most]
         staying = staying[: self.capacity]
-        self._kept = {name: rows[staying] for name, rows in new.items()}
+        self._kept = {name: rows.index_select(0, staying) for name, rows in new.items()}
         observer().stored(self)
 
     def add_dataset(self, dataset: Any, device: torch.device) -> None:

@@ -13,10 +13,8 @@ import torch
 from ..common.errors import RunError, UsageError, one_line
 from ..common.files import atomic
 from ..data.streams import Stream
-from .folder import CHECKPOINT
 
 FORMAT = 2
-FILE = CHECKPOINT
 VALIDATION = "validation.npz"
 _NO_MEMORY = "(?i)allocate memory|not enough memory|out of memory|bad_alloc"
 _KEYS = {"format", "config_hash", "seed", "context", "preprocessing", "trainee", "history", "calibration"}

@@ -1,5 +1,6 @@
 """The device, the threads and the memory of this process."""
 
+import ctypes
 import platform
 import re
 import sys
@@ -11,6 +12,9 @@ import torch
 
 from ..common.errors import UsageError
 from . import matmul
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
+KEPT_BYTES = 256 * 2**20
 
 
 def choose_device(name: str) -> torch.device:
@@ -44,9 +48,21 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
+def keep_freed_memory() -> None:
+    """glibc hands a step's activations back to the system, and the next step then faults each page in again.
+
+    The setting lasts as long as the process, as glibc cannot say what it was before.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
+        mallopt(_M_TRIM_THRESHOLD, KEPT_BYTES)
+
+
 @contextmanager
 def tuned(threads: int | None) -> Iterator[None]:
     """Set the thread count, speed up matrix products, and flush denormals, which Adam's decaying moments become."""
+    keep_freed_memory()
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     torch.set_flush_denormal(True)

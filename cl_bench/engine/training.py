@@ -31,7 +31,7 @@ from . import checkpoint, held_out
 from .agent import Agent
 from .checkpoint import save_validation
 from .devices import peak_rss
-from .folder import begin, log, note_failure
+from .folder import CHECKPOINT, begin, log, note_failure
 from .history import History, make_record
 from .job import Job
 from .kept import SampleFinder
@@ -131,7 +131,7 @@ class Training:
         log(self.folder, message)
 
     def _resume(self) -> None:
-        path, remedy = self.folder / checkpoint.FILE, "Delete it to start this run again."
+        path, remedy = self.folder / CHECKPOINT, "Delete it to start this run again."
         stateless = " and ".join(self.agent.stateless)
         if stateless and self.job.start is not None:
             raise UsageError(f"This model cannot learn on: {stateless} has no state_dict, so its state was not saved.")
@@ -282,7 +282,7 @@ class Training:
             "history": self.history.model_dump_json(),
             "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
         }
-        checkpoint.save(self.folder / checkpoint.FILE, content)
+        checkpoint.save(self.folder / CHECKPOINT, content)
 
     def _standing(self, index: int) -> str:
         rows = self.history.exams[-1].rows

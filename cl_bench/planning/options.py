@@ -111,3 +111,8 @@ def configure(config: type[C], prefix: str, options: Mapping[str, object]) -> C:
         if problem["type"] == "missing":
             raise UsageError(f"{key} has no default. Give it with --set {key}=VALUE.") from error
         raise UsageError(f"{key}={options.get(key, problem['input'])} is not allowed: {reason}.") from error
+
+
+def as_recorded(model: type[Config], values: Mapping[str, Any]) -> dict[str, Any]:
+    """A record's options, with those that were added since at the values that stand for how it was run."""
+    return {**model.formerly, **values}

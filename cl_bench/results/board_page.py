@@ -5,6 +5,7 @@ from typing import Any
 
 from ..common.console import plain
 from ..common.wording import listed, text
+from ..planning.registry import Registry
 from . import pages
 from .across import Across
 from .comparisons import Comparisons
@@ -36,7 +37,7 @@ def _description(board: Board) -> str:
     return " ".join(sentences)
 
 
-def _row(board: Board, row: Row) -> dict[str, Any]:
+def _row(board: Board, row: Row, registry: Registry) -> dict[str, Any]:
     record = row.example
     scorers = {
         name: {key: cell(value, key)[:2] for key, value in board.by_scorer(row, name).items()}
@@ -51,12 +52,12 @@ def _row(board: Board, row: Row) -> dict[str, Any]:
         "scorers": scorers,
         "seeds": ", ".join(map(str, sorted([*row.records, *row.diverged]))),
         "settings": {key: text(value) for key, value in options_of(record).items()},
-        "command": command(record),
+        "command": command(record, registry),
     }
 
 
 def render(boards: Sequence[Board], metrics: Sequence[str], across: Across | None, figures: Sequence[str]) -> str:
-    comparisons, sections = Comparisons(boards, metrics, figures), []
+    comparisons, sections, registry = Comparisons(boards, metrics, figures), [], Registry()
     for i, board in enumerate(boards):
         shown = [*(metrics or measured(board, USUAL)), *ALWAYS]
         whole = table(board, [*shown, *measured(board, list(MEASURES))])
@@ -65,7 +66,7 @@ def render(boards: Sequence[Board], metrics: Sequence[str], across: Across | Non
                 "table": whole,
                 "description": _description(board),
                 "hidden": set(MEASURES) - {board.measure, *shown},
-                "rows": [_row(board, row) for row in board.rows],
+                "rows": [_row(board, row, registry) for row in board.rows],
                 "pictures": comparisons.of_board(i),
             }
         )

@@ -4,6 +4,8 @@ import shlex
 from typing import Any
 
 from ..common.wording import text
+from ..interface.specs import Policy, Scenario, Scorer, Strategy
+from ..planning.registry import Registry
 from .record import Record
 
 
@@ -15,7 +17,22 @@ def options_of(record: Record) -> dict[str, Any]:
     return {f"{prefix}.{key}": value for prefix, config in configs.items() for key, value in config.items()}
 
 
-def command(record: Record) -> str:
+def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
+    """`options_of`, and the options that its installed plugins have gained since."""
+    parts = [(Strategy, "strategy", record.strategy.name), (Scenario, "scenario", record.scenario.name)]
+    parts += [(Scorer, f"scorer.{name}", name) for name in record.open_set]
+    parts += [(Policy, "policy", record.policy.name)] if record.policy else []
+    gained = {
+        f"{prefix}.{key}": value
+        for kind, prefix, name in parts
+        for entry in registry.entries(kind)
+        if entry.spec.name == name
+        for key, value in entry.spec.config.formerly.items()
+    }
+    return gained | options_of(record)
+
+
+def command(record: Record, registry: Registry) -> str:
     """A record does not say where a user's data or plugin file is, so capitals stand for those."""
     if record.parent is not None:
         return f"cl-bench learn {shlex.quote(record.parent)} --data DATA"
@@ -26,5 +43,6 @@ def command(record: Record) -> str:
     parts = (record.strategy, record.scenario, record.policy, *record.open_set.values())
     words += ["--plugin", "PLUGIN.py"] * any(part and not part.provider.distribution for part in parts)
     words += [word for name in record.open_set for word in ("--scorer", name)]
-    words += [word for key, value in options_of(record).items() for word in ("--set", f"{key}={text(value)}")]
+    options = options_to_repeat(record, registry)
+    words += [word for key, value in options.items() for word in ("--set", f"{key}={text(value)}")]
     return shlex.join(words)

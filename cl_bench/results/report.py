@@ -166,7 +166,7 @@ def write_report(run_dir: Path, output: Path | None) -> Path:
     run_dir = run_dir.parent if run_dir.name == DIVERGED_FILE else run_dir
     form = "html" if output is None else output.suffix.lower().removeprefix(".")
     if form in ("svg", "jpg", "jpeg", "eps", "tex", "csv", "json", "md"):
-        raise UsageError(f"A report cannot be written as .{form}. Let --output end in .html, .pdf or .png.")
+        warnings.warn(f"The report is HTML, though its name ends in .{form}. It can be .pdf or .png too.", stacklevel=1)
     if not (run_dir / FILE).exists() and read_curves(run_dir):
         path, (state, plots) = output or run_dir / "report.html", _unfinished(run_dir)
         if form in PICTURES:

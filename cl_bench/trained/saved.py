@@ -14,6 +14,7 @@ from ..data.arrays import Samples
 from ..data.preprocessing import Preprocessing
 from ..engine import checkpoint
 from ..engine.checkpoint import VALIDATION
+from ..engine.folder import CHECKPOINT
 from ..interface.config import Train
 from ..interface.learner import Context
 from ..interface.specs import Configurable, Scorer, Strategy
@@ -40,7 +41,7 @@ class SavedRun:
         cls, record: Record, registry: Registry, device: torch.device, specs: Sequence[Configurable[Any]] = ()
     ) -> "SavedRun":
         file, remedy = (
-            record.folder / checkpoint.FILE,
+            record.folder / CHECKPOINT,
             "Restore it, or delete it if it is there and repeat the command that trained it.",
         )
         content = checkpoint.load(file, remedy, device)
@@ -70,7 +71,8 @@ class SavedRun:
             ):
                 warnings.warn(f"The code of {name} has changed since this run was trained.", stacklevel=1)
             values = {
-                f"{kind.kind}.{key}": value for key, value in {**entry.spec.config.formerly, **info.config}.items()
+                f"{kind.kind}.{key}": value
+                for key, value in options.as_recorded(entry.spec.config, info.config).items()
             }
             return Configured(entry.spec, options.configure(entry.spec.config, kind.kind, values), entry.plugin)
 

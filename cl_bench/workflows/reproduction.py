@@ -13,11 +13,11 @@ from ..common.wording import listed, suggest
 from ..engine import runner
 from ..engine.job import prepare
 from ..evaluation.metrics import stream_metrics
-from ..interface.specs import Scenario, Strategy
+from ..interface.specs import Scenario
 from ..planning.plan import Request, resolve
 from ..results import reference
 from ..results.record import FILE, Record, ScenarioInfo, read_record
-from ..results.repeating import options_of
+from ..results.repeating import options_of, options_to_repeat
 from .api import load_registry
 
 FOLDER = "reproduced"
@@ -115,10 +115,7 @@ def run_again(record: Record, request: Request) -> Record:
     if registry.get(Scenario, request.scenario).spec.takes_data and not request.data:
         wanted = listed(data.name for data in record.scenario.datasets)
         raise UsageError(f"A record does not say where its own data is. Give {wanted} with --data.")
-    former = registry.get(Strategy, request.strategy).spec.config.formerly
-    request = replace(
-        request, options={f"strategy.{key}": value for key, value in former.items()} | dict(request.options)
-    )
+    request = replace(request, options=options_to_repeat(record, registry) | dict(request.options))
     threads = min(record.environment.threads, os.cpu_count() or 1) if request.threads is None else request.threads
     job = prepare(resolve(replace(request, out=request.out / FOLDER, threads=threads), registry))
     if job.folder.resolve() == record.folder.resolve():  # a run never vouches for itself

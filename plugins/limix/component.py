@@ -69,6 +69,11 @@ class Component(nn.Module):
         self.heads.append(Head(*self._head_size).to(self.posterior.weight.device))
         return len(self.heads) - 1
 
+    def start_from(self, other: "Component") -> None:
+        """Take over all of its weights but the heads'."""
+        for name in ("features", "encoder", "posterior", "decoder"):
+            self.get_submodule(name).load_state_dict(other.get_submodule(name).state_dict())
+
     def trunk(self) -> list[tuple[nn.Sequential, int]]:
         """The blocks that components can share, as (network, index): the first half of each network."""
         networks = (self.features, self.encoder, self.decoder)

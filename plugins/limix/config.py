@@ -1,5 +1,6 @@
 """The options of LIMix and its student."""
 
+from types import MappingProxyType
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -14,6 +15,8 @@ class LIMixConfig(cl_bench.RecipeConfig):
         >>> LIMixConfig(max_components=3).max_components
         3
     """
+
+    formerly = MappingProxyType({"warm_start": False, "vae_batch": None})
 
     threshold: float = Field(
         default=1.6, gt=0, le=1e9, description="A task that is further than this (V in eq. 5) gets a new component."
@@ -43,6 +46,12 @@ class LIMixConfig(cl_bench.RecipeConfig):
     shared_trunk: bool = Field(
         default=False, description="Share the first half of each network, frozen after the first task."
     )
+    warm_start: bool = Field(default=True, description="Start a new component from the weights of the nearest one.")
+    vae_batch: int | None = Field(
+        default=16,
+        ge=2,
+        description="With labels, the most real samples of a step that the VAE learns from, and the most replayed.",
+    )
     latent_size: int | None = Field(
         default=None, ge=1, le=4096, description="The size of z. Default: 32, or 64 without labels."
     )
@@ -50,7 +59,7 @@ class LIMixConfig(cl_bench.RecipeConfig):
         default=None,
         ge=0,
         le=1e3,
-        description="The weight of KL against the squared error. Default: 1, or 0.3 without labels.",
+        description="The weight of KL against the squared error. Default: 1, or 0.05 without labels.",
     )
     beta1: float = Field(default=0.9, ge=0, lt=1, description="Another name for momentum.")
 
@@ -76,7 +85,7 @@ class LIMixConfig(cl_bench.RecipeConfig):
 
     def vae(self, *, labelled: bool) -> tuple[int, float]:
         """The latent size and the KL's weight. With labels the VAE only gates and replays; without, it is examined."""
-        size, weight = (32, 1.0) if labelled else (64, 0.3)
+        size, weight = (32, 1.0) if labelled else (64, 0.05)
         return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
 
 

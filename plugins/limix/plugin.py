@@ -74,6 +74,8 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
         self.evidence.append(evidence | {"reused": reused})
         self._teacher = frozen_copy(model.component(index)) if reused else None
         model.assign(index)
+        if model.config.warm_start and not reused and "k" in evidence:
+            model.component(index).start_from(model.component(evidence["k"].index(min(evidence["k"]))))
         self._hook = model.component(index).features.register_forward_hook(self._note_features)
 
     def _note_features(self, _: object, inputs: tuple[Tensor], features: Tensor) -> None:
@@ -120,7 +122,7 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
         """Replay joins the real batch for the forward pass, so that batch norm sees the old tasks too."""
         if self._teacher is not None and strategy.model.num_labels:
-            self._replay = self._draw_replay(self._teacher, len(strategy.mb_x))
+            self._replay = self._draw_replay(self._teacher, len(strategy.mb_x[: strategy.model.config.vae_batch]))
             join_replay(strategy, self._replay[0])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
@@ -132,13 +134,14 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
             return
         route = strategy.model.routes[-1]
         component = strategy.model.component(route.component)
-        condition = component.head(route.head).condition(strategy.mb_y)
+        y = strategy.mb_y[: strategy.model.config.vae_batch]
+        x, condition = self._seen["x"][: len(y)], component.head(route.head).condition(y)
         if self._teacher is not None and self._replay is not None:
             loss, replay_condition = self._rehearse(component, self._teacher, *self._replay, route.head)
             strategy.loss += loss
-            condition = torch.cat([condition, replay_condition])
+            x, condition = torch.cat([x, self._seen["x"][-len(y) :]]), torch.cat([condition, replay_condition])
         # The VAE and the classifier share no weights, so one sum optimises them separately.
-        strategy.loss -= component.autoencode(self._seen["x"], condition)[1].mean()
+        strategy.loss -= component.autoencode(x, condition)[1].mean()
 
     def _unlabelled_loss(self, model: Mixture, x: Tensor) -> Tensor:
         """Eq. 9, on the batch and, in a reused component, on as many of its own samples."""

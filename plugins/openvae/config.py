@@ -21,11 +21,17 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
         2
     """
 
-    formerly = MappingProxyType({"space": "pixels"})
+    formerly = MappingProxyType({"space": "pixels", "residual": 0.0})
 
     space: Literal["features", "pixels"] | None = Field(
         default=None,
         description="Where replay is made. Default: frozen features, for images from 16 x 16 up on the backbone conv.",
+    )
+    residual: float | None = Field(
+        default=None,
+        ge=0,
+        le=10,
+        description="The weight of the real residuals that are added to replay. Default: 1 on features, or else 0.",
     )
     sampler: Sampler = Field(
         default="posterior",

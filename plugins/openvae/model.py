@@ -8,7 +8,15 @@ import torch
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import gaussian_blur
 
-from cl_bench.networks import FeatureSpace, MonteCarlo, PixelDecoder, gaussian_head, reparameterise, vae_encoder
+from cl_bench.networks import (
+    FeatureSpace,
+    MonteCarlo,
+    PixelDecoder,
+    evaluating,
+    gaussian_head,
+    reparameterise,
+    vae_encoder,
+)
 
 from ..evt import weibull
 from . import sampling
@@ -61,6 +69,7 @@ class OpenVAE(nn.Module):
         self.last: tuple[Tensor, Tensor, Tensor] | None = None
         """The mean, log-variance and z of the latest training pass, for the plugin's part of the loss."""
         self._noise, self._blur = config.perturbation(self.shape)
+        self.residual = float(self.space is not None) if config.residual is None else config.residual
         self._passes = MonteCarlo(self, config.dropout, config.passes)
 
     def inner(self, x: Tensor) -> Tensor:
@@ -79,6 +88,12 @@ class OpenVAE(nn.Module):
             blurred = gaussian_blur(gaussian_blur(x, [side, 1], [self._blur] * 2), [1, side], [self._blur] * 2)
             x = x.lerp(blurred.to(x.dtype), torch.rand(len(x), 1, 1, 1, device=x.device))
         return torch.randn_like(x).mul_(self._noise).add_(x) if self._noise else x
+
+    @torch.no_grad()
+    def residuals(self, x: Tensor) -> Tensor:
+        """What the decoder leaves out of `x`."""
+        with evaluating(self):
+            return x - self.decoder.expected(self.encode(x)[0], x)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.inner(x)

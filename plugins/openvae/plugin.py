@@ -102,7 +102,11 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         n = max(1, round(self._ratio * len(strategy.mb_y)))
         index = torch.randint(len(self._replay.y), (n,), device=strategy.device)
         self._origins, self._drawn = self._replay.z[index], self._replay.x[index].float()
-        join_replay(strategy, self._drawn, self._replay.y[index])
+        model, x = strategy.model, self._drawn
+        if model.residual:  # or else the classifier learns that whatever has detail is new
+            donors = torch.randint(len(strategy.mb_x), (n,), device=strategy.device)
+            x = x + model.residual * model.residuals(strategy.mb_x)[donors]
+        join_replay(strategy, x, self._replay.y[index])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.mb_output = strategy.mb_output + self._log_prior

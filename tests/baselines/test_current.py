@@ -15,7 +15,8 @@ from torch.nn import functional
 
 from cl_bench_baselines.exemplars import herd
 from cl_bench_baselines.models.prototypes import ClassGaussians
-from support import Stateless, build, run, stock_benchmark, stock_strategy
+from support.runs import Stateless, build, run
+from support.stock import stock_benchmark, stock_strategy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 
@@ -115,3 +116,11 @@ def test_wa_cuts_the_new_classes_weights_to_the_old_ones_length_and_never_stretc
 def test_the_alignment_of_slca_is_what_tells_the_experiences_apart():
     aligned, plain = (run("slca", "split-digits", options={"strategy.alignment_epochs": n}) for n in (5, 0))
     assert aligned.metrics.final_accuracy > plain.metrics.final_accuracy + 0.1
+
+
+def test_a_step_of_derpp_is_one_pass_over_the_batch_and_both_draws():
+    learner, sizes = build("derpp"), []
+    learner.model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    strategy = stock_strategy(learner.model, list(learner.plugins), epochs=1)
+    strategy.train(stock_benchmark(2).train_stream[0])
+    assert (sizes[:3], len(sizes)) == ([64, 192, 192], strategy.clock.train_iterations)

@@ -1,5 +1,6 @@
 """Every strategy, scorer and policy under CUDA's rules of placement, and every strategy in bfloat16."""
 
+import contextlib
 import math
 from unittest import mock
 
@@ -9,10 +10,13 @@ from pretend_gpu import pretend_gpu
 
 import cl_bench
 from cl_bench.engine import devices
-from support import UNLABELLED, built_in, run, small
+from cl_bench.engine.randomness import isolated
+from support.records import same, weights
+from support.runs import UNLABELLED, built_in, run, small
 
 pytestmark = [pytest.mark.usefixtures("small_networks"), pytest.mark.filterwarnings("ignore")]
 
+a_gpu = contextlib.nullcontext if torch.cuda.is_available() else pretend_gpu
 
 SHORT = {"scenario.experiences": 2, "scenario.train_size": 100, "scenario.test_size": 30, "train.epochs": 1}
 CASES = [(name, {}) for name in built_in(cl_bench.Strategy)] + [
@@ -48,16 +52,16 @@ def test_the_pretended_gpu_refuses_what_cuda_does():
 @pytest.mark.slow
 @each_case
 def test_a_strategy_keeps_its_tensors_on_the_gpu(name, options, monkeypatch):
-    with pretend_gpu():
+    with a_gpu():
         assert math.isfinite(short_run(name, options, monkeypatch, device="cuda"))
 
 
 @pytest.mark.slow
 def test_so_do_the_scorers_the_policies_and_an_online_stream():
     scorers = [name for name in built_in(cl_bench.Scorer) if name != "novelty"]
-    with pretend_gpu():
+    with a_gpu():
         record = run("openvae", "open-world-digits", options=SHORT, scorers=scorers, device="cuda")
-        assert (list(record.open_set), record.environment.device) == (scorers, "a pretended GPU")
+        assert (list(record.open_set), record.environment.device) == (scorers, torch.cuda.get_device_name(0))
         assert run("limix", "open-world-digits", options=SHORT, device="cuda").open_set["novelty"].auroc > 0
         for policy in built_in(cl_bench.Policy):
             assert run("ncm", "discover-digits", policy=policy, device="cuda").cost.labels_asked
@@ -67,7 +71,7 @@ def test_so_do_the_scorers_the_policies_and_an_online_stream():
 @pytest.mark.slow
 @each_case
 def test_a_strategy_trains_in_bfloat16(name, options, monkeypatch):
-    assert math.isfinite(short_run(name, options | {"train.precision": "bfloat16"}, monkeypatch))
+    assert math.isfinite(short_run(name, options | {"train.precision": "bfloat16"}, monkeypatch, device="auto"))
 
 
 def test_the_chosen_gpu_is_asked_about_bfloat16():
@@ -83,3 +87,21 @@ def test_the_chosen_gpu_is_asked_about_bfloat16():
         mock.patch.object(torch.cuda, "is_bf16_supported", side_effect=lambda including_emulation: current[-1] == 1),
     ):
         assert [devices.has_bfloat16(torch.device("cuda", index)) for index in (0, 1)] == [False, True]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", ["replay", "limix", "openvae"])
+def test_one_seed_gives_one_result_on_a_gpu(name):
+    options = SHORT | {"scenario.image_size": 32, "train.backbone": "conv"}
+    assert same(*(weights(run(name, "split-digits", options=options, device="cuda", out=out)) for out in "ab"))
+
+
+def test_on_a_gpu_convolutions_are_repeatable_and_in_full_float32():
+    def flags():
+        return torch.backends.cudnn.deterministic, torch.backends.cudnn.allow_tf32
+
+    before = flags()
+    with a_gpu(), isolated(0, torch.device("cuda", 0)):
+        assert flags() == (True, False)
+    assert flags() == before

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 import torch
 
+from cl_bench.networks import evaluating
 from cl_bench_baselines.models.generators import WGAN
-from support import Stateless, build, digits, part, run, same, stock_benchmark, stock_strategy
+from support.records import part, same
+from support.runs import Stateless, build, run
+from support.samples import digits
+from support.stock import stock_benchmark, stock_strategy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 
@@ -87,3 +91,35 @@ def test_the_dual_models_classifier_and_vae_share_nothing():
 def test_the_critic_sees_how_bright_an_image_is(backbone):
     critic, x = WGAN(backbone, (1, 8, 8), 4, 1).critic, torch.rand(20, 1, 8, 8)
     assert (critic(x) - critic(x / 2)).abs().mean() > 0.02
+
+
+def test_with_mixing_the_solver_sees_real_inputs_on_the_way_to_their_reconstructions():
+    class Probe(Stateless):
+        shares = torch.zeros(0)
+
+        def before_training_iteration(self, strategy, **kwargs):
+            self.real = strategy.mb_x
+
+        def before_forward(self, strategy, **kwargs):
+            with torch.no_grad(), evaluating(learner.model):
+                way = (learner.model.generator.reconstruct(self.real) - self.real).flatten(1)
+            moved = (strategy.mb_x[: len(way)] - self.real).flatten(1)
+            share = (moved * way).sum(1) / way.square().sum(1)
+            torch.testing.assert_close(moved, share[:, None] * way, atol=1e-5, rtol=0)
+            self.shares = torch.cat([self.shares, share])
+
+    learner, probe = build("dgr", mixing=2), Probe()
+    stock_strategy(learner.model, [learner.plugins[0], probe], epochs=1).train(stock_benchmark(2).train_stream)
+    assert 0 <= probe.shares.min() < 0.05
+    assert float((probe.shares - 1).abs().lt(1e-4).float().mean()) == pytest.approx(0.5, abs=0.05)
+
+
+def test_with_denoise_a_share_of_the_answer_is_read_from_the_reconstruction():
+    model, x = build("dgr", denoise=0.25).model.eval(), torch.rand(4, 1, 8, 8)
+    model.taught[:] = True
+    torch.testing.assert_close(model(x), 0.75 * model.solver(x) + 0.25 * model.solver(model.generator.reconstruct(x)))
+
+
+@pytest.mark.parametrize("option", ["mixing", "denoise"])
+def test_both_are_refused_for_a_generator_that_cannot_reconstruct(option, refused):
+    assert "reconstructs" in refused(f"run --strategy mergan --scenario split-digits --set strategy.{option}=1")

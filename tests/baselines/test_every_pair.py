@@ -8,7 +8,9 @@ import pytest
 
 import cl_bench
 from cl_bench.engine import checkpoint
-from support import UNLABELLED, built_in, numbers, run, same, small, weights, write_named_datasets, write_spoken_digits
+from support.records import numbers, same, weights
+from support.runs import UNLABELLED, built_in, run, small
+from support.samples import write_named_datasets, write_spoken_digits
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

@@ -5,7 +5,8 @@ from torch.nn import functional
 from cl_bench.networks import classifier
 from cl_bench_baselines.ewc import EWC
 from cl_bench_baselines.models.fisher import fisher
-from support import context, run, stock_benchmark, stock_strategy
+from support.runs import context, run
+from support.stock import stock_benchmark, stock_strategy
 
 
 @pytest.mark.parametrize("backbone", ["mlp", "conv"])

@@ -6,7 +6,10 @@ import torch
 
 from cl_bench_baselines import scorers
 from cl_bench_baselines.models.lda import default_shrinkage
-from support import Stateless, build, digits, run, same, stock_benchmark, stock_strategy, weights
+from support.records import same, weights
+from support.runs import Stateless, build, run
+from support.samples import digits
+from support.stock import stock_benchmark, stock_strategy
 
 REHEARSAL = ("agem", "gdumb", "replay", "er-ace")
 OPTIONS = {"train.epochs": 5, "train.memory": 100, "strategy.lr": 1e-3}

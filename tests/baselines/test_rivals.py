@@ -10,7 +10,9 @@ from cl_bench.networks import frozen_copy
 from cl_bench_baselines.models import curl, ensemble, lgm, mergan
 from cl_bench_baselines.models.generators import ReplayBatch, category_codes
 from cl_bench_baselines.strategies import CURL, LGM, MeRGAN
-from support import CPU, digits, part, run, same, without_labels
+from support.records import part, same
+from support.runs import CPU, run, without_labels
+from support.samples import digits
 
 SHAPE = (1, 8, 8)
 DATA = digits().train

@@ -14,7 +14,7 @@ import cl_bench
 from cl_bench.data import tensor_dataset
 from cl_bench.networks.backbones import Classifier
 from cl_bench.planning.registry import Registry
-from support import CPU, context, run
+from support.runs import CPU, context, run
 
 
 @pytest.fixture

@@ -5,7 +5,9 @@ from torch.distributions import Normal, kl_divergence
 
 from cl_bench_baselines.models.bayesian import SPREAD_SCALE, Bayesian, Gaussian
 from cl_bench_baselines.vcl import k_centre
-from support import interrupted, run, same, weights
+from support.processes import interrupted
+from support.records import same, weights
+from support.runs import run
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

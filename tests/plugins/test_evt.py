@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from cl_bench_plugins.evt import openmax, weibull
-from support import run
+from support.runs import run
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 
 import cl_bench
 from cl_bench_plugins.limix import LIMixConfig, LIMixPlugin, Mixture, gate
-from support import build, digits, part, run, same, stock_benchmark, stock_strategy, weights
+from support.records import part, same, weights
+from support.runs import build, run
+from support.samples import digits
+from support.stock import stock_benchmark, stock_strategy
 
 FULL = {"preset": "standard"}
 
@@ -126,3 +129,28 @@ def test_the_paper_preset_builds_and_trains():
 def test_too_many_features_for_the_router_are_refused_at_once():
     with pytest.raises(cl_bench.UsageError, match="20,000 features, and its limit is 16,384"):
         build("limix", (20_000,))
+
+
+def test_a_new_component_starts_from_the_nearest_one():
+    def distances(warm_start):
+        record = learn("digits,inverted,rotated", epochs=3, assignments="0,1,2", warm_start=warm_start)
+        k = record.details["gate"][2]["k"]
+        assert k[0] < k[1]
+        first = [weights(record)[f"components.{i}.features.1.0.weight"] for i in range(3)]
+        return [float(torch.dist(first[2], other) / other.norm()) for other in first[:2]]
+
+    warm, cold = distances(True), distances(False)
+    assert warm[0] < warm[1] < min(cold)
+
+
+@pytest.mark.parametrize(("vae_batch", "classified", "encoded"), [(16, 80, 32), (None, 128, 128), (500, 128, 128)])
+def test_the_classifier_learns_from_the_whole_batch_and_the_vae_from_a_part(vae_batch, classified, encoded):
+    model = Mixture((1, 8, 8), 10, LIMixConfig(vae_batch=vae_batch, assignments=(0, 0)), backbone="mlp")
+    strategy, (first, second) = stock_strategy(model, [LIMixPlugin()], epochs=1), stock_benchmark(2).train_stream
+    strategy.train(first)
+    sizes = {"features": [0], "encoder": [0]}
+    for name, seen in sizes.items():
+        note = lambda network, inputs, seen=seen: seen.append(len(inputs[0]) * network.training)  # noqa: E731
+        model.component(0).get_submodule(name).register_forward_pre_hook(note)
+    strategy.train(second)
+    assert (max(sizes["features"]), max(sizes["encoder"])) == (classified, encoded)

@@ -3,7 +3,10 @@ import pytest
 import torch
 
 from cl_bench_plugins.limix import LIMixPlugin, Mixture
-from support import digits, part, same, stock_benchmark, stock_strategy, without_labels
+from support.records import part, same
+from support.runs import without_labels
+from support.samples import digits
+from support.stock import stock_benchmark, stock_strategy
 
 MEAN_IMAGE = 19  # the error of drawing a domain's mean for each of its digits
 LONG = 24  # epochs: one network needs so many to draw plain and inverted digits

@@ -9,9 +9,12 @@ from sklearn.metrics import roc_auc_score
 
 import cl_bench
 from cl_bench.data import Stream, class_incremental, resize
+from cl_bench.networks import evaluating
 from cl_bench_plugins.evt import EVTScorer, weibull
-from cl_bench_plugins.openvae import OpenVAE, OpenVAEPlugin, sampling
-from support import digits, run, stock_benchmark, stock_strategy
+from cl_bench_plugins.openvae import OpenVAE, OpenVAEConfig, OpenVAEPlugin, sampling
+from support.runs import Stateless, run
+from support.samples import digits
+from support.stock import stock_benchmark, stock_strategy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 
@@ -120,3 +123,26 @@ def test_a_model_from_before_the_feature_space_opens_as_one_of_pixels(small_netw
     del content["strategy"]["config"]["space"]
     record.path.write_text(json.dumps(content))
     assert cl_bench.load(record.folder).classes == list("012345")
+
+
+@pytest.mark.parametrize("weight", [0, 0.5])
+def test_each_replayed_sample_gets_the_residual_of_a_real_one(weight):
+    class Probe(Stateless):
+        misfits = ()
+
+        def before_forward(self, strategy, **kwargs):
+            if len(plugin._drawn):
+                real, replay = strategy.mb_x[: -len(plugin._drawn)], strategy.mb_x[-len(plugin._drawn) :]
+                with torch.no_grad(), evaluating(model):
+                    residuals = real - model.reconstruct(real)
+                assert residuals.abs().mean() > 0.01
+                gaps = (replay - plugin._drawn)[:, None] - weight * residuals
+                self.misfits += (float(gaps.abs().flatten(2).amax(2).amin(1).max()),)
+
+    model, plugin, probe = OpenVAE((1, 8, 8), 10, OpenVAEConfig(residual=weight)), OpenVAEPlugin(), Probe()
+    stock_strategy(model, [plugin, probe], epochs=1).train(stock_benchmark(2).train_stream)
+    assert max(probe.misfits) < 1e-5
+
+
+def test_by_default_only_replayed_features_get_residuals():
+    assert [OpenVAE((1, 16, 16), 10, backbone=name).residual for name in ("conv", "mlp")] == [1, 0]

@@ -6,7 +6,10 @@ from cl_bench.networks import kl_from_prior
 from cl_bench_plugins.openvae import OpenVAE, OpenVAEPlugin
 from cl_bench_plugins.openvae.config import OpenIntroVAEConfig
 from cl_bench_plugins.openvae.introspection import introspection
-from support import run, same, stock_benchmark, stock_strategy, weights, write_flowers
+from support.records import same, weights
+from support.runs import run
+from support.samples import write_flowers
+from support.stock import stock_benchmark, stock_strategy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

@@ -10,7 +10,8 @@ import pytest
 import cl_bench
 from cl_bench.engine.job import prepare
 from cl_bench.planning.plan import Request, resolve
-from support import run, toy, write_cub
+from support.runs import run, toy
+from support.samples import write_cub
 
 
 def job(scenario, preset="standard", seed=0, **options):

@@ -8,7 +8,10 @@ import pytest
 import cl_bench
 from cl_bench.engine.job import build_scenario
 from cl_bench.planning.plan import Request, resolve
-from support import Stateless, interrupted, numbers, run, with_plugins, write_named_datasets
+from support.processes import interrupted
+from support.records import numbers
+from support.runs import Stateless, run, with_plugins
+from support.samples import write_named_datasets
 
 SHORT = {"scenario.exams": 4, "train.backbone": "mlp"}
 

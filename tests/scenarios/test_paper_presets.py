@@ -7,7 +7,7 @@ import cl_bench
 from cl_bench.engine.agent import Agent, Outline
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.planning.registry import Registry
-from support import CPU
+from support.runs import CPU
 
 OPENVAE = ("openvae", "openpixelvae", "openintrovae")
 PAIRS = [

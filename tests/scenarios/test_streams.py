@@ -8,7 +8,7 @@ from cl_bench.data import Sources
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.planning.registry import Registry
 from cl_bench_scenarios.speech import read_spoken_digits
-from support import write_named_datasets, write_spoken_digits
+from support.samples import write_named_datasets, write_spoken_digits
 
 
 def build(scenario, data_dir=None, preset="smoke", **options):

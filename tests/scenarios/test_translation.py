@@ -10,7 +10,8 @@ import torch
 import cl_bench
 from cl_bench.data import Experience, Stream, resize
 from cl_bench_scenarios.transforms import with_edges
-from support import Stateless, digits, run, toy, write_named_datasets
+from support.runs import Stateless, run, toy
+from support.samples import digits, write_named_datasets
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

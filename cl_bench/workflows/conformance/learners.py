@@ -12,6 +12,7 @@ from torch import Tensor
 from ...data.arrays import concatenate
 from ...engine import checkpoint, state
 from ...engine.agent import Agent
+from ...engine.folder import CHECKPOINT
 from ...engine.job import prepare
 from ...engine.training import Training
 from ...evaluation.answers import Answers
@@ -50,7 +51,7 @@ class _Trial:
 
     def _differs(self, other: Training) -> bool:
         """In the marks or in what was saved."""
-        saved = [checkpoint.load(run.folder / checkpoint.FILE, "", CPU) for run in (self.first, other)]
+        saved = [checkpoint.load(run.folder / CHECKPOINT, "", CPU) for run in (self.first, other)]
         compared = [[content["trainee"]["model"], content["calibration"]] for content in saved]
         return self.first.history.exams != other.history.exams or not _equal(*compared)
 

@@ -7,6 +7,7 @@ from ...common.wording import listed
 from ...interface.config import RecipeConfig
 from ...interface.specs import Policy, Scorer, Strategy
 from ...planning.configfile import FileEntry
+from ...planning.options import as_recorded
 from ...planning.registry import Registry
 from ...results import reference
 from ...results.record import Record
@@ -39,7 +40,7 @@ def _entry(record: Record, registry: Registry) -> FileEntry:
     for prefix, (config, values) in parts.items():
         defaults = config().model_dump(mode="json")
         follows = config.inherited() if issubclass(config, RecipeConfig) else {}
-        for key, value in {**config.formerly, **values}.items():
+        for key, value in as_recorded(config, values).items():
             if follows[key] in record.overrides if key in follows else value != defaults[key]:
                 options[f"{prefix}.{key}"] = value
     return FileEntry(

@@ -1,7 +1,7 @@
 import gc
 
 from cl_bench.results.collection import collect
-from support import run
+from support.runs import run
 
 
 def test_from_python_the_callers_objects_are_never_frozen():

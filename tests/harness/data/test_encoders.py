@@ -12,7 +12,8 @@ from cl_bench.data.cache import cache_dir
 from cl_bench.data.encoders import Encoder
 from cl_bench.engine.job import build_scenario
 from cl_bench.planning.plan import Request, resolve
-from support import run, write_image_folder
+from support.runs import run
+from support.samples import write_image_folder
 
 timm = pytest.importorskip("timm")
 safetensors = pytest.importorskip("safetensors.torch")

@@ -12,7 +12,8 @@ from PIL import Image
 import cl_bench
 from cl_bench.data import Sources
 from cl_bench.data.readers.photos import read_image
-from support import digits, own, write_flowers, write_image_folder
+from support.runs import own
+from support.samples import digits, write_flowers, write_image_folder
 
 NOISE = np.random.RandomState()
 

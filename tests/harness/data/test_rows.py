@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 import cl_bench
 from cl_bench.data import Sources, rows
-from support import numbers, run, write_flowers
+from support.records import numbers
+from support.runs import run
+from support.samples import write_flowers
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

@@ -12,7 +12,8 @@ import pytest
 from torchvision.datasets import MNIST
 
 from cl_bench.data import Sources
-from support import run, write_named_datasets
+from support.runs import run
+from support.samples import write_named_datasets
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 28, 28), dtype=np.uint8)
 LABELS = np.arange(40, dtype=np.uint8) % 10

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cl_bench.data import Buffer, Stream, batches, class_incremental, tensor_dataset
-from support import CPU, digits, stock_strategy
+from support.runs import CPU
+from support.samples import digits
+from support.stock import stock_strategy
 
 
 def numbered(n, y=None):

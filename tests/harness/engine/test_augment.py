@@ -2,7 +2,8 @@ import torch
 from torch.nn import functional
 
 from cl_bench.engine.augment import augment
-from support import run, same, weights
+from support.records import same, weights
+from support.runs import run
 
 
 def test_each_image_gets_its_own_crop_and_flip():

@@ -13,7 +13,7 @@ import cl_bench
 from cl_bench.data import Buffer, batches, tensor_dataset
 from cl_bench.engine.flops import FlopMeter
 from cl_bench.workflows.conformance import examine
-from support import CPU, Stateless, run, toy
+from support.runs import CPU, Stateless, run, toy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

@@ -10,7 +10,10 @@ import torch
 import cl_bench
 from cl_bench.engine.job import build_scenario
 from cl_bench.planning.plan import Request, resolve
-from support import interrupted, machines, numbers, own, run, saved
+from support.processes import interrupted
+from support.records import numbers
+from support.runs import own, run
+from support.samples import machines, saved
 
 
 def discover(policy, strategy="ncm", **rest):

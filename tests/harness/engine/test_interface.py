@@ -8,7 +8,9 @@ from torch import nn
 from torch.nn import functional
 
 import cl_bench
-from support import UNLABELLED, Stateless, interrupted, numbers, run, same, toy, weights, with_plugins
+from support.processes import interrupted
+from support.records import numbers, same, weights
+from support.runs import UNLABELLED, Stateless, run, toy, with_plugins
 
 
 class AutoEncoder(nn.Sequential):

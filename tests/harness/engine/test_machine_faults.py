@@ -16,7 +16,8 @@ import cl_bench
 from cl_bench.common import locks
 from cl_bench.data import downloads
 from cl_bench.engine import checkpoint
-from support import CPU, numbers, run
+from support.records import numbers
+from support.runs import CPU, run
 
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")])

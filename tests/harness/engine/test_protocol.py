@@ -9,7 +9,8 @@ import torch
 
 from cl_bench.data import Sources
 from cl_bench.planning.plan import Request, resolve
-from support import Stateless, numbers, run, same, weights, with_plugins
+from support.records import numbers, same, weights
+from support.runs import Stateless, run, with_plugins
 
 
 def stream_of(scenario, **options):

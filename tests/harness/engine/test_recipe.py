@@ -15,7 +15,9 @@ from cl_bench.networks import classifier
 from cl_bench.networks.losses import CrossEntropy
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.planning.registry import Registry
-from support import Stateless, digits, run, same, toy, weights, with_plugins
+from support.records import same, weights
+from support.runs import Stateless, run, toy, with_plugins
+from support.samples import digits
 
 RECIPE = {
     "train.optimizer": "sgd",

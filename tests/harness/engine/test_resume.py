@@ -10,7 +10,9 @@ import torch
 from filelock import FileLock
 
 from cl_bench.results.record import read_record
-from support import interrupted, numbers, run, same, weights
+from support.processes import interrupted
+from support.records import numbers, same, weights
+from support.runs import run
 
 RUN = "run --strategy finetune --scenario digits-domains --preset smoke"
 

@@ -15,7 +15,9 @@ from torch.optim import lr_scheduler
 
 import cl_bench
 from cl_bench.data import Sources, class_incremental
-from support import Stateless, run, same, stock_strategy, toy, weights
+from support.records import same, weights
+from support.runs import Stateless, run, toy
+from support.stock import stock_strategy
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore:No loggers", "ignore:This run will not be"

@@ -7,7 +7,10 @@ from torch import nn
 
 import cl_bench
 from cl_bench.evaluation.risk import discrepancy
-from support import digits, interrupted, numbers, run, same, toy, weights
+from support.processes import interrupted
+from support.records import numbers, same, weights
+from support.runs import run, toy
+from support.samples import digits
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

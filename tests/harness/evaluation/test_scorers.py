@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import cl_bench
-from support import Stateless, run, same, toy, weights
+from support.records import same, weights
+from support.runs import Stateless, run, toy
 
 ALL = ["evt", "openmax", "entropy", "msp", "mahalanobis", "reconstruction"]
 

@@ -12,7 +12,10 @@ import torch
 import cl_bench
 from cl_bench import data, networks
 from cl_bench.planning.registry import Registry
-from support import context, interrupted, numbers, run, same, stock_benchmark, stock_strategy, weights
+from support.processes import interrupted
+from support.records import numbers, same, weights
+from support.runs import context, run
+from support.stock import stock_benchmark, stock_strategy
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

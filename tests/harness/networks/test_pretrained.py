@@ -8,7 +8,8 @@ import torch
 
 import cl_bench
 from cl_bench import networks
-from support import part, run, same, toy, weights
+from support.records import part, same, weights
+from support.runs import run, toy
 
 timm = pytest.importorskip("timm")
 safetensors = pytest.importorskip("safetensors.torch")

@@ -10,7 +10,7 @@ import pytest
 
 import cl_bench
 from cl_bench.planning.registry import Registry
-from support import UNLABELLED, run
+from support.runs import UNLABELLED, run
 
 SOURCE = """
 import cl_bench

@@ -1,6 +1,6 @@
 import pytest
 
-from support import run
+from support.runs import run
 
 
 @pytest.fixture(scope="session")

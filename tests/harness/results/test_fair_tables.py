@@ -12,7 +12,8 @@ from torch import nn
 
 import cl_bench
 from cl_bench.data import Experience, Samples, Sources, Stream
-from support import Stateless, run, toy, write_named_datasets
+from support.runs import Stateless, run, toy
+from support.samples import write_named_datasets
 
 pytestmark = pytest.mark.usefixtures("small_networks")
 

@@ -13,7 +13,7 @@ from scipy import stats
 
 from cl_bench.results.record import read_record
 from cl_bench.results.significance import holm, paired_p_value
-from support import variant, write_records
+from support.records import variant, write_records
 
 ODD = "=A1|<b>x</b> & 50% $_^ ~#{\\input} *[red] é\x1b[2J"
 

@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 import cl_bench
-from support import Stateless, run, variant, with_plugins, write_records
+from cl_bench.results.report import write_report
+from support.records import variant, write_records
+from support.runs import Stateless, run, with_plugins
 
 ODD = "<script>document.title='x'</script> $\\bad{$ & _é"
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -190,3 +192,9 @@ def test_a_run_that_diverges_keeps_its_curve_and_names_the_step(cli):
         run(with_plugins(Breaks()))
     page = Path(cli("report", next(Path("runs").rglob("diverged.json")).parent).out.strip()).read_text()
     assert ("at step 13" in page, 'alt="Training loss"' in page) == (True, True)
+
+
+def test_a_report_under_another_suffix_is_still_a_page():
+    record = run("finetune", options={"scenario.order": "digits"})
+    with pytest.warns(UserWarning, match="The report is HTML"):
+        assert write_report(record.folder, Path("report.json")).read_text().lower().startswith("<!doctype html")

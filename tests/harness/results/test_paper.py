@@ -15,10 +15,13 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import cl_bench
+from cl_bench.planning.registry import Registry
 from cl_bench.results import figures, leaderboard, looks, repeating
 from cl_bench.results.collection import collect
 from cl_bench.results.comparisons import Comparisons
-from support import run, variant, write_records
+from cl_bench.results.record import read_record
+from support.records import variant, write_records
+from support.runs import run
 
 ACCURACIES = {"er": (0.9, 0.5), "λ-net": (0.8, 0.7), "ft": (0.2, 0.1)}
 
@@ -140,5 +143,11 @@ def test_the_frame_has_a_row_for_each_run_with_its_options_and_figures(runs):
 @pytest.mark.parametrize(("strategy", "scenario"), [("replay", "open-world-digits"), ("ncm", "discover-digits")])
 def test_a_rows_command_repeats_its_run(strategy, scenario, cli):
     record = run(strategy, scenario, seed=3, options={"train.memory": 70})
-    result = cli(*shlex.split(repeating.command(record))[1:], "--device cpu")
+    result = cli(*shlex.split(repeating.command(record, Registry()))[1:], "--device cpu")
     assert "already finished" in result.err
+
+
+def test_the_command_of_an_older_run_turns_off_what_was_added_since():
+    record = read_record(Path(__file__).parents[2] / "fixtures/format-1/openvae")
+    assert {"space", "residual"}.isdisjoint(record.strategy.config)
+    assert {"strategy.space=pixels", "strategy.residual=0.0"} < set(repeating.command(record, Registry()).split())

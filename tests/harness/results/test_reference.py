@@ -10,7 +10,7 @@ from cl_bench.planning.registry import Registry
 from cl_bench.results import reference
 from cl_bench.results.record import PROTOCOL, read_record
 from cl_bench.workflows.sweep import baselines
-from support import variant, write_records
+from support.records import variant, write_records
 
 
 def shipped(name):
@@ -106,10 +106,12 @@ def test_the_reference_alone_shows_every_run_and_has_no_checkpoint(cli):
     assert files == ["result.json"] * sum(row["n"] for table in tables for row in table["rows"])
 
 
-def test_a_reference_of_this_protocol_has_the_versions_of_the_code():
+def test_every_reference_has_the_protocol_and_the_versions_of_the_code():
     registry = Registry()
-    for record in (record for record in reference.shipped() if record.protocol == PROTOCOL):
+    for record in reference.shipped():
+        assert record.protocol == PROTOCOL, record.path
         parts = [(cl_bench.Strategy, record.strategy), (cl_bench.Scenario, record.scenario)]
+        parts += [(cl_bench.Policy, record.policy)] if record.policy else []
         versions = [(kind, part.name, part.version) for kind, part in parts]
         versions += [(cl_bench.Scorer, name, scored.version) for name, scored in record.open_set.items()]
         assert all(registry.get(kind, name).spec.version == version for kind, name, version in versions), record.path

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support import run, variant, write_records
+from support.records import variant, write_records
+from support.runs import run
 
 BLOCK = 32_768
 

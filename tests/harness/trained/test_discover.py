@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 import cl_bench
-from support import machines, own, queries, saved, word_encoder, write_image_folder
+from support.runs import own
+from support.samples import machines, queries, saved, word_encoder, write_image_folder
 
 OLD, NEW = ("idle", "loaded", "worn"), ("burnt", "wet")
 

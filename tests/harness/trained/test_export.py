@@ -10,18 +10,14 @@ from PIL import Image
 
 import cl_bench
 from cl_bench.data import read_sounds
-from support import (
+from support.runs import built_in, own, run, small, toy
+from support.samples import (
     VIT_FILE,
-    built_in,
     digits,
     machines,
-    own,
     queries,
-    run,
     saved,
-    small,
     tiny_vit,
-    toy,
     word_encoder,
     write_flowers,
     write_tone,

@@ -8,7 +8,8 @@ from PIL import Image
 
 import cl_bench
 from cl_bench.data import Sources
-from support import run, with_plugins, write_image_folder, write_tone
+from support.runs import run, with_plugins
+from support.samples import write_image_folder, write_tone
 
 OLD = {0: "zero", 1: "één", 3: "three"}
 OPTIONS = {"train.epochs": 8, "train.backbone": "mlp", "scenario.experiences": 2}

@@ -11,7 +11,8 @@ from PIL import Image
 from sklearn import metrics
 
 import cl_bench
-from support import machines, own, queries, saved, word_encoder, write_image_folder
+from support.runs import own
+from support.samples import machines, queries, saved, word_encoder, write_image_folder
 
 
 @pytest.fixture

@@ -14,12 +14,10 @@ import cl_bench
 from cl_bench.data import Experience, Stream, batches
 from cl_bench.planning.registry import KINDS, Registry
 from cl_bench.workflows.conformance import examine
-from support import (
-    CPU,
-    Stateless,
+from support.runs import CPU, Stateless, toy
+from support.samples import (
     queries,
     saved,
-    toy,
     word_encoder,
     write_cub,
     write_flowers,

@@ -6,7 +6,9 @@ import pytest
 from cl_bench.planning.plan import resolve
 from cl_bench.results import reference
 from cl_bench.workflows import reproduction
-from support import run, variant, write_image_folder, write_records
+from support.records import variant, write_records
+from support.runs import run
+from support.samples import write_image_folder
 
 OPTIONS = {"scenario.experiences": 2, "scenario.holdout_classes": "8,9", "strategy.lr": 0.002, "train.memory": 40}
 

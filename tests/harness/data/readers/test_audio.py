@@ -4,7 +4,7 @@ import pytest
 import cl_bench
 from cl_bench.data import read_sounds
 from cl_bench.data.readers import audio
-from support import write_tone
+from support.samples import write_tone
 
 
 @pytest.mark.parametrize(

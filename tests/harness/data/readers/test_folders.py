@@ -12,7 +12,8 @@ from PIL import Image, ImageOps
 
 import cl_bench
 from cl_bench.data import Sources, limits
-from support import run, write_image_folder, write_tone
+from support.runs import run
+from support.samples import write_image_folder, write_tone
 
 NAMES = {0: "café au lait", 1: "class 2", 2: "class 10"}
 

@@ -8,7 +8,7 @@ import pytest
 
 import cl_bench
 from cl_bench.data import Sources
-from support import run
+from support.runs import run
 
 X = np.random.default_rng(0).integers(0, 256, (60, 6, 7, 3), dtype=np.uint8)
 Y = np.arange(60) % 3

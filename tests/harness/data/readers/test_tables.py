@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import cl_bench
 from cl_bench.data import Sources, limits
 from cl_bench.data.readers import cells
-from support import machines, own, saved, write_image_folder
+from support.runs import own
+from support.samples import machines, saved, write_image_folder
 
 
 def read(path, **options):

@@ -12,7 +12,10 @@ import pytest
 
 from cl_bench.results.record import read_record
 from cl_bench.workflows.sweep import cluster
-from support import eventually, has_ended, numbers, run, write_named_datasets
+from support.processes import eventually, has_ended
+from support.records import numbers
+from support.runs import run
+from support.samples import write_named_datasets
 
 distributed = pytest.importorskip("distributed")
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import cl_bench
-from support import eventually, interrupted, run
+from support.processes import eventually, interrupted
+from support.runs import run
 
 SWEEP = "sweep --preset smoke --device cpu"
 

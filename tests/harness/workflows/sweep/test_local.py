@@ -11,7 +11,10 @@ from cl_bench.results.record import read_record
 from cl_bench.workflows.sweep import tuning
 from cl_bench.workflows.sweep.grid import parse_grid
 from cl_bench.workflows.sweep.local import spread
-from support import digits, eventually, has_ended, numbers, run
+from support.processes import eventually, has_ended
+from support.records import numbers
+from support.runs import run
+from support.samples import digits
 
 SWEEP = "sweep --scenario digits-domains --preset smoke --device cpu"
 CONFIG = """# my sweep

@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from cl_bench.results.record import read_record
-from support import eventually, numbers, run
+from support.processes import eventually
+from support.records import numbers
+from support.runs import run
 
 pytest.importorskip("dask_jobqueue")
 PATH = f"{os.environ['PATH']}:/usr/sbin"
