@@ -6,19 +6,15 @@ from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, PLAIN, Autoencoding, GenerativeReplay, denoise, mixing, pixels_by_default
+from .generative import ABILITIES, Autoencoding, GenerativeReplay, pixels_by_default
 
 
-@cl_bench.strategy(
-    "curl", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2, presets={"paper": PLAIN}
-)
+@cl_bench.strategy("curl", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2)
 class CURL(GenerativeReplay):
     """Continual unsupervised representation learning (Rao et al. 2019)."""
 
     class Options(Autoencoding, GenerativeReplay.Options):
         space: Literal["features", "pixels"] | None = pixels_by_default()
-        mixing: float = mixing(1.5)
-        denoise: float = denoise(0.5)
         surprise: float = Field(
             default=3.0,
             gt=0,

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from .models.scholar import Scholar
 
 SHOWN = 60
-PLAIN = {"strategy.mixing": 0.0, "strategy.denoise": 0.0}
 ABILITIES = ("classify", "embed", "sample")
 
 
@@ -48,26 +47,18 @@ def pixels_by_default() -> Any:
     return Field(default="pixels", description="Whether replay is made as pixels, or as frozen features.")
 
 
-def mixing(default: float) -> Any:
-    description = "The solver sees a real input moved towards its reconstruction, by a random share of up to this."
-    return Field(default=default, ge=0, le=100, description=description)
-
-
-def denoise(default: float) -> Any:
-    description = "The share of the answer that is read from the input's reconstruction."
-    return Field(default=default, ge=0, le=1, description=description)
-
-
 class GenerativeReplay(cl_bench.Method):
     class Options(cl_bench.RecipeConfig):
-        formerly = MappingProxyType({"space": "pixels", "mixing": 0.0, "denoise": 0.0})
+        formerly = MappingProxyType({"space": "pixels", "jitter": False})
 
         space: Literal["features", "pixels"] | None = Field(
             default=None,
             description="Where replay is made. Default: frozen features, for images from 16 x 16 up on conv.",
         )
-        mixing: float = mixing(0.0)
-        denoise: float = denoise(0.0)
+        jitter: bool | None = Field(
+            default=None,
+            description="Train the solver on images of random sharpness and contrast. Default: for a VAE on conv.",
+        )
         labels: Literal["soft", "hard"] = Field(
             default="soft", description="How the previous solver labels the replay."
         )
@@ -115,13 +106,6 @@ class GenerativeReplay(cl_bench.Method):
         model.space = space
         self._model = model.to(context.device)
         self._generator = self._generator_of(self._model)
-        if context.num_labels:
-            model.denoise = self.config.denoise
-        if (self.config.mixing or self.config.denoise) and not hasattr(self._generator, "reconstruct"):
-            raise cl_bench.UsageError(
-                "strategy.mixing and strategy.denoise need one generator that reconstructs, and this strategy has "
-                "none. Leave them out."
-            )
         if context.target_channels:
             networks.blind(self._generator.encoder, context.target_channels)
         self._optimizers = self._generator.make_optimizers(rate)
@@ -174,19 +158,22 @@ class GenerativeReplay(cl_bench.Method):
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.mbatch[0] = self._model.inner(strategy.mb_x)
         batch, targets = self._with_replay(strategy.mb_x, strategy.mb_y), None
-        if self.config.mixing:  # or else the solver learns that whatever is sharp is new
-            strategy.mbatch[0] = self._mixed(strategy.mb_x)
         if self.done:
             replay, task = batch.x[len(batch.y) :], self._previous.some_tasks(len(batch.codes))
             by_condition = self.config.labels == "condition"
             targets = batch.previous.label_of(batch.codes) if by_condition else self._previous.solve(replay, task)
             data.join_replay(strategy, replay, task=task)
+        if self._jitters():
+            from .models.jitter import jitter
+
+            strategy.mbatch[0] = jitter(strategy.mb_x)
         self._step = (batch, targets)
 
-    def _mixed(self, x: Tensor) -> Tensor:
-        share = (self.config.mixing * torch.rand(len(x), *[1] * (x.ndim - 1), device=x.device)).clamp(max=1)
-        with torch.no_grad(), networks.evaluating(self._generator):
-            return x.lerp(self._generator.reconstruct(x).to(x.dtype), share)
+    def _jitters(self) -> bool:
+        shape, backbone = self.context.input_shape, self.context.train.backbone
+        if self.config.jitter is None:  # where replay is blurred, and the solver can see that
+            return hasattr(self._generator, "reconstruct") and networks.FeatureSpace.is_chosen(None, shape, backbone)
+        return bool(self.config.jitter) and len(shape) == 3
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         self._step += (data.split_replay(strategy),)

@@ -6,19 +6,15 @@ from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, PLAIN, Autoencoding, GenerativeReplay, denoise, mixing, pixels_by_default
+from .generative import ABILITIES, Autoencoding, GenerativeReplay, pixels_by_default
 
 
-@cl_bench.strategy(
-    "lgm", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2, presets={"paper": PLAIN}
-)
+@cl_bench.strategy("lgm", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2)
 class LGM(GenerativeReplay):
     """Lifelong generative modelling (Ramapuram et al. 2020)."""
 
     class Options(Autoencoding, GenerativeReplay.Options):
         space: Literal["features", "pixels"] | None = pixels_by_default()
-        mixing: float = mixing(1.5)
-        denoise: float = denoise(0.5)
         categories: int = Field(
             default=1,
             ge=1,

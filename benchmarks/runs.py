@@ -129,7 +129,7 @@ _RUNS = [
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
     *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
-    Run("msfirc", "dgr", "pixels", PIXELS | {"strategy.mixing": "1.5", "strategy.denoise": "0.5"}),
+    Run("msfirc", "dgr", "pixels", PIXELS),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
     Run("msfirc", "batch-ensemble"),

@@ -21,7 +21,6 @@ class Scholar(nn.Module):
         self.solver = solver
         self.generator = generator
         self.space = None
-        self.denoise = 0.0
         self.register_buffer("taught", torch.zeros(labels, dtype=torch.bool))
 
     def inner(self, x: Tensor) -> Tensor:
@@ -35,10 +34,7 @@ class Scholar(nn.Module):
 
     def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
         """In training and in the exam. `solve` alone is what labels replay."""
-        x = self.inner(x)
-        if self.training or not self.denoise:
-            return self.solve(x, task)
-        return self.solve(x, task).lerp(self.solve(cast(VAE, self.generator).reconstruct(x), task), self.denoise)
+        return self.solve(x, task)
 
     def embed(self, x: Tensor) -> Tensor:
         return cast(Tensor, self.solver.embed(self.inner(x)))
@@ -63,7 +59,7 @@ class Dual(Scholar):
 
     def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
         x = x + self._noise * torch.randn_like(x) if self.training else x
-        return self._passes.logits(lambda x: Scholar.forward(self, x, task), x)
+        return self._passes.logits(lambda x: self.solve(x, task), x)
 
     def embed(self, x: Tensor) -> Tensor:
         return self._passes.mean(self.solver.embed, self.inner(x))

@@ -1,6 +1,7 @@
 """Turning the loss and the logged numbers of each step into the points of a run's curves."""
 
 import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..results import curves
 
 POINTS = 50  # in an experience
 MOST_STEPS = 500  # behind one point
+WRITE_EVERY = 0.5  # seconds
 
 
 class Tracer:
@@ -19,6 +21,8 @@ class Tracer:
         self.loss: float | None = None
         """That of the last point."""
         self._folder = folder
+        self._points: list[curves.Point] = []
+        self._written = -math.inf
         self._experience, self._every, self._steps = 0, 1, 0
 
     def begin(self, experience: int, steps: int) -> None:
@@ -30,9 +34,17 @@ class Tracer:
             self.logged.setdefault("loss", []).append(loss)
         self._steps += 1
         if self._steps % self._every == 0:
-            self.flush(step)
+            self._add_point(step)
+            if time.monotonic() - self._written >= WRITE_EVERY:
+                self.flush(step)
 
     def flush(self, step: int) -> None:
+        self._add_point(step)
+        if self._points:
+            curves.append(self._folder, self._points)
+        self._points, self._written = [], time.monotonic()
+
+    def _add_point(self, step: int) -> None:
         means = {
             name: sum(torch.as_tensor(v).item() for v in values) / len(values) for name, values in self.logged.items()
         }
@@ -40,4 +52,4 @@ class Tracer:
         if means:
             self.loss = means.get("loss", self.loss)
             values = {name: float(f"{mean:.6g}") if math.isfinite(mean) else None for name, mean in means.items()}
-            curves.append(self._folder, step, self._experience + 1, values)
+            self._points.append(curves.Point(step=step, experience=self._experience + 1, values=values))

@@ -1,6 +1,7 @@
 """`curves.jsonl`: the loss and the logged numbers, a line for every few steps. It grows while the run goes on."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,13 +28,17 @@ def read_curves(folder: Path) -> list[Point]:
     return points
 
 
-def append(folder: Path, step: int, experience: int, values: dict[str, float | None]) -> None:
+def _lines(points: Iterable[Point]) -> str:
+    return "".join(json.dumps(point.model_dump()) + "\n" for point in points)
+
+
+def append(folder: Path, points: Iterable[Point]) -> None:
     with writing(folder), (folder / FILE).open("a", encoding="utf-8") as file:
-        file.write(json.dumps({"step": step, "experience": experience, "values": values}) + "\n")
+        file.write(_lines(points))
 
 
 def rewind(folder: Path, experiences: int) -> None:
     """Drop the points of the experience that was interrupted."""
     if (folder / FILE).exists():
         kept = (point for point in read_curves(folder) if point.experience <= experiences)
-        write_text(folder / FILE, "".join(json.dumps(point.model_dump()) + "\n" for point in kept))
+        write_text(folder / FILE, _lines(kept))

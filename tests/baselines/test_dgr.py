@@ -1,10 +1,13 @@
 import copy
+import functools
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
-from cl_bench.networks import evaluating
+from cl_bench_baselines.models import jitter
 from cl_bench_baselines.models.generators import WGAN
 from support.records import part, same
 from support.runs import Stateless, build, run
@@ -93,33 +96,29 @@ def test_the_critic_sees_how_bright_an_image_is(backbone):
     assert (critic(x) - critic(x / 2)).abs().mean() > 0.02
 
 
-def test_with_mixing_the_solver_sees_real_inputs_on_the_way_to_their_reconstructions():
-    class Probe(Stateless):
-        shares = torch.zeros(0)
-
-        def before_training_iteration(self, strategy, **kwargs):
-            self.real = strategy.mb_x
-
-        def before_forward(self, strategy, **kwargs):
-            with torch.no_grad(), evaluating(learner.model):
-                way = (learner.model.generator.reconstruct(self.real) - self.real).flatten(1)
-            moved = (strategy.mb_x[: len(way)] - self.real).flatten(1)
-            share = (moved * way).sum(1) / way.square().sum(1)
-            torch.testing.assert_close(moved, share[:, None] * way, atol=1e-5, rtol=0)
-            self.shares = torch.cat([self.shares, share])
-
-    learner, probe = build("dgr", mixing=2), Probe()
-    stock_strategy(learner.model, [learner.plugins[0], probe], epochs=1).train(stock_benchmark(2).train_stream)
-    assert 0 <= probe.shares.min() < 0.05
-    assert float((probe.shares - 1).abs().lt(1e-4).float().mean()) == pytest.approx(0.5, abs=0.05)
+def test_jitter_scales_an_images_detail_and_its_contrast(monkeypatch):
+    monkeypatch.setattr(jitter, "SHARPNESS", (2, 2))
+    monkeypatch.setattr(jitter, "CONTRAST", (0.5, 0.5))
+    x = 0.4 + 0.2 * torch.rand(2, 3, 9, 7)
+    box = functools.partial(ndimage.uniform_filter, size=(1, 1, 3, 3), mode="nearest")
+    sharp = 2 * x.numpy() - box(box(x.numpy()))
+    np.testing.assert_allclose(jitter.jitter(x), (sharp + sharp.mean((1, 2, 3), keepdims=True)) / 2, atol=1e-6)
 
 
-def test_with_denoise_a_share_of_the_answer_is_read_from_the_reconstruction():
-    model, x = build("dgr", denoise=0.25).model.eval(), torch.rand(4, 1, 8, 8)
-    model.taught[:] = True
-    torch.testing.assert_close(model(x), 0.75 * model.solver(x) + 0.25 * model.solver(model.generator.reconstruct(x)))
-
-
-@pytest.mark.parametrize("option", ["mixing", "denoise"])
-def test_both_are_refused_for_a_generator_that_cannot_reconstruct(option, refused):
-    assert "reconstructs" in refused(f"run --strategy mergan --scenario split-digits --set strategy.{option}=1")
+@pytest.mark.parametrize(
+    ("name", "options", "jittered"),
+    [
+        ("curl", {}, True),
+        ("curl", {"strategy.jitter": False}, False),
+        ("curl", {"train.backbone": "mlp"}, False),
+        ("dgr", {"strategy.jitter": True}, False),  # which replays features
+        ("mergan", {}, False),
+        ("mergan", {"strategy.jitter": True}, True),
+    ],
+)
+def test_the_solver_sees_real_and_replayed_pixels_jittered_alike(name, options, jittered):
+    small = {"scenario.order": "digits,inverted", "scenario.train_size": 40, "scenario.image_size": 16}
+    with mock.patch.object(jitter, "jitter", wraps=jitter.jitter) as spy:
+        record = run(name, options=small | {"train.backbone": "conv", "train.epochs": 1} | options)
+    real = record.scenario.experiences[0].train
+    assert [len(call.args[0]) for call in spy.call_args_list] == [real, 2 * real] * jittered
