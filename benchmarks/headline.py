@@ -25,7 +25,7 @@ def series(row_of: Callable[[str], Any]) -> Series:
         title: {
             name: [round(factor * row.mean(path.format(t=t, scorer=row.scorer)), 3) for t in range(length)]
             for name in MAIN
-            if (row := row_of(f"{scenario}/{name}")).n and not row.old
+            if (row := row_of(f"{scenario}/{name}")).n
         }
         for title, (scenario, length, factor, path) in PANELS.items()
     }

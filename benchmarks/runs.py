@@ -46,6 +46,7 @@ UNKNOWNS = {
     scenario: {"scenario.unknowns": f"{other},kmnist,cifar10,cifar100"}
     for scenario, other in ((MNIST, "fashion-mnist"), (FASHION, "mnist"))
 }
+WITH_SVHN = {name: {key: f"{sets},svhn" for key, sets in options.items()} for name, options in UNKNOWNS.items()}
 
 ALL_SCORERS = ("evt", "openmax", "mahalanobis", "msp", "entropy", "reconstruction")
 PAPER_EVT = {"scorer.evt.reconstruction": "false", "scorer.evt.old_classes": "replay"}
@@ -146,8 +147,8 @@ _RUNS = [
     *(Run("split-fsdd", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS),
     *(Run("split-flowers", strategy, "unfiltered", SMALL | UNFILTERED) for strategy in VARIANTS),
     *(Run(f"split-{data}", name, "features", FEATURES) for data in ("mnist", "fashion") for name in ("openvae", "dgr")),
-    Run(MNIST, "openvae", "once", ONCE),
-    *(Run(FASHION, strategy, "once", ONCE) for strategy in ("openvae", "dual-vae")),
-    *(Run(FASHION, strategy, "dropout", ONCE | DROPOUT) for strategy in ("openvae", "dual-vae")),
+    Run(MNIST, "openvae", "once", ONCE | WITH_SVHN[MNIST]),
+    *(Run(FASHION, name, "once", ONCE | WITH_SVHN[FASHION]) for name in ("openvae", "dual-vae")),
+    *(Run(FASHION, name, "dropout", ONCE | WITH_SVHN[FASHION] | DROPOUT) for name in ("openvae", "dual-vae")),
 ]
 RUNS = {f"{run.scenario}/{run.label}": run for run in _RUNS}

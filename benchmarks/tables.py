@@ -19,7 +19,8 @@ from runs import MAIN, RUNS
 
 from cl_bench.common.files import write_text
 from cl_bench.results import formatting, reference
-from cl_bench.results.record import PROTOCOL
+from cl_bench.results.likeness import row_key, table_key
+from cl_bench.results.record import read_record
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
@@ -35,8 +36,7 @@ class Row:
         files = sorted((reference.FOLDER / name).glob("seed*/result.json"))
         self.records = [json.loads(file.read_text(encoding="utf-8")) for file in files]
         self.n = len(self.records)
-        self.old = any(record.get("protocol", 1) != PROTOCOL for record in self.records)
-        if len({record["config_hash"] for record in self.records}) > 1:
+        if len({(table_key(record), row_key(record)) for record in map(read_record, files)}) > 1:
             sys.exit(f"The seeds of {name} differ in code or options. Make them all again.")
 
     @property
@@ -79,7 +79,7 @@ class Row:
     @property
     def brief(self) -> str:
         """The accuracy for a table that has no column of seeds."""
-        return self.accuracy + (f" ({self.n} seed{'s' * (self.n > 1)})" if 0 < self.n < 3 else "") + " §" * self.old
+        return self.accuracy + (f" ({self.n} seed{'s' * (self.n > 1)})" if 0 < self.n < 3 else "")
 
     @property
     def overrides(self) -> str:
@@ -89,8 +89,9 @@ class Row:
     def minutes(self) -> str:
         if not self.n:
             return "-"
-        unnamed = any("processor" not in record["environment"] for record in self.records)
-        return f"{(self.mean('cost.train_seconds') + self.mean('cost.eval_seconds')) / 60:.1f}" + " ‡" * unnamed
+        if any(record["environment"]["device"] != "cpu" for record in self.records):
+            return "GPU"
+        return f"{(self.mean('cost.train_seconds') + self.mean('cost.eval_seconds')) / 60:.1f}"
 
 
 def goal(value: float, limit: float, *, most: bool = False) -> str:
