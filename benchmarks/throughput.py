@@ -1,4 +1,7 @@
-"""Time cl-bench, stock Avalanche and a bare loop, in turn on one thread: `python benchmarks/throughput.py`."""
+"""Time cl-bench, stock Avalanche and a bare loop, in turn on one thread: `python benchmarks/throughput.py`.
+
+With the names of some races, it repeats only those, which is for the machine that the others were timed on.
+"""
 
 import functools
 import sys
@@ -43,23 +46,27 @@ def faster_steps(job: Job) -> Ways:
     return ways | {name: functools.partial(job.ours, "finetune", precision=name) for name in precisions}
 
 
-def main() -> None:
+def against_stock(job: Job, name: str) -> Ways:
+    ways = {"ours": functools.partial(job.ours, name), "stock": functools.partial(job.stock, name)}
+    if name == "finetune":
+        ways["loader"] = functools.partial(job.ours, name, without=("optimizer", "products"))
+        if matmul.kernel() == "onednn":
+            ways["loader and optimizer"] = functools.partial(job.ours, name, without=("products",))
+    return ways
+
+
+def main(names: list[str]) -> None:
     torch.set_num_threads(1)
     job = Job(EPOCHS)
     Job(1, train_size=2000).ours("ewc", 0)  # what a process does only once is not timed
-    races = {
-        name: {"ours": functools.partial(job.ours, name), "stock": functools.partial(job.stock, name)}
-        for name in ("finetune", "ewc", "replay")
+    races = {name: functools.partial(race, against_stock(job, name)) for name in ("finetune", "ewc", "replay")} | {
+        "bare": lambda: race({"ours": functools.partial(job.ours, "finetune"), "bare": job.bare}, CLOSE_ROUNDS),
+        "mlp": lambda: race(faster_steps(job)),
+        "conv": lambda: race(faster_steps(Job(EPOCHS, "conv", train_size=10_000))),
     }
-    races["finetune"]["loader"] = functools.partial(job.ours, "finetune", without=("optimizer", "products"))
-    if matmul.kernel() == "onednn":
-        races["finetune"]["loader and optimizer"] = functools.partial(job.ours, "finetune", without=("products",))
-    figures = {name: race(ways) for name, ways in races.items()}
-    figures["bare"] = race({"ours": functools.partial(job.ours, "finetune"), "bare": job.bare}, CLOSE_ROUNDS)
-    figures["mlp"] = race(faster_steps(job))
-    figures["conv"] = race(faster_steps(Job(EPOCHS, "conv", train_size=10_000)))
-    timings.store("throughput", figures | {"epochs": EPOCHS})
+    kept = {name: figure for name, figure in (timings.load("throughput") or {}).items() if name in races}
+    timings.store("throughput", kept | {name: races[name]() for name in names or races} | {"epochs": EPOCHS})
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
