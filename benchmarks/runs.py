@@ -36,7 +36,6 @@ class Run:
 
 
 MAIN = ("limix", "openvae", "ewc", "dgr", "vcl", "patch-lda", "replay", "finetune", "joint")
-RIVALS = ("lgm", "curl", "batch-ensemble")
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
@@ -56,6 +55,7 @@ DROPOUT = {"strategy.dropout": "0.2"}
 SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
 PIXELS = {"strategy.space": "pixels"}
+ONE_FOR_ONE = {"strategy.max_replay": "1"}  # half the time of the default, with the same weight on the past
 FEATURES = {"strategy.space": "features"}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
@@ -126,9 +126,10 @@ _RUNS = [
     *(Run("discover-cifar100", name, "dinov2", DINO) for name in ("openvae", "limix")),
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Ye and Bors (2021)
-    *(Run("msfir", strategy) for strategy in ("limix", "limix-student", *RIVALS)),
+    *(Run("msfir", strategy) for strategy in ("limix", "batch-ensemble")),
+    *(Run("msfir", strategy, options=ONE_FOR_ONE) for strategy in ("limix-student", "lgm", "curl")),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
-    *(Run("msfirc", strategy, risk=2) for strategy in ("lgm", "curl", "mergan")),
+    *(Run("msfirc", strategy, options=ONE_FOR_ONE, risk=2) for strategy in ("lgm", "curl", "mergan")),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
     Run("msfirc", "dgr", "pixels", PIXELS),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
