@@ -1,6 +1,7 @@
 """Time DER++ on Seq-MNIST as a whole command, here and in Mammoth (Boschini et al. 2022), in turn on one thread.
 
 `python benchmarks/peer.py FOLDER` takes a checkout of Mammoth that runs with this Python, and has its MNIST already.
+Take its commit 84136c2: later ones load CLIP when they start, which is no part of this job.
 """
 
 import json
@@ -17,9 +18,11 @@ from runs import SEQ_MNIST
 ROUNDS = 3
 AGREEMENT = 0.03
 THEIRS = (
-    "main.py --model derpp --dataset seq-mnist --buffer_size 500 --lr 0.03 --alpha 1 --beta 0.5 --n_epochs 1 "
+    "--model derpp --dataset seq-mnist --buffer_size 500 --lr 0.03 --alpha 1 --beta 0.5 --n_epochs 1 "
     "--batch_size 10 --minibatch_size 10 --num_workers 0 --non_verbose 1"
 )
+# Its main.py asks for two threads, whatever the environment says.
+ON_ONE_THREAD = "import runpy, torch; torch.set_num_threads = int; runpy.run_path('main.py', run_name='__main__')"
 
 
 def ours(seed: int) -> tuple[float, float]:
@@ -32,7 +35,7 @@ def ours(seed: int) -> tuple[float, float]:
 
 
 def theirs(seed: int, checkout: Path) -> tuple[float, float]:
-    used = timings.usage(*THEIRS.split(), "--seed", seed, folder=checkout)
+    used = timings.usage("-c", ON_ONE_THREAD, *THEIRS.split(), "--seed", seed, folder=checkout)
     return used.seconds, float(re.findall(r"\[Class-IL\]: ([0-9.]+)", used.printed + used.said)[-1]) / 100
 
 

@@ -39,7 +39,7 @@ MAIN = ("limix", "openvae", "ewc", "dgr", "vcl", "patch-lda", "replay", "finetun
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
-TUNED = ("joint", "replay", "ewc", "dgr")
+TUNED = ("joint", "replay", "ewc", "dgr", "vcl")
 # The default unknowns without SVHN, as our copy of it cannot be rebuilt from the official files.
 UNKNOWNS = {
     scenario: {"scenario.unknowns": f"{other},kmnist,cifar10,cifar100"}
@@ -54,7 +54,6 @@ ONCE = {"scenario.experiences": "1"}
 DROPOUT = {"strategy.dropout": "0.2"}
 SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
-PIXELS = {"strategy.space": "pixels"}
 ONE_FOR_ONE = {"strategy.max_replay": "1"}  # half the time of the default, with the same weight on the past
 FEATURES = {"strategy.space": "features"}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
@@ -131,7 +130,6 @@ _RUNS = [
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
     *(Run("msfirc", strategy, options=ONE_FOR_ONE, risk=2) for strategy in ("lgm", "curl", "mergan")),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
-    Run("msfirc", "dgr", "pixels", PIXELS),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
     Run("msfirc", "batch-ensemble"),
