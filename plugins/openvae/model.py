@@ -90,10 +90,12 @@ class OpenVAE(nn.Module):
         return torch.randn_like(x).mul_(self._noise).add_(x) if self._noise else x
 
     @torch.no_grad()
-    def residuals(self, x: Tensor) -> Tensor:
-        """What the decoder leaves out of `x`."""
+    def residuals(self, x: Tensor, y: Tensor) -> Tensor:
+        """What the decoder leaves out of `x`, less each class's mean of that, which would give the class away."""
         with evaluating(self):
-            return x - self.decoder.expected(self.encode(x)[0], x)
+            left = x - self.decoder.expected(self.encode(x)[0], x)
+        alike = (y[:, None] == y).to(left.dtype)
+        return left - torch.tensordot(alike / alike.sum(1, keepdim=True), left, 1)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.inner(x)

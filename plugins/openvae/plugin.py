@@ -105,7 +105,7 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         model, x = strategy.model, self._drawn
         if model.residual:  # or else the classifier learns that whatever has detail is new
             donors = torch.randint(len(strategy.mb_x), (n,), device=strategy.device)
-            x = x + model.residual * model.residuals(strategy.mb_x)[donors]
+            x = x + model.residual * model.residuals(strategy.mb_x, strategy.mb_y)[donors]
         join_replay(strategy, x, self._replay.y[index])
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:

@@ -126,7 +126,7 @@ def test_a_model_from_before_the_feature_space_opens_as_one_of_pixels(small_netw
 
 
 @pytest.mark.parametrize("weight", [0, 0.5])
-def test_each_replayed_sample_gets_the_residual_of_a_real_one(weight):
+def test_each_replayed_sample_gets_the_residual_of_a_real_one_less_the_mean_of_its_class(weight):
     class Probe(Stateless):
         misfits = ()
 
@@ -136,6 +136,9 @@ def test_each_replayed_sample_gets_the_residual_of_a_real_one(weight):
                 with torch.no_grad(), evaluating(model):
                     residuals = real - model.reconstruct(real)
                 assert residuals.abs().mean() > 0.01
+                labels = strategy.mb_y[: len(real)]
+                for label in labels.unique():
+                    residuals[labels == label] -= residuals[labels == label].mean(0)
                 gaps = (replay - plugin._drawn)[:, None] - weight * residuals
                 self.misfits += (float(gaps.abs().flatten(2).amax(2).amin(1).max()),)
 
