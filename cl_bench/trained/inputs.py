@@ -151,7 +151,7 @@ def _whole(made: Preprocessing, kind: str, name: str, value: Any) -> Iterator[Ba
         yield from converted(made, read_for(value, made), name)
     else:
         try:
-            yield from converted(made, np.asarray(value)[None], name, [name])
+            yield from converted(made, np.array(value)[None], name, [name])
         except (UsageError, ValueError) as error:
             faults = Faults()
             faults[0] = f"{name}: {error}"
