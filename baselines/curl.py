@@ -6,14 +6,14 @@ from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, Autoencoding, GenerativeReplay, pixels_by_default
+from .generative import ABILITIES, GenerativeReplay, Replaying, pixels_by_default
 
 
 @cl_bench.strategy("curl", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2)
 class CURL(GenerativeReplay):
     """Continual unsupervised representation learning (Rao et al. 2019)."""
 
-    class Options(Autoencoding, GenerativeReplay.Options):
+    class Options(Replaying, GenerativeReplay.Options):
         space: Literal["features", "pixels"] | None = pixels_by_default()
         surprise: float = Field(
             default=3.0,

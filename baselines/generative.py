@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 from pydantic import Field
 
@@ -27,6 +27,8 @@ ABILITIES = ("classify", "embed", "sample")
 
 
 class Autoencoding(cl_bench.RecipeConfig):
+    unlabelled_kl_weight: ClassVar[float] = 0.05
+
     latent_size: int | None = Field(
         default=None, ge=1, le=4096, description="The size of the VAE's z. Default: 32, or 64 without labels."
     )
@@ -34,12 +36,16 @@ class Autoencoding(cl_bench.RecipeConfig):
         default=None,
         ge=0,
         le=1e3,
-        description="The weight of KL against the squared error. Default: 0.5, or 0.05 without labels.",
+        description="The weight of KL against the squared error. Default: 0.5; without labels 0.05, or 0.3 for replay.",
     )
 
     def vae(self, *, labelled: bool) -> tuple[int, float]:
-        size, weight = (32, 0.5) if labelled else (64, 0.05)
+        size, weight = (32, 0.5) if labelled else (64, self.unlabelled_kl_weight)
         return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
+
+
+class Replaying(Autoencoding):
+    unlabelled_kl_weight = 0.3  # or else draws from the prior are unlike the data
 
 
 def pixels_by_default() -> Any:

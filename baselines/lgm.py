@@ -6,14 +6,14 @@ from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, Autoencoding, GenerativeReplay, pixels_by_default
+from .generative import ABILITIES, GenerativeReplay, Replaying, pixels_by_default
 
 
 @cl_bench.strategy("lgm", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2)
 class LGM(GenerativeReplay):
     """Lifelong generative modelling (Ramapuram et al. 2020)."""
 
-    class Options(Autoencoding, GenerativeReplay.Options):
+    class Options(Replaying, GenerativeReplay.Options):
         space: Literal["features", "pixels"] | None = pixels_by_default()
         categories: int = Field(
             default=1,

@@ -1,7 +1,7 @@
 """The options of LIMix and its student."""
 
 from types import MappingProxyType
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,7 @@ class LIMixConfig(cl_bench.RecipeConfig):
     """
 
     formerly = MappingProxyType({"warm_start": False, "vae_batch": None})
+    _UNLABELLED_KL_WEIGHT: ClassVar[float] = 0.05
 
     threshold: float = Field(
         default=1.6, gt=0, le=1e9, description="A task that is further than this (V in eq. 5) gets a new component."
@@ -59,7 +60,7 @@ class LIMixConfig(cl_bench.RecipeConfig):
         default=None,
         ge=0,
         le=1e3,
-        description="The weight of KL against the squared error. Default: 1, or 0.05 without labels.",
+        description="The weight of KL against the squared error. Default: 1; without labels 0.05, a student 0.3.",
     )
     beta1: float = Field(default=0.9, ge=0, lt=1, description="Another name for momentum.")
 
@@ -85,11 +86,13 @@ class LIMixConfig(cl_bench.RecipeConfig):
 
     def vae(self, *, labelled: bool) -> tuple[int, float]:
         """The latent size and the KL's weight. With labels the VAE only gates and replays; without, it is examined."""
-        size, weight = (32, 1.0) if labelled else (64, 0.05)
+        size, weight = (32, 1.0) if labelled else (64, self._UNLABELLED_KL_WEIGHT)
         return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
 
 
 class StudentConfig(LIMixConfig):
+    _UNLABELLED_KL_WEIGHT: ClassVar[float] = 0.3  # it learns the past from draws of the prior
+
     max_replay: float = Field(
         default=1, gt=0, le=100, description="The most samples from the mixture in a step for each real one."
     )

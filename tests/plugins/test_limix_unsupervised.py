@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+import cl_bench
+from cl_bench.planning.registry import Registry
 from cl_bench_plugins.limix import LIMixPlugin, Mixture
 from support.records import part, same
 from support.runs import without_labels
@@ -71,3 +73,9 @@ def test_it_learns_in_a_stock_strategy_and_never_reads_the_labels():
     strategy.train(stock_benchmark(1).train_stream[0])
     x = torch.from_numpy(digits().test.x) / 255
     assert (model.eval().reconstruct(x) - x).square().mean() < x.var(0).mean() / 2
+
+
+def test_a_method_that_lives_on_its_samples_has_the_higher_kl_weight():
+    names = ("limix", "batch-ensemble", "limix-student", "lgm", "curl")
+    configs = [Registry().get(cl_bench.Strategy, name).spec.config() for name in names]
+    assert [config.vae(labelled=False)[1] for config in configs] == [0.05, 0.05, 0.3, 0.3, 0.3]
