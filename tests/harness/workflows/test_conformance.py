@@ -55,7 +55,9 @@ def data_dir(tmp_path_factory):
 @pytest.mark.slow
 def test_every_built_in_passes(name, data_dir, monkeypatch, small_networks):
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
-    settings = word_encoder() if "clinc150" in name else {"options": {}}
+    if name.startswith("clinc150"):  # a data set of text is read with the default encoder
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+    settings = word_encoder() if name.endswith("-clinc150") else {"options": {}}
     settings["options"] |= SMALL.get(name, {}) | {"train.epochs": 1}
     findings = cl_bench.check(name, data_dir=data_dir, **settings)
     assert {finding.status for finding in findings} == {"ok"}
