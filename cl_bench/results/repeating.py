@@ -19,6 +19,7 @@ def options_of(record: Record) -> dict[str, Any]:
 
 def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
     """`options_of`, and the options that its installed plugins have gained since."""
+    parts: list[tuple[type[Any], str, str]]
     parts = [(Strategy, "strategy", record.strategy.name), (Scenario, "scenario", record.scenario.name)]
     parts += [(Scorer, f"scorer.{name}", name) for name in record.open_set]
     parts += [(Policy, "policy", record.policy.name)] if record.policy else []

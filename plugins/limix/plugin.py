@@ -64,6 +64,7 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         model = self._model = self._mixture(strategy)
         self.samples += len(strategy.experience.dataset)
+        evidence: dict[str, Any]
         with evaluating(model):
             evidence = self._consult_gate(model, *self._group(strategy)) if model.routes else {"component": 0}
         forced = model.config.assignments[len(model.routes) :][:1]

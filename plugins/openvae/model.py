@@ -93,9 +93,10 @@ class OpenVAE(nn.Module):
     def residuals(self, x: Tensor, y: Tensor) -> Tensor:
         """What the decoder leaves out of `x`, less each class's mean of that, which would give the class away."""
         with evaluating(self):
-            left = x - self.decoder.expected(self.encode(x)[0], x)
+            left: Tensor = x - self.decoder.expected(self.encode(x)[0], x)
         alike = (y[:, None] == y).to(left.dtype)
-        return left - torch.tensordot(alike / alike.sum(1, keepdim=True), left, 1)
+        means: Tensor = torch.tensordot(alike / alike.sum(1, keepdim=True), left, 1)
+        return left - means
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.inner(x)
