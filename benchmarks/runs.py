@@ -125,8 +125,8 @@ _RUNS = [
     *(Run("discover-cifar100", name, "dinov2", DINO) for name in ("openvae", "limix")),
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Ye and Bors (2021)
-    *(Run("msfir", strategy) for strategy in ("limix", "batch-ensemble")),
-    *(Run("msfir", strategy, options=ONE_FOR_ONE) for strategy in ("limix-student", "lgm", "curl")),
+    *(Run("msfir", strategy) for strategy in ("limix", "limix-student", "batch-ensemble")),
+    *(Run("msfir", strategy, options=ONE_FOR_ONE) for strategy in ("lgm", "curl")),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
     *(Run("msfirc", strategy, options=ONE_FOR_ONE, risk=2) for strategy in ("lgm", "curl", "mergan")),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
