@@ -40,6 +40,7 @@ VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
 TUNED = ("joint", "replay", "ewc", "dgr", "vcl")
+RIVALS = ("lgm", "curl", "mergan")
 # The default unknowns without SVHN, as our copy of it cannot be rebuilt from the official files.
 UNKNOWNS = {
     scenario: {"scenario.unknowns": f"{other},kmnist,cifar10,cifar100"}
@@ -128,7 +129,7 @@ _RUNS = [
     *(Run("msfir", strategy) for strategy in ("limix", "limix-student", "batch-ensemble")),
     *(Run("msfir", strategy, options=ONE_FOR_ONE) for strategy in ("lgm", "curl")),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
-    *(Run("msfirc", strategy, options=ONE_FOR_ONE, risk=2) for strategy in ("lgm", "curl", "mergan")),
+    *(Run("msfirc", strategy, risk=2, tuned=True) for strategy in RIVALS),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),

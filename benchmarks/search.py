@@ -18,10 +18,10 @@ GRIDS = {
     "joint": "strategy.label_smoothing=0,0.1",
     "replay": "strategy.label_smoothing=0,0.1",
     "ewc": "strategy.strength=150,1000",
-    "dgr": "strategy.max_replay=1,4",
+    **dict.fromkeys(("dgr", "lgm", "curl", "mergan"), "strategy.max_replay=1,4"),
     "vcl": "strategy.weight_decay=0,0.05",
 }
-# A sixth of the data, and a memory in proportion, so that all the trials take less than an hour of one core.
+# A sixth of the data, and a memory in proportion, so that all the trials take less than two hours of one core.
 SCALE = "--set scenario.train_size=2000 --set train.memory=83"
 MIR = "train.epochs=1 train.batch_size=10 train.optimizer=sgd train.momentum=0 train.schedule=constant train.lr=0.05"
 MIR = " ".join(f"--set {option}" for option in (*MIR.split(), "train.normalize=true", "scenario.train_size=5263"))
