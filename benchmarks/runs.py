@@ -55,7 +55,6 @@ ONCE = {"scenario.experiences": "1"}
 DROPOUT = {"strategy.dropout": "0.2"}
 SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
-ONE_FOR_ONE = {"strategy.max_replay": "1"}  # half the time of the default, with the same weight on the past
 FEATURES = {"strategy.space": "features"}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
@@ -126,8 +125,7 @@ _RUNS = [
     *(Run("discover-cifar100", name, "dinov2", DINO) for name in ("openvae", "limix")),
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Ye and Bors (2021)
-    *(Run("msfir", strategy) for strategy in ("limix", "limix-student", "batch-ensemble")),
-    *(Run("msfir", strategy, options=ONE_FOR_ONE) for strategy in ("lgm", "curl")),
+    *(Run("msfir", strategy) for strategy in ("limix", "limix-student", "batch-ensemble", "lgm", "curl")),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
     *(Run("msfirc", strategy, risk=2, tuned=True) for strategy in RIVALS),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
