@@ -132,6 +132,7 @@ _RUNS = [
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
     Run("msfirc", "batch-ensemble"),
+    *(Run("msfirc", name, "pixels", {"strategy.space": "pixels"}, tuned=name in TUNED) for name in ("dgr", "openvae")),
     Run("split-mnist", "limix", "tasks", TASKS),
     Run("split-mnist", "limix", "capped", TASKS | {"strategy.max_components": "1"}),
     Run("permuted-mnist", "limix", "capped", {"strategy.max_components": "8"}),
