@@ -2,6 +2,7 @@
 
 import contextvars
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -29,7 +30,8 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def say(message: str) -> None:
-    console(stderr=True).print("\n".join(map(plain, message.split("\n"))), soft_wrap=True)
+    if not _QUIET.get():
+        print("\n".join(map(plain, message.split("\n"))), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -43,12 +45,14 @@ def quiet(on: bool = True) -> Iterator[None]:
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:
     """Iterate, with a bar and the time left if stderr is a terminal."""
-    from rich import progress
+    if len(items) > 1 and not _QUIET.get() and sys.stderr.isatty():
+        from rich import progress
 
-    errors = console(stderr=True)
-    if not errors.is_terminal and len(items) >= 1000:
+        yield from progress.track(items, description, console=console(stderr=True), transient=True)
+        return
+    if len(items) >= 1000:
         say(f"{description}: {len(items):,}")
-    yield from progress.track(items, description, console=errors, transient=True, disable=not errors.is_terminal)
+    yield from items
 
 
 def show_table(

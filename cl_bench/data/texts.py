@@ -1,6 +1,7 @@
 """Running the frozen network that turns a text into features."""
 
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,12 @@ from .preprocessing import Preprocessing
 class TextEncoder:
     def __init__(self, name: str, build: Callable[[str], Any], code: str | None) -> None:
         self.name = name
+        self._turn = threading.Lock()  # a tokenizer fails when two threads use it at once
         self._model = build(name).eval().requires_grad_(False)
         self.hash = hash_weights(self._model, code)
 
     def encode(self, texts: list[str]) -> Array:
-        with torch.no_grad():
+        with self._turn, torch.no_grad():
             return np.asarray(self._model.to(encoding_device())(texts).float().cpu())
 
 

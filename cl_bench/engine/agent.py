@@ -2,19 +2,17 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from avalanche.models.dynamic_modules import avalanche_model_adaptation
 from torch import Tensor, nn
-from torch.nn import functional
 
-from ..common.errors import DivergedError, IncompatibleError, RunError, UsageError, one_line
+from ..common.errors import IncompatibleError, RunError
+from ..common.randomness import derive, isolated
 from ..data.observer import observed_by
 from ..data.tensors import BLANK, Batch, BatchLoader, as_tensor, detached_experience
-from ..evaluation.answers import Answers, Choice, Gathered
+from ..evaluation.answers import Answers, Choice, Gathered, checked_output
 from ..interface.learner import ABILITIES, AnswersByComponent, Context, Learner
 from ..interface.specs import Scorer, Strategy
 from ..planning.plan import Configured, check_scorer
@@ -23,17 +21,9 @@ from . import state, stock
 from .flops import FlopMeter
 from .ledger import Ledger
 from .passes import PassMeter
-from .randomness import derive, isolated
+from .restoring import Outline, fitting, outlines_of, restore_model, restore_plugins, taught_labels
 from .scorers import IsolatedScorer
 from .template import Template
-
-
-@dataclass(frozen=True)
-class Outline:
-    """What an experience was about: enough to give a growing model its shape again, without the data."""
-
-    labels: list[int]
-    task: int
 
 
 class Agent:
@@ -88,7 +78,7 @@ class Agent:
 
     @property
     def taught(self) -> list[int]:
-        return sorted({label for outline in self.learned for label in outline.labels})
+        return taught_labels(self.learned)
 
     def learn(
         self,
@@ -180,7 +170,7 @@ class Agent:
             return logits if keep is None else keep(logits, template.mb_task_id.cpu())
 
         def collect() -> None:
-            outputs.append(kept(self._checked(template.mb_output, template.mb_x)))
+            outputs.append(kept(checked_output(template.mb_output, template.mb_x, self.context.num_labels, self.name)))
             for scorer in self.scorers:
                 scores[scorer.name].append(scorer.score(template.model, template.mb_x))
             if by_component and isinstance(template.model, AnswersByComponent):
@@ -196,19 +186,6 @@ class Agent:
         template.on_answer = lambda: None
         by_scorer = {name: gathered.rows for name, gathered in scores.items()}
         return Answers(outputs.rows, by_scorer, components.rows if len(components.rows) else None)
-
-    def _checked(self, output: object, x: Tensor) -> Tensor:
-        labels = self.context.num_labels
-        found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-        expected = tuple(x.shape) if labels is None else (len(x), labels)
-        if not isinstance(output, Tensor) or output.ndim != len(expected) or (labels is None and found != expected):
-            raise RunError(f"In the exam, the model of {self.name} must return the shape {expected}, not {found}.")
-        output = output.detach().float().cpu()
-        if output.max().isnan():
-            raise DivergedError(f"The model of {self.name} answered NaN")
-        # A head that grows has no logits yet for the later labels.
-        missing = 0 if labels is None else labels - output.shape[1]
-        return functional.pad(output, (0, missing), value=-torch.inf) if missing else output
 
     @property
     def stateless(self) -> list[str]:
@@ -248,37 +225,14 @@ class Agent:
         }
 
     def restore(self, saved: dict[str, Any], folder: object, remedy: str) -> None:
-        try:
-            self._load(saved)
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise UsageError(
-                f"The checkpoint in {folder} does not fit the model ({one_line(error)}). {remedy}"
-            ) from error
-
-    def _load(self, saved: dict[str, Any]) -> None:
-        self.learned = [Outline(*outline) for outline in saved["lessons"]]
-        with isolated(derive(self._seed, "restore"), self.context.device), self._registry.active():
-            self._regrow(self.learned)
-            self.model.load_state_dict(saved["model"])
-            self.model.to(self.context.device)
-            self.template.make_optimizer()  # or else the first training call would clear the optimizer's state
-            state.load_optimizer_state(self.template.optimizer, self.model, saved["optimizer"])
-            self.template.clock.__dict__.update(saved["clock"])
-            # In format 1, the built-in strategies ended their plugins with a schedule, whose state is empty.
-            states = saved["plugins"][:-1] if saved["plugins"][len(self.plugins) :] == [{}] else saved["plugins"]
-            of_scorers = [saved["scorers"][scorer.name] for scorer in self.scorers]
-            for ledger, own_states in ((self.ledger, states), (self.scorer_ledger, of_scorers)):
-                with observed_by(ledger):
-                    for part, own in zip(ledger.parts, own_states, strict=True):
-                        if state.has_state(part):
-                            part.load_state_dict(own)
-
-    def _regrow(self, learned: Sequence[Outline]) -> None:
-        self.model.train()
-        for index, outline in enumerate(learned):
-            y = torch.tensor(outline.labels or [BLANK])
-            x = torch.zeros(self.context.input_shape).expand(len(y), *self.context.input_shape)
-            outline = detached_experience(
-                (x, y, torch.full_like(y, outline.task)), index, outline.labels, [outline.task]
-            )
-            avalanche_model_adaptation(self.model, outline)
+        template, seed = self.template, derive(self._seed, "restore")
+        with fitting(folder, remedy), isolated(seed, self.context.device), self._registry.active():
+            self.learned = outlines_of(saved)
+            template.model = restore_model(self.model, saved, self.context)
+            template.make_optimizer()  # or else the first training call would clear the optimizer's state
+            state.load_optimizer_state(template.optimizer, self.model, saved["optimizer"])
+            template.clock.__dict__.update(saved["clock"])
+            with observed_by(self.ledger):
+                restore_plugins(self.plugins, saved["plugins"])
+            with observed_by(self.scorer_ledger):
+                restore_plugins(self.scorer_ledger.parts, [saved["scorers"][scorer.name] for scorer in self.scorers])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..common.errors import RunError
+from ..common.randomness import isolated
 from ..data.arrays import Samples
 from ..data.tensors import as_tensor
 from ..interface.specs import Policy
@@ -16,7 +17,6 @@ from ..planning.plan import Configured
 from ..results.record import RoundInfo
 from .agent import Agent
 from .flops import FlopMeter
-from .randomness import isolated
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ..common.randomness import derive
 from ..data.arrays import Samples, concatenate
 from ..data.rows import join
 from ..data.streams import Stream
 from ..data.tensors import Batch, as_tensor, to_tensors
 from . import discovery
-from .agent import Agent, Outline
+from .agent import Agent
 from .history import History
 from .job import Job
-from .randomness import derive
+from .restoring import Outline
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ..common.errors import IncompatibleError
+from ..common.randomness import derive, isolated
 from ..data.streams import Stream
 from ..evaluation.answers import Choice
 from ..evaluation.exam import ExamResult
@@ -12,7 +13,6 @@ from ..interface.learner import Generates
 from ..networks import evaluating
 from ..results.record import Risk
 from .agent import Agent
-from .randomness import derive, isolated
 
 
 class RiskTracker:

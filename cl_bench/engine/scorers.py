@@ -9,12 +9,12 @@ import torch
 from avalanche.core import SupervisedPlugin
 from torch import Tensor, nn
 
-from ..common.errors import RunError
+from ..common.randomness import derive, isolated
 from ..data.arrays import Array
 from ..data.observer import observed_by
+from ..evaluation.answers import checked_scores
 from ..networks import evaluating
 from .ledger import Ledger
-from .randomness import derive, isolated
 
 CALLBACKS = [name for name in dir(SupervisedPlugin) if name.startswith(("before_", "after_"))]
 
@@ -50,14 +50,7 @@ class IsolatedScorer:
         self._own_ledger.take_stock()
 
     def score(self, model: nn.Module, x: Tensor) -> Tensor:
-        scores = torch.as_tensor(self.scorer.score(model, x)).detach().cpu().double()
-        if scores.shape != (len(x),):
-            raise RunError(
-                f"The scorer {self.name} must return one score an input, not the shape {tuple(scores.shape)}."
-            )
-        if not scores.isfinite().all():
-            raise RunError(f"The scorer {self.name} returned NaN or infinity. Its scores must be finite.")
-        return scores
+        return checked_scores(self.scorer.score(model, x), x, self.name)
 
     def probabilities(self, scores: Mapping[str, Array]) -> dict[str, Array]:
         """The outlier probabilities that the scores stand for, if the scorer can tell."""

@@ -13,6 +13,7 @@ import torch
 from ..common.console import say
 from ..common.errors import DivergedError, UsageError, one_line
 from ..common.files import write_text
+from ..common.randomness import derive, isolated
 from ..data.preprocessing import Preprocessing
 from ..data.streams import Stream
 from ..evaluation import openset
@@ -39,7 +40,6 @@ from .ledger import Ledger
 from .lessons import Discovered, Lessons
 from .normalization import normalization
 from .progress import Meter
-from .randomness import derive, isolated
 from .recipe import departures, has_own_weights
 from .risk_tracker import RiskTracker
 from .tracing import Tracer

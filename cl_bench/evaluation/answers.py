@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+from ..common.errors import DivergedError, RunError
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,30 @@ class Answers:
     def __getitem__(self, index: Tensor | slice) -> "Answers":
         scores = {name: values[index] for name, values in self.scores.items()}
         return Answers(self.output[index], scores, None if self.by_component is None else self.by_component[index])
+
+
+def checked_output(output: object, x: Tensor, labels: int | None, strategy: str) -> Tensor:
+    """A model's output for `x`, on the CPU: a logit for each of `labels` or, without labels, a reconstruction."""
+    found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
+    expected = tuple(x.shape) if labels is None else (len(x), labels)
+    if not isinstance(output, Tensor) or output.ndim != len(expected) or (labels is None and found != expected):
+        raise RunError(f"In the exam, the model of {strategy} must return the shape {expected}, not {found}.")
+    output = output.detach().float().cpu()
+    if output.max().isnan():
+        raise DivergedError(f"The model of {strategy} answered NaN")
+    # A head that grows has no logits yet for the later labels.
+    missing = 0 if labels is None else labels - output.shape[1]
+    return functional.pad(output, (0, missing), value=-torch.inf) if missing else output
+
+
+def checked_scores(returned: object, x: Tensor, scorer: str) -> Tensor:
+    """A scorer's output for `x`, as float64 on the CPU."""
+    scores = torch.as_tensor(returned).detach().cpu().double()
+    if scores.shape != (len(x),):
+        raise RunError(f"The scorer {scorer} must return one score an input, not the shape {tuple(scores.shape)}.")
+    if not scores.isfinite().all():
+        raise RunError(f"The scorer {scorer} returned NaN or infinity. Its scores must be finite.")
+    return scores
 
 
 class Choice:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ..common.errors import UsageError, one_line
+from ..common.randomness import PrivateRandom
 from ..common.wording import suggest
 from ..data.encoders import is_file
 from .backbones import Normalize, require_image
@@ -27,7 +28,7 @@ class Timm(nn.Module):
         name = name.removeprefix("timm:")
         self.doubt: str | None = None
         """Why its preprocessing is not known, if it is not."""
-        with torch.random.fork_rng([]):
+        with PrivateRandom(0):
             if is_file(name):
                 self.model, settings = self._from_file(Path(name).expanduser(), timm)
             else:

@@ -1,9 +1,9 @@
 """The models of sentence-transformers, from the hub or from a folder."""
 
-import torch
 from torch import Tensor, nn
 
 from ..common.errors import UsageError, one_line
+from ..common.randomness import PrivateRandom
 
 
 class Sentences(nn.Module):
@@ -19,7 +19,7 @@ class Sentences(nn.Module):
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         name = name.removeprefix("sentences:")
         try:
-            with torch.random.fork_rng([]):
+            with PrivateRandom(0):
                 self.model = SentenceTransformer(name, device="cpu", model_kwargs={"use_safetensors": True})
         except Exception as error:  # each version of the hub's client has errors of its own
             raise UsageError(

@@ -1,20 +1,27 @@
 """A finished run's model, built again and ready to answer."""
 
 import json
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..common.randomness import PrivateRandom, derive, isolated
 from ..data.arrays import Array
 from ..data.encoders import encoding_on
-from ..data.tensors import as_tensor
-from ..engine.agent import Agent
+from ..data.tensors import as_floats, eval_batch_size
+from ..engine.restoring import fitting, outlines_of, restore_model, restore_plugins, taught_labels
+from ..evaluation.answers import checked_output, checked_scores
+from ..planning.plan import Configured
+from ..planning.provenance import DISTRIBUTION
 from ..planning.registry import Registry
 from . import thresholds
+from .callbacks import EvalPass
 from .inputs import Batch
 from .saved import SavedRun
 
@@ -37,15 +44,35 @@ class Answered:
 
 
 class TrainedModel:
+    """Any number of threads may use it. They take turns at the model, which may keep state while it answers."""
+
     def __init__(self, saved: SavedRun, registry: Registry) -> None:
         self.saved, self.record, self.registry = saved, saved.record, registry
-        self.preprocessing = saved.preprocessing
+        self.preprocessing, self.context = saved.preprocessing, saved.context
         self.calibration = {name: scores.cpu().numpy() for name, scores in saved.content["calibration"].items()}
         self.temperature: float = json.loads(saved.content["history"]).get("temperature", 1.0)
-        self.agent = Agent(saved.strategy, saved.scorers, saved.context, saved.record.seed, registry)
-        self.agent.restore(saved.content["trainee"], saved.record.folder, "Use the code that trained it.")
-        self.scorers = {scorer.name: scorer for scorer in self.agent.scorers}
-        self.classes = [self.record.scenario.classes[label] for label in self.agent.taught]
+        state = saved.content["trainee"]
+        with registry.active():
+            learner = self._build(saved.strategy, "build")
+            self.scorers = {part.spec.name: self._build(part, part.spec.name) for part in saved.scorers}
+            with fitting(self.record.folder, "Use the code that trained it."), self._seeded(saved.strategy, "restore"):
+                self.network = restore_model(learner.model.to(self.context.device), state, self.context).eval()
+                restore_plugins(learner.plugins, state["plugins"])
+                restore_plugins(list(self.scorers.values()), [state["scorers"][name] for name in self.scorers])
+        self.taught = taught_labels(outlines_of(state))
+        self.classes = [self.record.scenario.classes[label] for label in self.taught]
+        self._eval_pass = EvalPass(self.network, [*learner.plugins, *self.scorers.values()], state["clock"])
+        self._exam_seed = derive(self.record.seed, "exam", len(state["lessons"]))
+        self._turn = threading.Lock()
+
+    def _seeded(self, part: Configured[Any], stage: str) -> AbstractContextManager[Any]:
+        """A third party may draw from numpy or `random` as it is built, so those are seeded for it, and restored."""
+        seed = derive(self.record.seed, stage)
+        return PrivateRandom(seed) if part.plugin.distribution == DISTRIBUTION else isolated(seed, self.context.device)
+
+    def _build(self, part: Configured[Any], stage: str) -> Any:
+        with self._seeded(part, stage):
+            return part.spec.build(part.config, self.context)
 
     @property
     def rejects_blanks(self) -> bool:
@@ -59,18 +86,28 @@ class TrainedModel:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Within the block, inputs can be converted."""
-        with self.registry.active(), encoding_on(lambda: self.agent.context.device):
+        with self.registry.active(), encoding_on(lambda: self.context.device):
             yield
 
     def answer(self, batches: Iterable[Batch], scorer: str | None) -> Iterator[Answered]:
-        self.agent.scorers = [self.scorers[scorer]] if scorer else []
         for batch in batches:
             count = len(batch.names)
             if len(batch.faults) == count:
                 yield Answered(batch, torch.zeros(count, len(self.classes)), np.zeros(count) if scorer else None)
                 continue
-            answers = self.agent.answer(as_tensor(batch.x), torch.zeros(count, dtype=torch.long))
-            scores = None if scorer is None else answers.scores[scorer].numpy()
+            size = eval_batch_size(self.context.input_shape)
+            parts = [self._forward(batch.x[start : start + size], scorer) for start in range(0, count, size)]
+            logits, all_scores = (torch.cat(column) for column in zip(*parts, strict=True))
+            scores = None if scorer is None else all_scores.numpy()
             if scores is not None and self.rejects_blanks:
                 scores[sorted(batch.faults.blank)] = BLANK_SCORE
-            yield Answered(batch, answers.output[:, self.agent.taught] / self.temperature, scores)
+            yield Answered(batch, logits, scores)
+
+    def _forward(self, inputs: Array, scorer: str | None) -> tuple[Tensor, Tensor]:
+        """The calibrated logits of the classes taught, and the scores."""
+        x = as_floats(inputs).to(self.context.device)
+        with self._turn, torch.no_grad(), PrivateRandom(self._exam_seed):
+            model, x, output = self._eval_pass(x)
+            scores = self.scorers[scorer].score(model, x) if scorer else torch.zeros(len(x))
+        logits = checked_output(output, x, self.context.num_labels, self.record.strategy.name)
+        return logits[:, self.taught] / self.temperature, checked_scores(scores, x, str(scorer))

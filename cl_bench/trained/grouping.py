@@ -7,13 +7,13 @@ import numpy as np
 import torch
 
 from ..common.errors import UsageError
+from ..common.randomness import derive, isolated
 from ..data.arrays import Array
 from ..data.found import Found
 from ..data.sources import Sources
 from ..data.tensors import as_tensor
-from ..engine.randomness import derive, isolated
 from ..methods.rounds import Round
-from ..networks import evaluating, group_novel
+from ..networks import group_novel
 from .answering import TrainedModel
 from .inputs import batches_of
 from .predictor import warn_of
@@ -45,7 +45,7 @@ def _share_to_group(scores: Array | None, validation: Array | None) -> float:
 def find_groups(model: TrainedModel, data: str, labels: int, data_dir: Path | None) -> Groups:
     if not 1 <= labels <= MAX_LABELS:
         raise UsageError(f"--labels must be from 1 to {MAX_LABELS:,}, not {labels}.")
-    scorer, agent = next(iter(model.scorers), None), model.agent
+    scorer = next(iter(model.scorers), None)
     with model.working():
         source = Sources(data_dir, registry=model.registry).look_at(data, model.preprocessing, labelled=False)
         if source.named:
@@ -63,8 +63,8 @@ def find_groups(model: TrainedModel, data: str, labels: int, data_dir: Path | No
     scores = np.concatenate([one.scores for one in answers if one.scores is not None])[usable] if scorer else None
     nearest = torch.cat([one.logits.argmax(1) for one in answers]).tolist()
     del answers
-    with isolated(derive(model.record.seed, "discover"), agent.context.device), evaluating(agent.model):
-        round = Round(agent.model, x, agent.taught, labels, agent.context.device)
+    with isolated(derive(model.record.seed, "discover"), model.context.device):
+        round = Round(model.network, x, model.taught, labels, model.context.device)
         novelty = round.novelty if scores is None else torch.from_numpy(scores.argsort().argsort() / max(1, len(x) - 1))
         share = _share_to_group(scores, model.calibration.get(str(scorer)))
         group, centres = group_novel(round.features, novelty, labels, share)

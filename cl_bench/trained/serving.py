@@ -44,9 +44,9 @@ class Served(nn.Module):
 
     def __init__(self, model: TrainedModel, scorer: str | None) -> None:
         super().__init__()
-        made, network = model.preprocessing, model.agent.model.eval()
-        taught, temperature = torch.tensor(model.agent.taught), model.temperature
-        judge = model.scorers[scorer].scorer if scorer else None
+        made, network = model.preprocessing, model.network
+        taught, temperature = torch.tensor(model.taught), model.temperature
+        judge = model.scorers[scorer] if scorer else None
         prepare = (
             _pictures(made)
             if made.medium in ("image", "audio")

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import cl_bench
-from cl_bench.engine.agent import Agent, Outline
+from cl_bench.engine.agent import Agent
+from cl_bench.engine.restoring import Outline
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.planning.registry import Registry
 from support.runs import CPU

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ...engine.randomness import isolated
+from ...common.randomness import isolated
 from ...interface.specs import Backbone, Encoder
 from .findings import Finding, attempt
 
