@@ -15,6 +15,7 @@ from ..data.tensors import BLANK, Batch, BatchLoader, as_tensor, detached_experi
 from ..evaluation.answers import Answers, Choice, Gathered, checked_output
 from ..interface.learner import ABILITIES, AnswersByComponent, Context, Learner
 from ..interface.specs import Scorer, Strategy
+from ..methods.structure import Snapshot
 from ..planning.plan import Configured, check_scorer
 from ..planning.registry import Registry
 from . import state, stock
@@ -47,6 +48,7 @@ class Agent:
             raise RunError(f"build of {self.name} must return a cl_bench.Learner, not {type(learner).__name__}.")
         stock.check(learner, context)
         able = self._abilities(strategy.spec, learner.model)
+        self._at_first = Snapshot(learner.model)
         self.plugins = list(learner.plugins)
         self.scorers = []
         for part in scorers:
@@ -218,6 +220,8 @@ class Agent:
         return {
             "lessons": [[outline.labels, outline.task] for outline in self.learned],
             "model": self.model.state_dict(),
+            "structure": self._at_first.growth(self.model),
+            "frozen": [name for name, weight in self.model.named_parameters() if not weight.requires_grad],
             "optimizer": state.optimizer_state(self.template.optimizer, self.model),
             "clock": state.clock_state(self.template.clock),
             "plugins": [saved(plugin) for plugin in self.plugins],
@@ -229,7 +233,7 @@ class Agent:
         with fitting(folder, remedy), isolated(seed, self.context.device), self._registry.active():
             self.learned = outlines_of(saved)
             template.model = restore_model(self.model, saved, self.context)
-            template.make_optimizer()  # or else the first training call would clear the optimizer's state
+            template.make_optimizer()
             state.load_optimizer_state(template.optimizer, self.model, saved["optimizer"])
             template.clock.__dict__.update(saved["clock"])
             with observed_by(self.ledger):

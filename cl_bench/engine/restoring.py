@@ -10,6 +10,7 @@ from torch import nn
 
 from ..common.errors import UsageError, one_line
 from ..interface.learner import Context
+from ..methods.structure import loaded
 from .state import has_state
 
 
@@ -43,7 +44,11 @@ def restore_model(model: nn.Module, saved: Mapping[str, Any], context: Context) 
     model.train()
     if any(hasattr(layer, "adaptation") for layer in model.modules()):
         _adapt(model, outlines_of(saved), context.input_shape)
-    model.load_state_dict(saved["model"])
+    model = loaded(model, saved["model"], saved.get("structure"))
+    if "frozen" in saved:
+        frozen = set(saved["frozen"])
+        for name, weight in model.named_parameters():
+            weight.requires_grad_(name not in frozen)
     return model.to(context.device)
 
 

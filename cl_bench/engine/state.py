@@ -24,10 +24,13 @@ def optimizer_state(optimizer: torch.optim.Optimizer, model: nn.Module) -> dict[
     return {
         "state": {names[index]: values for index, values in saved["state"].items() if values},
         "groups": [{key: value for key, value in group.items() if key != "params"} for group in saved["param_groups"]],
+        "members": [[names[index] for index in group["params"]] for group in saved["param_groups"]],
     }
 
 
 def load_optimizer_state(optimizer: torch.optim.Optimizer, model: nn.Module, saved: Mapping[str, Any]) -> None:
+    if len(saved["groups"]) > 1 and "members" in saved:
+        _regroup(optimizer, model, saved["members"])
     names = _names(optimizer, model)
     groups = optimizer.state_dict()["param_groups"]
     optimizer.load_state_dict(
@@ -36,6 +39,17 @@ def load_optimizer_state(optimizer: torch.optim.Optimizer, model: nn.Module, sav
             "param_groups": [group | old for group, old in zip(groups, saved["groups"], strict=True)],
         }
     )
+
+
+def _regroup(optimizer: torch.optim.Optimizer, model: nn.Module, members: list[list[str]]) -> None:
+    """Put each weight of the model in the group that it had, which a plugin may have added."""
+    weights = dict(model.named_parameters())
+    placed = {weights[name] for names in members for name in names if name in weights}
+    groups = optimizer.param_groups
+    groups += [groups[0] | {"params": []} for _ in members[len(groups) :]]
+    for group, names in zip(groups, members, strict=True):
+        others = [weight for weight in group["params"] if weight not in placed]
+        group["params"] = [*(weights[name] for name in names if name in weights), *others]
 
 
 def _names(optimizer: torch.optim.Optimizer, model: nn.Module) -> list[str]:

@@ -16,6 +16,7 @@ from ..networks import Schedule
 from ..networks.losses import CrossEntropy
 from .augment import StepAugmenter
 from .ledger import Ledger
+from .optimizers import UntrainedWeights, add_weights
 from .stock import Validation
 
 CHECK_EVERY = 50  # reading the loss stalls a GPU, so it is not read at every step
@@ -26,6 +27,7 @@ class Template(SupervisedTemplate):
     mbatch: Any
     dataloader: Any
     loss: Tensor
+    optimized_param_id: dict[str, nn.Parameter] | None
 
     def __init__(self, *, learner: Learner, context: Context, extras: list[Any], ledger: Ledger) -> None:
         self.validation = Validation(learner.plugins)
@@ -49,6 +51,7 @@ class Template(SupervisedTemplate):
         self.plugins.remove(self.evaluator)  # it is for validation, and would copy the experience at every callback
         self._step = learner.step
         self._ledger = ledger
+        self._untrained = UntrainedWeights()
         self._augment = context.train.augment
         self._mixed = context.train.precision == "bfloat16"
         self._labelled = context.num_labels is not None
@@ -75,8 +78,29 @@ class Template(SupervisedTemplate):
             self.dataloader = BatchLoader(self._tensors(), self.eval_mb_size, self.device, shuffle=False)
 
     def make_optimizer(self, **kwargs: Any) -> None:
+        """As in Avalanche, the optimizer gets every weight of the model before each experience."""
+        self._follow_the_model(only_new=False)
+
+    def _follow_the_model(self, *, only_new: bool) -> None:
+        before, now = self.optimized_param_id or {}, dict(self.model.named_parameters())
+        known = set(before.values())
+        new = {name: weight for name, weight in now.items() if weight not in known}
+        if new:
+            self.model.to(self.device)
         if self._step is None:  # a custom step decides for itself what each optimizer holds
-            super().make_optimizer(**kwargs)
+            add_weights(self.optimizer, new if only_new else now, now, before)
+        self.optimized_param_id = now
+
+    def _before_training_epoch(self, **kwargs: Any) -> None:
+        super()._before_training_epoch(**kwargs)
+        self._follow_the_model(only_new=True)  # a plugin may have added layers, here or in `before_training_exp`
+        self._untrained.watch(self.model, self.optimizer)
+
+    def train(self, *args: Any, **kwargs: Any) -> None:
+        with self._untrained.during_an_experience():
+            super().train(*args, **kwargs)
+            if self.train_epochs:
+                self._untrained.check(self.model, self.optimizer)
 
     def model_adaptation(self, model: nn.Module | None = None) -> Any:
         if self.is_training:

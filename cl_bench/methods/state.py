@@ -11,6 +11,7 @@ from ..common.errors import RunError
 from ..interface.config import Config
 from ..interface.learner import Context
 from ..lazy import torch
+from . import structure
 
 _KIND = "saved as"
 _PLAIN = (str, int, float, type(None))
@@ -29,7 +30,7 @@ class Stateful:
 
     It saves tensors, arrays, numbers, strings, modules, optimizers and buffers, alone or in lists, tuples, sets and
     dicts. An attribute whose name starts with an underscore is not saved, so it must not outlast an experience.
-    A module or an optimizer must exist before its state is loaded, unless it is a `Method`'s copy of its model.
+    An optimizer must exist before its state is loaded, and so must a module, unless the plugin is a `Method`.
 
     Examples:
         >>> class Mean(cl_bench.Stateful):
@@ -46,7 +47,7 @@ class Stateful:
     """The attributes to save. By default they are all those whose names do not start with an underscore."""
     _bare_in_format_1: ClassVar[str | None] = None  # the attribute whose state was then the whole state
     _original: Any = None  # the model, of which a plugin may make copies
-    _made_in_setup: Mapping[int, Any] | None = None  # the modules that a new instance has too
+    _made_in_setup: Mapping[Any, structure.Snapshot] | None = None  # the modules that a new instance has too
 
     def state_dict(self) -> dict[str, Any]:
         """The attributes, as tensors and plain values."""
@@ -65,9 +66,9 @@ class Stateful:
             setattr(self, name, self._decode(value, getattr(self, name, None), name))
 
     def _note_the_start(self, model: Any) -> None:
-        """Call this once the plugin is built, so that what could not be restored is reported when it is first saved."""
+        """Call this once the plugin is built, so that the modules which it makes later can be told apart."""
         self._original = model
-        self._made_in_setup = {id(part): part for part in _modules(list(vars(self).values()))}
+        self._made_in_setup = {part: structure.Snapshot(part) for part in _modules(list(vars(self).values()))}
 
     def _encode(self, value: Any, name: str) -> Any:
         if type(value).__module__ == "numpy":
@@ -82,10 +83,10 @@ class Stateful:
                 "balanced": value.balanced,
             }
         if isinstance(value, torch.nn.Module):
-            if self._made_in_setup is not None and id(value) not in self._made_in_setup:
-                self._part_like(value.state_dict(), name)
             trains = [parameter.requires_grad for parameter in value.parameters()]
-            return {_KIND: "module", "state": value.state_dict(), "training": value.training, "trains": trains}
+            saved = {_KIND: "module", "state": value.state_dict(), "training": value.training, "trains": trains}
+            layers = self._structure_of(value)
+            return saved if layers is None else saved | {"structure": layers}
         if hasattr(value, "state_dict"):
             return {_KIND: "object", "state": value.state_dict()}
         if isinstance(value, dict):
@@ -106,14 +107,21 @@ class Stateful:
             return value["state"].cpu().numpy() if kind == "array" else set(value["state"])
         if kind == "buffer":
             current = data.Buffer(value["capacity"], balanced=value["balanced"])
-        elif kind is not None and current is None:
-            current = copy.deepcopy(self._part_like(value["state"], name))
+        elif kind is not None and current is None and "structure" not in value:
+            current = copy.deepcopy(self._part_like(value["state"]))
+            if current is None:
+                raise RunError(
+                    f"{type(self).__name__}.{name} cannot be restored, as a new instance does not have it. Make it in "
+                    "setup, so that there is something to load its state into."
+                )
+        if kind == "module":
+            module = structure.loaded(current, value["state"], value.get("structure"), self._original)
+            for parameter, trains in zip(module.parameters(), value["trains"], strict=True):
+                parameter.requires_grad_(trains)
+            device = getattr(getattr(self, "context", None), "device", None)
+            return (module.to(device) if "structure" in value else module).train(value["training"])
         if isinstance(value, dict) and hasattr(current, "load_state_dict"):
             current.load_state_dict(value["state"] if kind else value)
-            if kind == "module":
-                current.train(value["training"])
-                for parameter, trains in zip(current.parameters(), value["trains"], strict=True):
-                    parameter.requires_grad_(trains)
             return current
         if isinstance(value, dict):
             old = current if isinstance(current, dict) else {}
@@ -129,16 +137,15 @@ class Stateful:
             return current
         return value
 
-    def _part_like(self, state: Mapping[str, Any], name: str) -> Any:
-        """A module that was made along the way, such as a teacher, gets its shape from the model or a part of it."""
+    def _structure_of(self, module: Any) -> structure.Structure | None:
+        """None if a new instance has the module as it is, or can copy it from the model."""
+        if self._made_in_setup is None:
+            return None
+        if module in self._made_in_setup:
+            return self._made_in_setup[module].growth(module)
+        return structure.describe(module) if self._part_like(module.state_dict()) is None else None
 
-        def shapes(values: Mapping[str, Any]) -> dict[str, Any]:
-            return {key: getattr(value, "shape", None) for key, value in values.items()}
-
-        for part in () if self._original is None else self._original.modules():
-            if shapes(part.state_dict()) == shapes(state):
-                return part
-        raise RunError(
-            f"{type(self).__name__}.{name} cannot be restored, as it is no copy of the model. Make it in setup, "
-            "so that there is something to load its state into."
-        )
+    def _part_like(self, state: Mapping[str, Any]) -> Any:
+        """The model or the part of it that has these shapes, as a teacher does."""
+        parts, shapes = () if self._original is None else self._original.modules(), structure.shapes_of(state)
+        return next((part for part in parts if structure.shapes_of(part.state_dict()) == shapes), None)

@@ -95,9 +95,14 @@ class Schedule(Stateful, SupervisedPlugin):
         self.kind = "one-cycle" if value else "constant"
 
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        optimizers = (strategy.optimizer, *self.others)
-        self._peaks = [(group, group["lr"]) for optimizer in optimizers for group in optimizer.param_groups]
+        self._peaks = []
         self._steps = len(strategy.dataloader) * strategy.train_epochs
+
+    def before_training_epoch(self, strategy: Any, **kwargs: Any) -> None:
+        """A later plugin may have added a group since the experience began."""
+        known = {id(group) for group, _ in self._peaks}
+        groups = (group for optimizer in (strategy.optimizer, *self.others) for group in optimizer.param_groups)
+        self._peaks += {id(group): (group, group["lr"]) for group in groups if id(group) not in known}.values()
 
     def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
         if self.kind in SHARES:

@@ -81,14 +81,18 @@ def test_state_that_cannot_be_saved_is_named_at_once():
         run(Odd)
 
 
-def test_a_module_that_could_not_be_restored_is_named_at_once():
+def test_a_module_that_is_made_along_the_way_is_restored():
     @cl_bench.strategy("late")
     class Late(cl_bench.Method):
         def after_training_exp(self, strategy, **kwargs):
-            self.extra = torch.nn.Linear(3, 3)
+            self.extra = getattr(self, "extra", None) or torch.nn.Linear(2, 3)
 
-    with pytest.raises(cl_bench.RunError, match=r"Late.extra .* Make it in setup"):
-        run(Late)
+        def details(self):
+            return {"extra": self.extra.weight}
+
+    with interrupted(after=2):
+        run(Late, out="again")
+    assert run(Late, out="again").details == run(Late).details
 
 
 def test_a_scorer_gets_what_its_parameters_name_and_only_the_taught_logits():
