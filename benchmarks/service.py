@@ -12,8 +12,12 @@ import pandas as pd
 import timings
 from PIL import Image
 
+from cl_bench.common.libraries import import_onnxruntime
+
 READ = "import sys; from cl_bench.data import Sources; Sources().own([sys.argv[1]])"
 SERVE = """
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy, onnxruntime
 session = onnxruntime.InferenceSession("model.onnx")
 session.run(None, {"x": numpy.zeros((1, 384), "float32")})
@@ -82,7 +86,7 @@ def intents(folder: Path) -> dict[str, Any]:
 
 
 def exported(folder: Path, run: Path, texts: list[str]) -> dict[str, float]:
-    import onnxruntime
+    onnxruntime = import_onnxruntime()
     from sentence_transformers import SentenceTransformer
 
     import cl_bench

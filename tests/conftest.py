@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 
 REAL_DATA = os.environ.get("CL_BENCH_DATA")
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ["MPLCONFIGDIR"] = mpl.get_cachedir()  # or each process that a test starts would index the fonts anew
 os.environ["NUMBA_OPT"] = "0"  # librosa compiles much at its first import, and the tests use little of it
 

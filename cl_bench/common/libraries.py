@@ -1,5 +1,6 @@
 """Importing Avalanche without the libraries that it needs only for features which few runs use."""
 
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -48,3 +49,9 @@ def import_avalanche() -> None:
         finally:
             for name in absent:
                 del sys.modules[name]
+
+
+def import_onnxruntime() -> ModuleType:
+    """With its telemetry off, as its Privacy.md says. It reads the variable when it starts, so that stays set."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    return import_module("onnxruntime")

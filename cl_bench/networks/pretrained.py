@@ -98,12 +98,23 @@ def _check_tag(name: str, timm: Any) -> None:
         raise UsageError(f"timm has no weights of {architecture} with the tag {tag!r}.{hint}")
 
 
+def _cached(name: str, timm: Any) -> dict[str, Any]:
+    """The weights file, if it has been downloaded. timm itself would ask the hub again on every load."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = timm.get_pretrained_cfg(name)
+    if config is None or not config.hf_hub_id or config.hf_hub_filename:
+        return {}
+    file = try_to_load_from_cache(config.hf_hub_id, "model.safetensors")
+    return {"file": file, "custom_load": False} if isinstance(file, str) else {}
+
+
 def _from_hub(name: str, timm: Any) -> Any:
     if not timm.is_model(name):
         raise UsageError(f"timm has no model {name!r}.{suggest(name, timm.list_pretrained())} Or give a weights file.")
     _check_tag(name, timm)
     try:
-        return timm.create_model(name, pretrained=True, num_classes=0)
+        return timm.create_model(name, pretrained=True, num_classes=0, pretrained_cfg_overlay=_cached(name, timm))
     except Exception as error:  # each version of the hub's client has errors of its own
         raise UsageError(
             f"Cannot get the weights of {name} ({one_line(error)}).\n"

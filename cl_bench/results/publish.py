@@ -33,7 +33,8 @@ def check_project(target: str | None) -> None:
 def _environment() -> dict[str, str]:
     """wandb stages and caches a run's files in the home folder, where an offline run could not take them along."""
     folder = Path(os.environ.get("WANDB_DIR") or ".").absolute() / "wandb"
-    return {"WANDB_DATA_DIR": str(folder), "WANDB_CACHE_DIR": str(folder / "cache"), **os.environ}
+    defaults = {"WANDB_DATA_DIR": str(folder), "WANDB_CACHE_DIR": str(folder / "cache")}
+    return {**defaults, "WANDB_ERROR_REPORTING": "false", **os.environ}  # its crash reports go to a third party
 
 
 def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Board"] = ()) -> bool:

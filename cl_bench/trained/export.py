@@ -14,6 +14,7 @@ import torch
 
 from ..common.errors import UsageError, one_line
 from ..common.files import atomic
+from ..common.libraries import import_onnxruntime
 from ..data.arrays import Array, concatenate
 from ..data.conversion import expansion
 from ..data.images import resize
@@ -40,7 +41,9 @@ def what_goes_in(made: Preprocessing) -> str:
         )
     if made.medium == "series":
         return f"x is float32 (n, {made.shape[0]}, {made.shape[1]}): time, then channels, in their own units."
-    encoding = f'SentenceTransformer("{made.encoder}").encode(texts, normalize_embeddings=True)'
+    encoder = Path(str(made.encoder))
+    name = encoder.name if encoder.is_absolute() else made.encoder  # a folder's path is no business of the caller
+    encoding = f'SentenceTransformer("{name}").encode(texts, normalize_embeddings=True)'
     if made.medium == "text" and len(made.columns) == 1:
         return f"x is float32 (n, {made.shape[0]}). The file cannot read text: first embed it, by {encoding}."
     kinds = {column["kind"] for column in made.columns}
@@ -117,7 +120,18 @@ def _graph(model: TrainedModel, scorer: str | None, example: Array) -> Any:
         > MAX_BYTES
     ):
         raise UsageError("The model takes over 2 GiB, which one ONNX file cannot hold. Train a smaller one.")
-    return program.model_proto
+    return _without_notes(program.model_proto)
+
+
+def _without_notes(part: Any) -> Any:
+    """The exporter notes on each node the source files that made it, with their paths on this machine."""
+    for field, value in part.ListFields():
+        if field.name in ("metadata_props", "doc_string"):
+            part.ClearField(field.name)
+        elif field.message_type is not None:
+            for inner in [value] if hasattr(value, "ListFields") else value:
+                _without_notes(inner)
+    return part
 
 
 def _for_batches(one: Any, example: Array, classes: int) -> Any:
@@ -146,8 +160,7 @@ def _for_batches(one: Any, example: Array, classes: int) -> Any:
 
 
 def _check(content: bytes, model: TrainedModel, limit: Threshold, examples: Array) -> None:
-    import onnxruntime
-
+    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, torch.get_num_threads()
     try:
@@ -171,7 +184,7 @@ def export(model: TrainedModel, limit: Threshold, path: Path) -> int:
     """Write the file, and return the number of samples that it was checked on."""
     made = model.preprocessing
     try:
-        import onnxruntime  # noqa: F401
+        import_onnxruntime()
         import onnxscript  # noqa: F401
         from onnx import helper
     except ImportError as error:

@@ -1,7 +1,10 @@
 """One answer from an exported model: `python serve.py MODEL.onnx NUMBER...`. The data here is Fisher's (1936)."""
 
 import json
+import os
 import sys
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports to its maker
 
 import numpy as np
 import onnxruntime
