@@ -18,13 +18,13 @@ SERVER = Path(__file__).parents[3] / "examples/iris/serve.py"
 WATCHED = """
 import os, runpy, sys
 
-class Guard:
-    def find_spec(self, name, *_):
-        if name == "onnxruntime":
-            print("telemetry", "off" if os.environ.get("ORT_DISABLE_TELEMETRY") == "1" else os._exit(7), flush=True)
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        os._exit(8)
+    if event == "import" and arguments[0] == "onnxruntime.capi":
+        print("telemetry", "off" if os.environ.get("ORT_DISABLE_TELEMETRY") == "1" else os._exit(7), flush=True)
 
-sys.meta_path.insert(0, Guard())
-sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(8))
+sys.addaudithook(watch)
 sys.argv.pop(0)
 (runpy.run_path if sys.argv[0].endswith(".py") else runpy.run_module)(sys.argv[0], run_name="__main__")
 """
