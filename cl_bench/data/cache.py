@@ -1,7 +1,7 @@
 """Derived and downloaded files, in the user's cache folder."""
 
-import math
 import os
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -47,28 +47,38 @@ def hash_files(files: Sequence[Path]) -> str:
     return digest(map(read_file, files))
 
 
+def _checksum(path: Path) -> bytes:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(2**24):
+            value = zlib.crc32(block, value)
+    return b"%08x" % value
+
+
 def decoded(
     files: Sequence[Path], shape: tuple[int, ...], decode: Callable[[Path], Array], how: object = None
 ) -> Array:
     """Images as `Rows` in a file of the cache, which is made once. `how` is all else that `decode` depends on."""
     path = cache_dir() / "derived" / f"{digest([repr((shape, how)).encode(), hash_files(files).encode()])}.pixels"
+    checksum = path.with_suffix(".crc")
     with locked(path):
-        if not path.exists() or path.stat().st_size != len(files) * math.prod(shape):
+        if not (path.exists() and checksum.exists() and checksum.read_bytes() == _checksum(path)):
             with atomic(path) as pixels:
                 pixels.writelines(decode(file).tobytes() for file in track(files, "Reading images"))
+            with atomic(checksum) as file:
+                file.write(_checksum(path))
     rows: Array = in_file(path, len(files), shape)
     return rows
 
 
 def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:
     """The result of `compute`, kept for as long as `recipe` and the contents of `files` stay the same."""
-    from .readers.npz import read_arrays
-
     path = cache_dir() / "derived" / f"{digest([recipe.encode(), hash_files(files).encode()])}.npz"
     with locked(path):
         try:
-            return read_arrays(path)["x"]
-        except (UsageError, KeyError):  # not there yet, or damaged
+            with np.load(path) as arrays:
+                return np.asarray(arrays["x"])
+        except Exception:  # it is not there yet, or damaged, which can make its readers raise nearly anything
             x = compute()
         with atomic(path) as file:
             np.savez(file, x=x)

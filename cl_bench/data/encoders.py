@@ -1,7 +1,8 @@
 """Running the frozen network of `scenario.encoder`."""
 
 import functools
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -53,12 +54,24 @@ def code_of(entry: Entry[specs.Encoder]) -> str | None:
     return f"{entry.plugin.provider(entry.spec)['code']} {entry.spec.version}"
 
 
+def describe_settings(name: str, model: Any) -> str:
+    """A hash of all besides the weights that shapes an encoder's features: its name, its layers and its config."""
+    layers = re.sub(" at 0x[0-9a-f]+", "", repr(model))
+    return digest([repr((name, layers, getattr(model, "settings", None))).encode()])
+
+
+def modified_times(files: Iterable[Path]) -> tuple[int, ...]:
+    """A loaded encoder is used again only while these stay the same."""
+    return tuple(file.stat().st_mtime_ns for file in files if file.is_file())
+
+
 class Encoder:
     def __init__(self, name: str, build: Callable[[str], Any], code: str | None, side: int | None) -> None:
         self._name = name
         self._model = model = build(name).eval().requires_grad_(False)
         # Hashed before its size is set: an interpolated position embedding differs between processors.
         self.hash = hash_weights(model, code)
+        self.settings = describe_settings(name, model)
         self.native_side: int = getattr(model, "side", 224)
         self.side = side or self.native_side
         self.normalization: Normalization = (
@@ -108,6 +121,4 @@ def load_encoder(name: str, side: int | None) -> Encoder:
     entry = active_registry().network(specs.Encoder, name, lambda spec: spec.medium == "image")
     code = code_of(entry)
     files = (Path(name), Path(name).with_name("config.json")) if is_file(name) else ()
-    return _cached(
-        name, entry.spec.build, code, side, tuple(file.exists() and file.stat().st_mtime_ns for file in files)
-    )
+    return _cached(name, entry.spec.build, code, side, modified_times(files))

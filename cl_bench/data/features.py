@@ -3,7 +3,6 @@
 import hashlib
 import time
 import uuid
-import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -62,8 +61,10 @@ def _read(folder: Path, wanted: set[bytes]) -> dict[bytes, Array]:
                 keys = [key.tobytes() for key in part["keys"]]
                 if not wanted.isdisjoint(keys):
                     found |= {key: row for key, row in zip(keys, part["x"], strict=True) if key in wanted}
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            file.unlink()  # it is damaged, and its images are encoded again
+        except MemoryError:
+            raise
+        except Exception:  # a damaged archive can make its readers raise nearly anything
+            file.unlink()
     return found
 
 

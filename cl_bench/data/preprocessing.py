@@ -93,6 +93,8 @@ class Preprocessing:
     """The column of the labels, or the level of the folders that are classes."""
     blanks: bool = False
     """True if images of one colour are among what is taught, and so are not unknown."""
+    encoder_settings: str | None = None
+    """A hash of the encoder's config. A run with another is another run."""
 
     @property
     def derived(self) -> bool:
@@ -164,12 +166,14 @@ class Preprocessing:
     def _encoded(self, count: int, contents: Iterable[bytes] | None, image: Callable[[int], Array]) -> Array:
         """The features are cached if the images' `contents` are given."""
 
+        encoder = load_encoder(str(self.encoder), self.shape[-1])
+        self.check_weights(encoder.hash)
+
         def encode(indices: Sequence[int]) -> Array:
-            encoder = load_encoder(str(self.encoder), self.shape[-1])
-            self.check_weights(encoder.hash)
             return encoder.encode(np.stack([image(i) for i in indices]), self.normalization)
 
-        features = encode_all(count, encode) if contents is None else cached_features(self.recipe, contents, encode)
+        key = f"{self.recipe} {encoder.settings}"
+        features = encode_all(count, encode) if contents is None else cached_features(key, contents, encode)
         return self.standardise(features)
 
     @property
@@ -186,7 +190,7 @@ class Preprocessing:
         if model.doubt:
             raise UsageError(model.doubt)
         settings: dict[str, Any] = {"interpolation": model.interpolation, "normalization": model.normalization}
-        return cls("image", (3, model.side, model.side), name, model.hash, **settings)
+        return cls("image", (3, model.side, model.side), name, model.hash, encoder_settings=model.settings, **settings)
 
     @property
     def factors(self) -> Array:

@@ -29,7 +29,7 @@ def fit(table: Table, layout: Layout, encoder: str | None, image_size: int | Non
     made = Preprocessing("text" if kinds == {"text"} else "table", ())
     if "text" in kinds:
         model = load_text_encoder(encoder)
-        made = replace(made, encoder=model.name, encoder_hash=model.hash)
+        made = replace(made, encoder=model.name, encoder_hash=model.hash, encoder_settings=model.settings)
     elif "image" in kinds and encoder is not None:
         made = replace(Preprocessing.for_encoder(encoder, image_size), medium="table")
     elif encoder is not None:

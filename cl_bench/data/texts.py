@@ -13,17 +13,18 @@ from ..interface import specs
 from ..lazy import torch
 from ..planning.registry import active_registry
 from .arrays import Array
-from .encoders import code_of, encoding_device, hash_weights
+from .encoders import code_of, describe_settings, encoding_device, hash_weights, modified_times
 from .features import cached_features, encode_all
 from .preprocessing import Preprocessing
 
 
 class TextEncoder:
-    def __init__(self, name: str, build: Callable[[str], Any], code: str | None) -> None:
+    def __init__(self, name: str, build: Callable[[str], Any], code: str | None, stamps: object) -> None:
         self.name = name
         self._turn = threading.Lock()  # a tokenizer fails when two threads use it at once
         self._model = build(name).eval().requires_grad_(False)
         self.hash = hash_weights(self._model, code)
+        self.settings = describe_settings(name, self._model)
 
     def encode(self, texts: list[str]) -> Array:
         with self._turn, torch.no_grad():
@@ -41,19 +42,19 @@ def load_text_encoder(name: str | None) -> TextEncoder:
         raise UsageError("No encoder of text is installed. Name one with scenario.encoder.")
     name = str(folder.absolute()) if (folder := Path(name).expanduser()).is_dir() else name
     entry = registry.network(specs.Encoder, name, lambda spec: spec.medium == "text")
-    return _cached(name, entry.spec.build, code_of(entry))
+    return _cached(name, entry.spec.build, code_of(entry), modified_times(sorted(folder.rglob("*"))))
 
 
 def encode_texts(texts: Sequence[str], made: Preprocessing, *, cache: bool) -> Array:
     order = np.argsort([len(text) for text in texts], kind="stable")  # texts of one length need no padding
 
+    encoder = load_text_encoder(made.encoder)
+    made.check_weights(encoder.hash)
+
     def encode(indices: Sequence[int]) -> Array:
-        encoder = load_text_encoder(made.encoder)
-        made.check_weights(encoder.hash)
         return encoder.encode([texts[order[i]] for i in indices])
 
     contents = (texts[i].encode(errors="surrogatepass") for i in order)
-    features = (
-        cached_features(f"text {made.encoder_hash}", contents, encode) if cache else encode_all(len(order), encode)
-    )
+    key = f"text {encoder.hash} {encoder.settings}"
+    features = cached_features(key, contents, encode) if cache else encode_all(len(order), encode)
     return features[order.argsort()]

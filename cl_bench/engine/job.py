@@ -54,6 +54,7 @@ class Job:
         ]
         settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk]
         settings += [self.parent, self.backbone, self.policy and describe(self.policy)]
+        settings.append(self.stream.preprocessing and self.stream.preprocessing.encoder_settings)
         content = json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True)
         return digest([content.encode()])[:10]
 

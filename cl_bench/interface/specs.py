@@ -283,6 +283,7 @@ class Encoder(Network):
 
     Its attributes `side` (224), `mean` (0), `std` (1) and `interpolation` (bilinear) say what it wants made of pixels
     in [0, 1]. If it has `set_input_size(height, width)`, that is called before any image is passed.
+    Its `settings`, if it has any, are text that changes with whatever else shapes the features, for the cache.
     """
     medium: Literal["image", "text"] = "image"
     """With `text`, the module takes a list of strings."""

@@ -37,6 +37,7 @@ class Timm(nn.Module):
         self.side: int = settings["input_size"][-1]
         self.mean, self.std, self.interpolation = settings["mean"], settings["std"], settings["interpolation"]
         self.format_1_normalization = tuple(self.model.pretrained_cfg[key] for key in ("mean", "std"))
+        self.settings = f"timm {timm.__version__}"
         self.features: int = getattr(self.model, "head_hidden_size", self.model.num_features)
 
     def set_input_size(self, height: int, width: int) -> None:

@@ -1,6 +1,8 @@
 """The models of sentence-transformers, from the hub or from a folder."""
 
 import functools
+import json
+from importlib import metadata
 
 from torch import Tensor, nn
 
@@ -35,6 +37,21 @@ class Sentences(nn.Module):
         finally:
             if had_bars:
                 logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+
+    @property
+    def settings(self) -> str:
+        """All besides the weights that shapes an embedding."""
+        model, tokenizer = self.model, self.model.tokenizer
+        rules = json.loads(getattr(tokenizer, "backend_tokenizer", tokenizer).to_str())
+        configs = [part.config.to_dict() for part in model.modules() if hasattr(part, "config_class")]
+        for config in (rules, *configs):  # each call sets these anew, or they only say where the model is
+            for key in ("padding", "truncation", "_name_or_path"):
+                config.pop(key, None)
+        steps = [step.get_config_dict() for step in model]
+        prompt = model.prompts.get(model.default_prompt_name or "")
+        sides = [getattr(tokenizer, f"{kind}_side", None) for kind in ("padding", "truncation")]
+        parts = [model.max_seq_length, model.truncate_dim, prompt, sides, steps, rules, configs]
+        return json.dumps([metadata.version("sentence-transformers"), *parts], sort_keys=True, default=str)
 
     def forward(self, texts: list[str]) -> Tensor:
         features: Tensor = self.model.encode(
