@@ -57,12 +57,13 @@ def describe(module: Any, original: Collection[Any] = ()) -> Structure:
     def entry(layer: Any) -> dict[str, Any]:
         own = {name: value for name, value in vars(layer).items() if name not in usual}
         plain = {n: v for n, v in own.items() if _is_plain(v, tensors=n[0] != "_" or layer not in original)}
-        functions = {n: v.__name__ for n, v in own.items() if _torch_function(getattr(v, "__name__", "")) is v}
+        named = {name: getattr(value, "__name__", "") for name, value in own.items() if name not in plain}
+        functions = {name: function for name, function in named.items() if _torch_function(function) is own[name]}
         unsaved = layer._non_persistent_buffers_set
         return {
             "class": [type(layer).__module__, type(layer).__qualname__],
             "attributes": plain,
-            "functions": {name: function for name, function in functions.items() if name not in plain},
+            "functions": functions,
             "others": sorted(own.keys() - plain.keys() - functions.keys()),
             "children": {name: place.get(id(child)) for name, child in layer._modules.items()},
             "parameters": {

@@ -3,11 +3,22 @@
 import functools
 import json
 from importlib import metadata
+from pathlib import Path
 
 from torch import Tensor, nn
 
 from ..common.errors import UsageError, one_line
 from ..common.randomness import PrivateRandom
+
+
+def _downloaded(name: str) -> str:
+    """The model's folder, if the hub's cache has it. Given its name, the hub's client would still go online."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        return name
+    file = try_to_load_from_cache(name if "/" in name else f"sentence-transformers/{name}", "config.json")
+    return str(Path(file).parent) if isinstance(file, str) else name
 
 
 class Sentences(nn.Module):
@@ -21,14 +32,14 @@ class Sentences(nn.Module):
         except ImportError as error:
             raise UsageError('Text needs the extra text. In the checkout, run: pip install ".[text]"') from error
         name, had_bars = name.removeprefix("sentences:"), logging.is_progress_bar_enabled()
-        load = functools.partial(SentenceTransformer, name, device="cpu", model_kwargs={"use_safetensors": True})
+        load = functools.partial(SentenceTransformer, device="cpu", model_kwargs={"use_safetensors": True})
         try:
             logging.disable_progress_bar()  # type: ignore[no-untyped-call]
             with PrivateRandom(0):
                 try:  # a model that has been downloaded needs no word with the hub
-                    self.model = load(local_files_only=True)
+                    self.model = load(_downloaded(name), local_files_only=True)
                 except (OSError, ValueError):
-                    self.model = load()
+                    self.model = load(name)
         except Exception as error:  # each version of the hub's client has errors of its own
             raise UsageError(
                 f"Cannot get the sentence encoder {name} ({one_line(error)}).\n"
