@@ -98,7 +98,7 @@ def _vectors(made: Preprocessing, raw: Array, place: Callable[[int], str], fault
         huge = (np.abs(x) > 1e30).any(1)
         _note(np.isnan(x).any(1), "holds NaN", place, faults)
         x = made.standardise(x)
-    wrong = huge | ~(np.abs(x) <= (1e30 if made.scale is None else scaling.FAR)).all(1)
+    wrong = huge | ~(np.abs(x) <= made.bound).all(1)
     _note(wrong, "holds a value far beyond all that a measurement can be", place, faults)
     x[wrong] = 0
     return x

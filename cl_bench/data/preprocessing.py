@@ -95,6 +95,10 @@ class Preprocessing:
     """True if images of one colour are among what is taught, and so are not unknown."""
     encoder_settings: str | None = None
     """A hash of the encoder's config. A run with another is another run."""
+    compressed: bool = False
+    """True if a feature grows only with its logarithm once it is over 20 scales from its centre."""
+    limit: float = scaling.FAR
+    """How many scales from its centre a feature may lie before the sample counts as faulty."""
 
     @property
     def derived(self) -> bool:
@@ -180,7 +184,8 @@ class Preprocessing:
     def recipe(self) -> str:
         """All that an encoder's features depend on, besides the images."""
         deep = (self.white,) if self.white and self.white[0] != "uint8" else ()
-        return repr((self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization, *deep))
+        parts = (self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization, *deep)
+        return repr(parts) + (" compressed" if self.compressed else "")
 
     @classmethod
     def for_encoder(cls, name: str, image_size: int | None) -> "Preprocessing":
@@ -202,22 +207,35 @@ class Preprocessing:
         if self.centre is None or self.scale is None:
             return x
         with np.errstate(over="ignore"):
-            return np.asarray((x - np.array(self.centre, np.float32)) / self.factors)
+            z = np.asarray((x - np.array(self.centre, np.float32)) / self.factors)
+        return scaling.compress(z) if self.compressed else z
+
+    @property
+    def bound(self) -> float:
+        """The largest value that `standardise` gives for a sound sample."""
+        if self.scale is None:
+            return 1e30
+        return float(scaling.compress(np.array(self.limit))) if self.compressed else self.limit
 
     def unscaled(self) -> "Preprocessing":
-        return replace(self, centre=None, scale=None)
+        return replace(self, centre=None, scale=None, compressed=False)
 
     def fitted(self, x: Array, *later: Array) -> "Preprocessing":
-        """With a centre and scale for vectors, taken from `x`. A feature that grows in `later` gets their scale."""
+        """With a centre and a scale for vectors, from `x`. A feature that first varies in `later` is scaled there."""
         if x.ndim != 2:
             return self
         one_unit = self.encoder is not None and self.medium != "table"
-        scale = scaling.shared_scale(x) if one_unit else scaling.own_scales([x, *(part for part in later if len(part))])
-        return replace(self, centre=tuple(x.mean(0, dtype=np.float64).tolist()), scale=tuple(scale.tolist()))
+        centre, scale = x.mean(0, dtype=np.float64), scaling.shared_scale(x) if one_unit else scaling.own_scales(x)
+        first = replace(self, centre=tuple(centre.tolist()), scale=tuple(scale.tolist()), compressed=not one_unit)
+        return first.extended(later)
 
     def extended(self, parts: Sequence[Array]) -> "Preprocessing":
-        """With a scale, from `parts`, for each feature that had never varied."""
-        if self.scale is None or all(self.scale):
+        """With a scale for each feature that had never varied, from the first of `parts` in which it does."""
+        if self.scale is None:
             return self
-        fresh = scaling.own_scales([np.array([self.centre], np.float32), *parts])
-        return replace(self, scale=tuple(np.where(np.array(self.scale) > 0, self.scale, fresh).tolist()))
+        centre, scale, limit = np.array(self.centre, np.float32).astype(np.float64), np.array(self.scale), self.limit
+        for x in filter(len, parts):
+            scale = scale if scale.all() else np.where(scale > 0, scale, scaling.own_scales(x, centre))
+            reach = np.maximum(x.max(0) - centre, centre - x.min(0))[scale > 0] / scale[scale > 0]
+            limit = max(limit, scaling.FAR * float(reach.max(initial=0)) / scaling.WIDEST)
+        return replace(self, scale=tuple(scale.tolist()), limit=limit)

@@ -1,15 +1,14 @@
 """Bringing features to one scale, so that neither a column's unit nor its offset changes a result."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .arrays import Array
 
 FAR = 1e6
 """An input that lies so many spreads from the training data is a fault in it, and no measurement."""
-_OUTGROWN = 4  # the factor by which a feature's spread may grow along the stream
-_WIDEST = 20  # the most units that a feature's training values may span
+WIDEST = 20
+"""The most spreads that a feature's first training values may span. Beyond that, values are compressed."""
+SOFTNESS = 5
 
 
 def offset_of(x: Array) -> tuple[float, ...] | None:
@@ -25,12 +24,17 @@ def shared_scale(x: Array) -> Array:
     return np.full(spread.shape, float(np.median(spread[spread > 0])) if spread.any() else 1.0)
 
 
-def own_scales(parts: Sequence[Array]) -> Array:
-    """Each feature's spread in the first part, unless later parts outgrow that. It is 0 where nothing varies."""
-    counts = np.array([len(x) for x in parts])[:, None]
-    means, variances = (np.stack([moment(x, 0, dtype=np.float64) for x in parts]) for moment in (np.mean, np.var))
-    middle = (counts * means).sum(0) / counts.sum()
-    whole = np.sqrt((counts * (variances + (means - middle) ** 2)).sum(0) / counts.sum())
-    span = np.max([x.max(0) for x in parts], 0).astype(np.float64) - np.min([x.min(0) for x in parts], 0)
-    first = np.sqrt(variances[0])
-    return np.where(span > 0, np.maximum(np.where(whole > _OUTGROWN * first, whole, first), span / _WIDEST), 0)
+def own_scales(x: Array, centre: Array | None = None) -> Array:
+    """Each feature's spread around `centre`, or around its mean. It is 0 where nothing varies."""
+    low, high = x.min(0).astype(np.float64), x.max(0).astype(np.float64)
+    variance = x.var(0, dtype=np.float64)
+    if centre is not None:
+        low, high = np.minimum(low, centre), np.maximum(high, centre)
+        variance += (x.mean(0, dtype=np.float64) - centre) ** 2
+    return np.where(high > low, np.maximum(np.sqrt(variance), (high - low) / WIDEST), 0)
+
+
+def compress(z: Array) -> Array:
+    """A later class may lie thousands of spreads from the first ones, and would drown every other feature."""
+    excess = np.maximum(np.abs(z) - WIDEST, 0)
+    return np.where(excess > 0, np.sign(z) * (WIDEST + SOFTNESS * np.log1p(excess / SOFTNESS)), z)

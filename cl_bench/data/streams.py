@@ -11,6 +11,7 @@ from ..common.errors import UsageError
 from ..common.hashing import digest
 from .arrays import VALIDATION_SHARE, Array, ArrayData, Medium, Samples
 from .preprocessing import Preprocessing
+from .scaling import FAR
 
 WANTED_FOR_VALIDATION = 200
 
@@ -125,6 +126,8 @@ class Stream:
     """For discovery: how many labels a policy gets in each experience after the first, which come without any."""
     target_channels: int = 0
     """For translation, in a scenario without labels: how many channels, the last of a sample, are its target."""
+    first_varied: Sequence[int] = ()
+    """For standardised features: the experience in which each first varies. Earlier exams do not see it."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
@@ -171,15 +174,26 @@ class Stream:
         return digest(Samples(source.test, np.zeros(len(source.test), np.int64)).content())
 
     def prepared_by(self, preprocessing: Preprocessing) -> "Stream":
-        """Note how the inputs were made. Feature vectors are standardised, by the training data."""
-        preprocessing = preprocessing.fitted(*(experience.train.x for experience in self.experiences))
+        """Note how the inputs were made. Feature vectors are standardised, each by the training data seen so far."""
+        if len(self.input_shape) != 1:
+            return replace(self, preprocessing=preprocessing)
+        first_varied = np.zeros(self.input_shape, np.int64)
+        for index, experience in enumerate(self.experiences):
+            x, before = experience.train.x, preprocessing.scale
+            preprocessing = preprocessing.fitted(x) if before is None else preprocessing.extended([x])
+            if before is not None:
+                first_varied[np.not_equal(before, preprocessing.scale or ())] = index
         stream = replace(self._map(preprocessing.standardise), preprocessing=preprocessing)
-        for name, x in (
-            {e.name: e.test.x for e in stream.experiences} | {u.name: u.test for u in stream.unknowns}
-        ).items():
-            if x.ndim == 2 and len(x) and np.abs(x).max() > 1e12:
+        tests = {e.name: e.test.x for e in stream.experiences} | {u.name: u.test for u in stream.unknowns}
+        for name, x in tests.items():
+            if len(x) and np.abs(x).max() > replace(preprocessing, limit=preprocessing.limit * FAR).bound:
                 raise UsageError(f"A test sample of {name} has a value far beyond the training data's. Remove it.")
-        return stream
+        return replace(stream, first_varied=first_varied.tolist())
+
+    def as_of(self, index: int) -> "Stream":
+        """The stream with 0 for each feature that has not varied by experience `index`, and so has no scale yet."""
+        later = np.array(self.first_varied) > index
+        return self._map(lambda x: np.where(later, np.float32(0), x), training=False) if later.any() else self
 
     def converted(self, image_size: int | None, encoder: str | None) -> "Stream":
         """The stream with all its images scaled to `image_size` or replaced by an encoder's features."""
@@ -196,12 +210,11 @@ class Stream:
         stream = known._map(lambda x: made.arrays(x, "the scenario", cache=True))
         return replace(stream, medium="vector", origin=self.fingerprint()).prepared_by(made)
 
-    def _map(self, change: Callable[[Array], Array]) -> "Stream":
+    def _map(self, change: Callable[[Array], Array], *, training: bool = True) -> "Stream":
         experiences = [copy.copy(experience) for experience in self.experiences]
         for e in experiences:
-            e.train, e.validation, e.test = (
-                Samples(change(part.x), part.y) for part in (e.train, e.validation, e.test)
-            )
+            e.validation, e.test = (Samples(change(part.x), part.y) for part in (e.validation, e.test))
+            e.train = Samples(change(e.train.x), e.train.y) if training else e.train
         unknowns = [replace(u, test=change(u.test), validation=change(u.validation)) for u in self.unknowns]
         return replace(self, experiences=experiences, unknowns=unknowns)
 

@@ -53,7 +53,7 @@ class Lessons:
         return x, y, task
 
     def next(self, index: int, history: History) -> Lesson:
-        experience, task = self.stream.experiences[index], index * self.stream.task_labels
+        experience, task = self.stream.as_of(index).experiences[index], index * self.stream.task_labels
         outline = Outline(experience.labels if self._job.labelled else [], task)
         return Lesson(
             self._tensors(index), outline, None if self.stream.online else to_tensors(experience.validation, task)

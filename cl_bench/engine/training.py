@@ -217,7 +217,7 @@ class Training:
 
         labels, scored = self.context.num_labels is not None, bool(self.agent.scorers)
         taught = self.agent.taught if self.job.policy else ()
-        exam = Exam(self.stream, index, labels=labels, scored=scored, taught=taught, last=last)
+        exam = Exam(self.stream.as_of(index), index, labels=labels, scored=scored, taught=taught, last=last)
         self.history.exams.append(exam.run(answer, derive(self.seed, "pool", index)))
         if labels and isinstance(self.agent.model, Reconstructs):
             self.history.exams[-1].rows["reconstruction_loss"] = self._reconstruction_losses(index)
@@ -274,7 +274,8 @@ class Training:
             "config_hash": self.job.config_hash,
             "seed": self.seed,
             "context": {
-                key: getattr(context, key) for key in ("input_shape", "num_labels", "task_labels", "normalization")
+                key: getattr(context, key)
+                for key in ("input_shape", "num_labels", "task_labels", "normalization", "online")
             },
             "preprocessing": dataclasses.asdict(stream.preprocessing or Preprocessing(medium, stream.input_shape)),
             "trainee": self.agent.state_dict(),

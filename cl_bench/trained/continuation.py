@@ -32,23 +32,23 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
     past, classes, new = _past(saved), list(record.scenario.classes), []
     with registry.active(), encoding_on(lambda: context.device):
         datasets = sources.own_as(request.data, saved.preprocessing.unscaled())
-    preprocessing = saved.preprocessing.extended([data.train.x for _, data in datasets])
     for name, data in datasets:
-        data = data.relabelled(classes).map(preprocessing.standardise)
+        data = data.relabelled(classes)
         classes = list(data.classes)
         new.append(Experience(name, data.train, data.test, data.validation_share))
+        if context.online:  # a file sorted by class would be a stream of its own
+            new[-1].train = new[-1].train[np.random.RandomState(0).permutation(len(new[-1].train))]
     if len(classes) > context.labels:
         raise UsageError(
             f"That would make {len(classes)} classes, and the model has room for {context.labels}. "
             "Train it on the scenario split with a larger scenario.spare_labels."
         )
-    stream = Stream(
-        past + new,
-        classes,
-        medium=data.medium,
-        spare_labels=context.labels - len(classes),
-        preprocessing=preprocessing,
-    )
+    spare = context.labels - len(classes)
+    stream = Stream(new, classes, medium=data.medium, spare_labels=spare, online=context.online)
+    scaled = saved.preprocessing.scale is not None
+    stream = stream.prepared_by(saved.preprocessing) if scaled else replace(stream, preprocessing=saved.preprocessing)
+    first_varied = [len(past) + index if index else 0 for index in stream.first_varied]
+    stream = replace(stream, experiences=[*past, *stream.experiences], first_varied=first_varied)
     parent = f"seed{record.seed}-{record.config_hash}"
     fingerprint = stream.fingerprint([data.hash for data in sources.used if data.taught])
     scenario = record.scenario.model_copy(
@@ -58,7 +58,7 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
             "experiences": record.scenario.experiences + describe_experiences(stream)[len(past) :],
             "datasets": record.scenario.datasets + sources.used,
             "unknowns": [],
-            "online": False,
+            "online": context.online,
         }
     )
     return Job(

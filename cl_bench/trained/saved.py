@@ -48,7 +48,7 @@ class SavedRun:
         if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
             raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")
         context = Context(
-            **content["context"],
+            **{"online": record.scenario.online} | content["context"],
             train=Train.model_validate(record.full_train),
             device=device,
             make_classifier=classifier,

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ..data.conversion import expansion
 from ..data.encoders import load_encoder
 from ..data.preprocessing import Preprocessing
-from ..data.scaling import FAR
+from ..data.scaling import SOFTNESS, WIDEST
 from ..data.series import SeriesFeatures
 from .answering import BLANK_SCORE, TrainedModel
 
@@ -61,7 +61,10 @@ class Served(nn.Module):
         def answer(raw: Tensor) -> tuple[Tensor, Tensor]:
             x, empty = prepare(raw)
             x = (x - centre) / factors
-            usable = (x.abs() <= (1e30 if made.scale is None else FAR)).flatten(1).all(1)
+            if made.compressed:
+                excess = (x.abs() - WIDEST).clamp(min=0)
+                x = torch.where(excess > 0, x.sign() * (WIDEST + SOFTNESS * (excess / SOFTNESS).log1p()), x)
+            usable = (x.abs() <= made.bound).flatten(1).all(1)
             x = torch.where(usable.view(-1, *[1] * (x.ndim - 1)), x, 0.0)
             score = torch.zeros(1) if judge is None else judge.score(network, x).float()
             rejected = ~usable | empty if model.rejects_blanks else ~usable
