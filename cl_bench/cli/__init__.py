@@ -8,7 +8,7 @@ import typer
 
 from ..common.console import quiet, say
 from ..common.errors import RunError, UsageError
-from ..common.garbage import own_the_process
+from ..common.process import own_the_process
 from . import (
     data,
     describe,
@@ -75,6 +75,7 @@ def invoke(arguments: list[str]) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
             warnings.filterwarnings("default", module="cl_bench")
+            warnings.filterwarnings("ignore", module="PIL")  # about damaged metadata
             code = int(app(arguments, prog_name="cl-bench", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         code = 130

@@ -2,13 +2,17 @@
 
 import contextvars
 import json
+import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from rich.console import Console
-from rich.text import Text
+_host_state = random.getstate()
+from rich.console import Console  # noqa: E402
+from rich.text import Text  # noqa: E402
+
+random.setstate(_host_state)  # rich draws a number as it is imported
 
 T = TypeVar("T")
 

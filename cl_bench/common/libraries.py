@@ -2,13 +2,11 @@
 
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 from typing import Any
-
-from .garbage import uncollected
 
 # With the functions that Avalanche 0.6 imports from each by name. Together they take longer to import than torch.
 _PUT_OFF = {
@@ -37,15 +35,24 @@ def stand_in(name: str, functions: Sequence[str] = ()) -> ModuleType:
     return module
 
 
-def import_avalanche() -> None:
-    if "avalanche" in sys.modules:
-        return
-    with warnings.catch_warnings(action="ignore"), uncollected():  # the collector would add a third to start-up
+class LightAvalanche(SourceFileLoader):
+    """An import hook. Whoever imports Avalanche first, it gets stand-ins for those libraries, and keeps them."""
+
+    def __init__(self) -> None:
+        """Its name and path are set when Avalanche is asked for."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path) if name == "avalanche" else None
+        if spec is not None:
+            self.name, self.path, spec.loader = name, str(spec.origin), self
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
         import_module("torchvision")  # which searches the modules that are loaded
         absent = [name for name in _PUT_OFF if name.partition(".")[0] not in sys.modules]
         sys.modules.update({name: stand_in(name, _PUT_OFF[name]) for name in absent})
         try:
-            import_module("avalanche")
+            super().exec_module(module)
         finally:
             for name in absent:
                 del sys.modules[name]

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from ..common.errors import UsageError
+from ..common.process import is_own_process
 from . import matmul
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
@@ -62,15 +63,17 @@ def keep_freed_memory() -> None:
 @contextmanager
 def tuned(threads: int | None) -> Iterator[None]:
     """Set the thread count, speed up matrix products, and flush denormals, which Adam's decaying moments become."""
-    keep_freed_memory()
-    before = torch.get_num_threads()
+    before, flushed = torch.get_num_threads(), sys.float_info.min / 2 == 0
     torch.set_num_threads(threads or before)
-    torch.set_flush_denormal(True)
+    if is_own_process():
+        keep_freed_memory()
+    if is_own_process() or torch.get_num_threads() == 1:  # a thread that torch starts would flush them for good
+        torch.set_flush_denormal(True)
     try:
         with matmul.through_onednn() if matmul.kernel() == "onednn" else nullcontext():
             yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(flushed)
         torch.set_num_threads(before)
 
 

@@ -3,7 +3,7 @@
 import warnings
 
 from ..common.console import say
-from ..common.libraries import import_avalanche
+from ..common.process import import_avalanche
 from ..results.record import FILE, Record
 from .folder import CHECKPOINT, claimed, finished
 from .job import Job

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..common.errors import UsageError
-from ..common.libraries import import_avalanche
+from ..common.process import import_avalanche
 from ..interface.hookspecs import hookimpl
 from ..interface.specs import Backbone, Encoder
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..common.errors import UsageError
-from ..common.garbage import uncollected
+from ..common.process import uncollected
 from .record import DIVERGED_FILE, FILE, Record, read_record
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common import console
 from ..common.errors import UsageError
-from ..common.libraries import import_avalanche
+from ..common.process import import_avalanche
 from ..engine import runner
 from ..interface.specs import Scorer, Spec, Strategy
 from ..planning.plan import Request, check_numbers

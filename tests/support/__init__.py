@@ -1,5 +1,5 @@
 """What the tests share."""
 
-from cl_bench.common.libraries import import_avalanche
+from cl_bench.common.process import import_avalanche
 
 import_avalanche()

@@ -1,9 +1,10 @@
 """Image files, read as a viewer shows them."""
 
-import warnings
+import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -21,27 +22,33 @@ _QUARTER_TURNS = (5, 6, 7, 8)
 _ORIENTATION = 0x0112
 
 
+def _identified(file: BinaryIO) -> Image.Image:
+    """As `Image.open`, but without Pillow's limit on pixels, which is global, and lower than a phone's photographs."""
+    Image.init()
+    start = file.read(16)
+    for factory, accepts in (Image.OPEN[name] for name in _FORMATS if name in Image.OPEN):
+        if accepts is None or accepts(start) is True:
+            file.seek(0)
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                return factory(file, "")
+    raise UnidentifiedImageError
+
+
 @contextmanager
 def _opened(path: File) -> Iterator[Image.Image]:
     """Open an image, of which only the header is read until its pixels are asked for."""
-    pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None  # ours is higher: phones take 200 megapixels
     try:
-        Image.init()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about damaged metadata
-            # Given a path, Pillow maps an uncompressed file into memory, and scrambles one that is stored turned.
-            with opened(path) as file, Image.open(file, formats=[n for n in _FORMATS if n in Image.OPEN]) as image:
-                if image.width * image.height > limits.MAX_PIXELS:
-                    raise UsageError(
-                        f"{path} is {image.width:,} x {image.height:,}; the limit is {limits.MAX_PIXELS:,} pixels. "
-                        "Scale it down."
-                    )
-                yield image
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        # Given a path, Pillow maps an uncompressed file into memory, and scrambles one that is stored turned.
+        with opened(path) as file, _identified(file) as image:
+            if image.width * image.height > limits.MAX_PIXELS:
+                raise UsageError(
+                    f"{path} is {image.width:,} x {image.height:,}; the limit is {limits.MAX_PIXELS:,} pixels. "
+                    "Scale it down."
+                )
+            yield image
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         cause = "it is empty, or no image" if isinstance(error, UnidentifiedImageError) else one_line(error)
         raise UsageError(f"Cannot read the image {path} ({cause}). Remove it, or replace it.") from error
-    finally:
-        Image.MAX_IMAGE_PIXELS = pillows_limit
 
 
 def survey(paths: Sequence[File]) -> tuple[tuple[int, int], tuple[str, int] | None]:

@@ -1,6 +1,5 @@
 """CSV, TSV, Parquet and Excel files, as spreadsheets and programs save them."""
 
-import csv
 import json
 import re
 import unicodedata
@@ -9,6 +8,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib import util
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,18 @@ from . import cells
 
 _SAMPLE = 300  # the rows that tell the separator, the header and the decimal mark
 _NO_SEPARATOR = "\x1f"
+
+
+def _private_csv() -> Any:
+    """A copy of the C module behind `csv`, whose limit on a cell can be raised without raising the host's."""
+    spec: Any = util.find_spec("_csv")
+    module = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2**27)
+    return module
+
+
+csv = _private_csv()
 
 Verbatim = Callable[[str], bool]
 """Whether the column with this key is text, even where it looks like a number."""
@@ -137,7 +149,6 @@ def _delimited(path: Path, verbatim: Verbatim) -> Table:
         lines = sum(block.count(b"\n") for block in iter(lambda: raw.read(2**24), b""))
     with path.open(encoding=encoding, newline="") as file:
         head = list(islice(file, _SAMPLE))
-    csv.field_size_limit(max(csv.field_size_limit(), 2**27))
     readings = {mark: list(csv.reader(head, delimiter=mark, skipinitialspace=True)) for mark in "\t;,|"}
 
     def agreeing(mark: str) -> float:

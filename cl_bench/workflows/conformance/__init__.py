@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...common.console import quiet
-from ...common.libraries import import_avalanche
+from ...common.process import import_avalanche
 from ...engine import devices
 from ...interface.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Spec, Strategy, declared
 from ...planning.plan import Request

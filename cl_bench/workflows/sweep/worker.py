@@ -19,7 +19,7 @@ import loky
 
 from ...common.console import quiet
 from ...common.errors import IncompatibleError, RunError, UsageError, one_line
-from ...common.garbage import own_the_process
+from ...common.process import own_the_process
 from ...engine import runner
 from ...engine.folder import FAILURE, BusyFolderError, log
 from ...engine.job import prepare

@@ -5,7 +5,8 @@ import pytest
 
 CODE = """
 import sys
-from cl_bench.common.libraries import import_avalanche
+from cl_bench.common.process import import_avalanche, own_the_process
+own_the_process()
 import_avalanche()
 assert not {"torchmetrics", "wandb", "qpsolvers", "sklearn"} & set(sys.modules)
 import torch
