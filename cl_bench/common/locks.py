@@ -4,16 +4,15 @@ import errno
 import os
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
 RENEWED_EVERY = 10.0  # seconds
-STALE_AFTER = 120.0  # which leaves room for a network disk's cached times, and for clocks that differ
+LEASE = 60.0  # which leaves room for a network disk's cached times
 
 
 class BusyError(Exception):
@@ -37,47 +36,27 @@ def _has_flock(folder: Path) -> bool:
 
 def _is_fresh(marker: Path) -> bool:
     try:
-        return time.time() - marker.stat().st_mtime < STALE_AFTER
+        return time.time() - marker.stat().st_mtime < LEASE
     except FileNotFoundError:
         return False
 
 
-@contextmanager
-def _lease(marker: Path, wait: float | None) -> Iterator[None]:
-    """A file that its holder keeps touching. filelock's own marker never goes stale for another host."""
-    start = time.monotonic()
-    while True:
-        with suppress(FileExistsError):
-            marker.touch(exist_ok=False)
-            break
-        if not _is_fresh(marker):
-            marker.unlink(missing_ok=True)
-        elif wait is not None and time.monotonic() - start >= wait:
-            raise BusyError
-        time.sleep(0.05)
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(RENEWED_EVERY):
-            with suppress(OSError):
-                os.utime(marker)
-
-    threading.Thread(target=renew, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-        marker.unlink(missing_ok=True)
+def _lease(marker: Path, wait: float | None) -> tuple[BaseFileLock, float | None]:
+    """A marker that its holder keeps renewing, and how long to wait for it."""
+    with suppress(OSError), marker.open("r+b") as file:
+        about = os.fstat(file.fileno())
+        if time.time() - about.st_mtime > LEASE:
+            # Its holder seems dead. filelock trusts no other host's clock, so it must watch a whole lease run out.
+            wait = None if wait is None else wait + LEASE + 2 * RENEWED_EVERY
+            if not about.st_size:  # filelock reclaims a marker that it cannot read, but never an empty one
+                file.write(b"abandoned")
+    return SoftFileLease(marker, lease_duration=LEASE, heartbeat_interval=RENEWED_EVERY), wait
 
 
 @contextmanager
 def holding(path: Path, wait: float | None = None) -> Iterator[None]:
     """Hold the lock `path`, after waiting for up to `wait` seconds. A killed holder loses it, at once or soon."""
-    if not _has_flock(path.parent):
-        with _lease(path, wait):
-            yield
-        return
-    lock = FileLock(path)
+    lock, wait = (FileLock(path), wait) if _has_flock(path.parent) else _lease(path, wait)
     try:
         lock.acquire(-1 if wait is None else wait)
     except Timeout as error:

@@ -5,8 +5,11 @@ import fcntl
 import http.server
 import io
 import os
+import socket
 import threading
+import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -55,20 +58,44 @@ def test_a_run_whose_checkpoint_is_gone_is_trained_again():
     assert len(cl_bench.load(record.folder).classes) == 10
 
 
-def test_a_disk_without_flock_still_locks_and_a_dead_holders_marker_goes_stale(monkeypatch):
+@pytest.fixture
+def without_flock(monkeypatch):
     def flock(*_):
         raise OSError(errno.ENOLCK, "No locks available")
 
     monkeypatch.setattr(fcntl, "flock", flock)
-    lock = Path("lock").absolute()
-    with locks.holding(lock), pytest.raises(locks.BusyError), locks.holding(lock, 0):
-        pass
-    lock.write_text("another host")
-    assert locks.is_held(lock)
-    os.utime(lock, (0, 0))
-    with locks.holding(lock, 0):
-        assert locks.is_held(lock)
+    monkeypatch.setattr(locks, "LEASE", 1.0)
+    monkeypatch.setattr(locks, "RENEWED_EVERY", 0.2)
+    return Path("lock").absolute()
+
+
+def test_a_disk_without_flock_still_locks(without_flock):
+    with locks.holding(without_flock):
+        assert locks.is_held(without_flock)
+        with pytest.raises(locks.BusyError), locks.holding(without_flock, 0):
+            pass
+    assert not locks.is_held(without_flock)
     assert run("ncm").metrics.final_accuracy > 0
+
+
+@pytest.mark.parametrize("empty", [False, True])
+def test_the_waiters_for_a_dead_holders_lock_take_it_one_at_a_time(without_flock, empty):
+    lock, inside, most = without_flock, [], []
+    with locks.holding(lock):
+        marker = lock.read_text().replace(socket.gethostname(), "another-host")
+    lock.write_text("" if empty else marker)
+    os.utime(lock, (0, 0))
+
+    def work(_):
+        with locks.holding(lock, 30):
+            inside.append(1)
+            time.sleep(0.02)
+            most.append(len(inside))
+            inside.pop()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+    assert most == [1] * 8
 
 
 def test_a_response_that_is_cut_short_is_a_failed_download():
