@@ -19,7 +19,6 @@ class AGEM(cl_bench.Method):
 
     extends = "avalanche.training.plugins:AGEMPlugin"
     saved = ("memory",)
-    _bare_in_format_1 = "memory"
 
     def __init__(self, config: Options, context: cl_bench.Context) -> None:
         super().__init__(config, context, patterns_per_experience=0, sample_size=config.reference_size)

@@ -16,7 +16,7 @@ from .generative import ABILITIES, GenerativeReplay, pixels_by_default
     needs=("labels", "boundaries"),
     offers=(*ABILITIES, "reconstruct"),
     scorers=("openmax", "reconstruction", "entropy"),
-    presets={"paper": {"strategy.lr": 1e-3, "strategy.generator_lr": 1e-3, "strategy.one_cycle": False}},
+    presets={"paper": {"strategy.lr": 1e-3, "strategy.generator_lr": 1e-3, "strategy.schedule": "constant"}},
 )
 class DualVAE(GenerativeReplay):
     """A classifier and a separate VAE: the dual model of Mundt et al. (2022)."""

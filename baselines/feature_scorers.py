@@ -28,8 +28,6 @@ class Mahalanobis(cl_bench.Method):
             default=0.01, gt=0, le=100, description="The share of the mean variance that is added to the diagonal."
         )
 
-    _bare_in_format_1 = "gaussians"
-
     def setup(self) -> None:
         self.gaussians = networks.GaussianClassifier(0, shrinkage=self.config.shrinkage).to(self.context.device)
 

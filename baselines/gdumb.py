@@ -23,7 +23,6 @@ class GDumb(cl_bench.Method):
 
     extends = "avalanche.training.plugins:GDumbPlugin"
     saved = ("memory",)
-    _bare_in_format_1 = "memory"
 
     def setup(self) -> None:
         self.memory = data.Buffer(self.context.train.memory, balanced=True)

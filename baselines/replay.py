@@ -19,8 +19,6 @@ class Replay(Plain):
             default=1.0, gt=0, le=100, description="The number of stored samples in a step for each new one."
         )
 
-    _bare_in_format_1 = "memory"
-
     def setup(self) -> None:
         self.memory = data.Buffer(self.context.train.memory)
 

@@ -29,7 +29,6 @@ class SI(cl_bench.Method):
 
     extends = "avalanche.training.plugins:SynapticIntelligencePlugin"
     saved = ("paths",)
-    _bare_in_format_1 = "paths"
 
     def __init__(self, config: Options, context: cl_bench.Context) -> None:
         super().__init__(config, context, si_lambda=config.strength, eps=config.damping)

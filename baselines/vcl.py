@@ -6,7 +6,6 @@ training is undone before the next experience, so that no sample counts twice.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -97,10 +96,6 @@ class VCL(cl_bench.Method):
             raise cl_bench.UsageError("strategy.multi_head=true needs task ids. Add --set scenario.task_labels=true.")
         network = self.context.backbone(multi_head=self._multi_head)
         return networks.task_aware(BayesianNet, self._multi_head)(network, self.config)
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Format 1 has a name for the weights that Avalanche takes for a callback's."""
-        super().load_state_dict({key.replace("before_coreset", "without_coreset"): part for key, part in state.items()})
 
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         if self.without_coreset:

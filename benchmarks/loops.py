@@ -17,10 +17,10 @@ from torchvision import datasets, transforms
 import cl_bench
 from cl_bench.common.process import import_avalanche, own_the_process
 from cl_bench.data import Stream
-from cl_bench.engine import devices
-from cl_bench.engine.job import build_scenario
 from cl_bench.networks import adam, classifier
 from cl_bench.planning.plan import Request, resolve
+from cl_bench.training import devices
+from cl_bench.training.job import build_scenario
 
 BATCH, LR, MEMORY, STRENGTH = 128, 1e-3, 500, 150.0
 
@@ -43,7 +43,7 @@ class Job:
 
     def ours(self, strategy: str, seed: int, *, without: Sequence[str] = (), precision: str = "float32") -> Outcome:
         """`without` leaves the "optimizer" (not fused, with denormal floats) or the "products" as torch has them."""
-        options = self.options | {"strategy.lr": LR, "strategy.one_cycle": False, "train.precision": precision}
+        options = self.options | {"strategy.lr": LR, "strategy.schedule": "constant", "train.precision": precision}
         options |= {"strategy.fisher_samples": 60_000} if strategy == "ewc" else {}  # all of them, as Avalanche's
         with ExitStack() as stack:
             out = stack.enter_context(tempfile.TemporaryDirectory())

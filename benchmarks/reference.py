@@ -9,9 +9,9 @@ from pathlib import Path
 from runs import RUNS
 
 from cl_bench.common.files import write_text
-from cl_bench.engine import runner
-from cl_bench.engine.job import prepare
 from cl_bench.planning.plan import Request, resolve
+from cl_bench.training import execution
+from cl_bench.training.job import prepare
 
 RECORDS = Path(__file__).parent.parent / "cl_bench" / "reference"
 
@@ -20,7 +20,7 @@ def make(name: str, seed: int) -> None:
     run = RUNS[name]
     settings = {key: getattr(run, key) for key in ("strategy", "scenario", "scorers", "data", "risk", "policy")}
     settings["options"] = run.all_options
-    record = runner.execute(prepare(resolve(Request(**settings, label=run.label, seed=seed, threads=1))))
+    record = execution.execute(prepare(resolve(Request(**settings, label=run.label, seed=seed, threads=1))))
     write_text(RECORDS / name / f"seed{seed}" / "result.json", record.model_dump_json() + "\n")
     print(name, seed, record.metrics.final_accuracy or record.metrics.mse, flush=True)
 

@@ -26,9 +26,9 @@ SETS = {
 
 
 def near_aurocs(name: str) -> dict[str, float]:
-    from cl_bench.engine import runner  # the pages read the result without torch
-    from cl_bench.engine.job import prepare
     from cl_bench.planning.plan import Request, resolve
+    from cl_bench.training import execution  # the pages read the result without torch
+    from cl_bench.training.job import prepare
 
     run = RUNS[name]
     plain = {key: value for key, value in run.all_options.items() if not key.startswith("scorer.")}
@@ -36,7 +36,7 @@ def near_aurocs(name: str) -> dict[str, float]:
     def aurocs(scorers: tuple[str, ...], options: dict[str, object]) -> dict[str, float]:
         settings = {"strategy": run.strategy, "scenario": run.scenario, "data": run.data, "tuning": True, "threads": 1}
         request = Request(**settings, scorers=scorers, options=plain | options)
-        return {key: result.near.auroc for key, result in runner.execute(prepare(resolve(request))).open_set.items()}
+        return {key: result.near.auroc for key, result in execution.execute(prepare(resolve(request))).open_set.items()}
 
     return aurocs(SCORERS, {}) | {key: aurocs(("rmds",), options)["rmds"] for key, options in VARIANTS.items()}
 

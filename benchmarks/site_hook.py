@@ -3,8 +3,8 @@
 from mkdocs.structure.files import File
 
 from cl_bench import Scenario
-from cl_bench.planning.registry import Registry
-from cl_bench.results import formats, reference
+from cl_bench.plugin.registry import Registry
+from cl_bench.reporting.leaderboard import formats, reference
 
 
 def on_files(files, config):

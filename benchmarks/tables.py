@@ -18,9 +18,10 @@ import timings
 from runs import MAIN, RUNS
 
 from cl_bench.common.files import write_text
-from cl_bench.results import formatting, reference
-from cl_bench.results.likeness import row_key, table_key
-from cl_bench.results.record import read_record
+from cl_bench.reporting import formatting
+from cl_bench.reporting.leaderboard import reference
+from cl_bench.reporting.leaderboard.grouping_keys import row_key, table_key
+from cl_bench.storage.record import read_record
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent

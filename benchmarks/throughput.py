@@ -12,7 +12,7 @@ import timings
 import torch
 from loops import Job, Outcome
 
-from cl_bench.engine import devices, matmul
+from cl_bench.training import devices, matmul
 
 EPOCHS, ROUNDS = 2, 3
 CLOSE_ROUNDS = 9  # for the two that are a few percent apart

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cl_bench.common.files import write_text
-from cl_bench.engine.devices import processor
+from cl_bench.training.devices import processor
 
 FOLDER = Path(__file__).parent / "measured"
 # A process inherits its parent's peak memory, so a small one stands in between.

@@ -1,7 +1,11 @@
+from .api import discover, evaluate, export, learn, load
+from .checks.conformance import check
 from .common.errors import IncompatibleError, RunError, UsageError
-from .interface.config import Config, RecipeConfig, Train
-from .interface.hookspecs import hookimpl
-from .interface.learner import (
+from .inference.predictor import Prediction, Predictor
+from .plugin.config import Config, RecipeConfig, Train
+from .plugin.decorators import policy, scorer, strategy
+from .plugin.hookspecs import hookimpl
+from .plugin.learner import (
     AnswersByComponent,
     Artifact,
     Context,
@@ -11,18 +15,14 @@ from .interface.learner import (
     Reconstructs,
     ScoresNovelty,
 )
-from .interface.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Strategy
-from .methods.curves import log
-from .methods.decorators import policy, scorer, strategy
-from .methods.method import Method
-from .methods.rounds import Round
-from .methods.state import Stateful
-from .results.frames import frame
-from .results.record import Record
-from .trained.predictor import Prediction, Predictor
-from .workflows.api import run
-from .workflows.conformance import check
-from .workflows.using import discover, evaluate, export, learn, load
+from .plugin.logged_values import log
+from .plugin.method import Method
+from .plugin.rounds import Round
+from .plugin.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Strategy
+from .plugin.state import Stateful
+from .reporting.frames import frame
+from .storage.record import Record
+from .training.launch import run
 
 __all__ = [
     "AnswersByComponent",

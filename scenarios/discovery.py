@@ -99,7 +99,7 @@ def _intents(config: IntentsConfig, sources: Sources) -> Stream:
 def _own(config: OwnConfig, sources: Sources) -> Stream:
     data, preprocessing = own.read_one(config, sources, "discover")
     stream = discovery_stream(data, config, sources, config.spare_labels)
-    return replace(own.finish(stream, preprocessing, config), spare_labels=stream.spare_labels)
+    return replace(own.finish(stream, preprocessing, config, data), spare_labels=stream.spare_labels)
 
 
 @cl_bench.hookimpl

@@ -70,15 +70,22 @@ def online_stream(data: ArrayData, config: Online, sources: Sources) -> Stream:
     train, validation = data.train.split(data.validation_share)
     sequence = np.lexsort([random.rand(len(train)), _tasks_of(train.y, order, config, random)])
     parts = np.array_split(sequence, max(1, min(config.exams, len(train) // BATCH)))
-    experiences: list[Experience] = []
+    news: list[list[int]] = []
     seen: set[int] = set()
-    for part, end in zip(parts, np.cumsum([len(part) for part in parts]), strict=True):
-        new = sorted(set(train.y[part].tolist()) - seen)
-        seen.update(new)
-        tests = validation.of_classes(new), data.test.of_classes(new)
-        experiences.append(Experience.of(f"{end:,} samples", new, train[part], *tests))
-        if new and not len(tests[1]):
-            raise cl_bench.UsageError(f"The class {data.classes[new[0]]} has no test samples. Give it more data.")
+    for part in parts:
+        news.append(sorted(set(train.y[part].tolist()) - seen))
+        seen.update(news[-1])
+    tested = set(data.test.labels)
+    examined = [i for i, new in enumerate(news) if not tested.isdisjoint(new)]
+    if not examined:
+        raise cl_bench.UsageError("No class has a test sample. Give the classes more data.")
+    for i in set(range(len(news))) - set(examined):  # classes of one sample count with the nearest that have a test
+        nearest = max((j for j in examined if j < i), default=examined[0])
+        news[nearest], news[i] = sorted(news[nearest] + news[i]), []
+    experiences = [
+        Experience.of(f"{end:,} samples", new, train[part], validation.of_classes(new), data.test.of_classes(new))
+        for part, new, end in zip(parts, news, np.cumsum([len(part) for part in parts]), strict=True)
+    ]
     return Stream(experiences, data.classes, medium=data.medium, online=True)
 
 
@@ -88,7 +95,7 @@ def _named(dataset: str, config: NamedConfig, sources: Sources) -> Stream:
 
 def _own(config: OwnConfig, sources: Sources) -> Stream:
     data, preprocessing = own.read_one(config, sources, "online")
-    stream = own.finish(online_stream(data, config, sources), preprocessing, config)
+    stream = own.finish(online_stream(data, config, sources), preprocessing, config, data)
     return replace(stream, train={**stream.train, "epochs": 1, "batch_size": BATCH})
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import io
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -42,26 +42,40 @@ class Own(cl_bench.Config):
         default=None, description="What the samples are, where the data leaves that open."
     )
     label_column: str | None = Field(
-        default=None, description="The column of a table that holds the labels. For folders in folders: outer or inner."
+        default=None,
+        description="The column of a table that holds the labels, or its number if there is no header. "
+        "For folders in folders: outer or inner.",
     )
     spare_labels: int = Field(
         default=50, ge=0, le=25_000, description="The number of classes that `learn` may add later."
     )
+    columns: dict[str, Literal["number", "category", "text", "file", "ignore"]] = Field(
+        default={}, description="The kind of a table's column, as in scenario.columns.zip=category."
+    )
+    header: bool | None = Field(default=None, description="Whether a table has a header. Default: its rows tell.")
+    encoding: str | None = Field(default=None, description="That of a table which is not UTF-8, such as cp1252.")
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="A table's decimal mark, where its cells leave that open."
+    )
 
-    @field_validator("medium", mode="before")
+    @field_validator("encoding")
     @classmethod
-    def _accept_other_words(cls, value: object) -> object:
-        word = re.sub("[-_ ]", "", str(value).lower())
-        return {
-            "images": "image",
-            "sound": "audio",
-            "sounds": "audio",
-            "vectors": "vector",
-            "timeseries": "series",
-        }.get(word, value)
+    def _name_an_encoding(cls, value: str | None) -> str | None:
+        try:
+            return value and io.TextIOWrapper(io.BytesIO(), value).encoding
+        except LookupError as error:
+            raise ValueError("it should be an encoding of text, such as cp1252 or shift_jis") from error
 
     def read(self, sources: Sources, arguments: Sequence[str]) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
-        return sources.own(arguments, **self.model_dump(include={"image_size", "encoder", "medium", "label_column"}))
+        datasets, preprocessing = sources.own(
+            arguments, **self.model_dump(include=set(Own.model_fields) - {"spare_labels"})
+        )
+        if len(classes := {name for _, data in datasets for name in data.classes}) < 2:
+            raise cl_bench.UsageError(
+                f"{datasets[0][0]} has only the class {min(classes)}, and a first run needs two. Check which column or "
+                "folders hold its labels."
+            )
+        return datasets, preprocessing
 
 
 class SplitConfig(Own, TaskLabels, ClassOrder):
@@ -76,7 +90,16 @@ class OpenWorldConfig(Own, Holdout, ClassOrder):
     pass
 
 
-def finish(stream: Stream, preprocessing: Preprocessing, config: Own) -> Stream:
+def finish(stream: Stream, preprocessing: Preprocessing, config: Own, *datasets: ArrayData) -> Stream:
+    import numpy as np
+
+    from cl_bench.data import Unknowns
+
+    if parts := [data.unknown for data in datasets if data.unknown is not None]:
+        x = np.concatenate(parts)
+        stream = replace(
+            stream, unknowns=[Unknowns("classes of the test split alone", x, x[:0], near=True), *stream.unknowns]
+        )
     samples = sum(len(experience.train) for experience in stream.experiences)
     train = {
         "backbone": "mlp" if stream.medium == "vector" else "conv",
@@ -97,7 +120,7 @@ def read_one(config: Own, sources: Sources, scenario: str) -> tuple[ArrayData, P
 
 def build_split(config: SplitConfig, sources: Sources) -> Stream:
     data, preprocessing = read_one(config, sources, "split")
-    return finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config)
+    return finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config, data)
 
 
 def build_domains(config: DomainsConfig, sources: Sources) -> Stream:
@@ -111,14 +134,14 @@ def build_domains(config: DomainsConfig, sources: Sources) -> Stream:
         classes = list(data.classes)
         experiences.append(Experience(name, data.train, data.test, data.validation_share))
     stream = Stream(experiences, classes, task_labels=config.task_labels, medium=domains[0][1].medium)
-    return finish(stream, preprocessing, config)
+    return finish(stream, preprocessing, config, *(data for _, data in domains))
 
 
 def build_open_world(config: OpenWorldConfig, sources: Sources) -> Stream:
     known, *others = sources.data
     ((_, data),), preprocessing = config.read(sources, [known])
     far = [sources.own_unknowns(other, preprocessing, size=config.unknown_size) for other in others]
-    return finish(open_stream(data, config, sources, config.holdout_classes, far), preprocessing, config)
+    return finish(open_stream(data, config, sources, config.holdout_classes, far), preprocessing, config, data)
 
 
 @cl_bench.hookimpl

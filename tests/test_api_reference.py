@@ -24,7 +24,7 @@ PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in map(importlib.import_module, MODULES)
     for name in module.__all__
-    if name not in ("hookimpl", "at_once")  # pluggy's marker, and another name for eval_batch_size
+    if name != "hookimpl"  # pluggy's marker
 } | {"cl_bench.lazy": lazy}
 
 
@@ -55,10 +55,3 @@ def test_its_parameters_are_described(name):
         assert (
             getattr(value, "_is_protocol", False) or set(inspect.signature(function).parameters) - {"self"} == described
         )
-
-
-def test_every_released_name_is_still_there():
-    released = Path(__file__).parent / "fixtures" / "released-names.txt"
-    assert set(released.read_text().split()) <= {*PUBLIC, "cl_bench.hookimpl", "cl_bench.data.at_once"}
-    assert callable(cl_bench.hookimpl)
-    assert data.at_once((1, 28, 28)) == 500

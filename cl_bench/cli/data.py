@@ -16,8 +16,8 @@ def fetch(
     plugins: flags.Plugins = None,
 ) -> None:
     """Download data sets into the data folder, which can then be copied to a machine without a network."""
-    from ..planning.registry import Registry
-    from ..workflows.inventory import fetch_all
+    from ..data.inventory import fetch_all
+    from ..plugin.registry import Registry
 
     fetch_all(Registry(plugins or ()), flags.names(names), data_dir)
 
@@ -25,7 +25,7 @@ def fetch(
 @app.command()
 def status(data_dir: flags.DataDir = None, plugins: flags.Plugins = None, as_json: flags.Json = False) -> None:
     """Show which data sets are there, and where."""
-    from ..planning.registry import Registry
-    from ..workflows.inventory import show_status
+    from ..data.inventory import show_status
+    from ..plugin.registry import Registry
 
     show_status(Registry(plugins or ()), data_dir, as_json=as_json)

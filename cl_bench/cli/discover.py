@@ -22,7 +22,7 @@ def command(
     device: flags.Device = "auto",
 ) -> None:
     """Group the unknowns in unlabelled data, and choose the few samples to label."""
-    from ..workflows.using import discover
+    from ..api import discover
 
     with redirect_stdout(sys.stderr):
         discover(run_dir, data, labels=labels, output=output, plugins=plugins or (), data_dir=data_dir, device=device)

@@ -28,8 +28,8 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Measure a finished run on fresh labelled data, and choose its threshold."""
-    from ..results.assessment import show
-    from ..workflows.using import evaluate
+    from ..api import evaluate
+    from ..reporting.evaluation_summary import show
 
     with redirect_stdout(sys.stderr):
         result = evaluate(

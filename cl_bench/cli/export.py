@@ -19,7 +19,7 @@ def command(
     plugins: flags.Plugins = None,
 ) -> None:
     """Write a finished run as one ONNX file, with its preprocessing, scorer and threshold."""
-    from ..workflows.using import export
+    from ..api import export
 
     with redirect_stdout(sys.stderr):
         export(run_dir, output, scorer=scorer, false_reject_rate=rate, threshold=threshold, plugins=plugins or ())

@@ -40,7 +40,11 @@ def command(
         list[str] | None, Option("--rename", metavar="OLD=NEW", help="Show a row under another name. May be repeated.")
     ] = None,
     all_versions: Annotated[
-        bool, Option("--all-versions", help="Across scenarios, show every version of a strategy, not only the latest.")
+        bool,
+        Option(
+            "--all-versions",
+            help="CrossScenarioTable scenarios, show every version of a strategy, not only the latest.",
+        ),
     ] = False,
     figures: Annotated[
         list[str] | None,
@@ -56,10 +60,10 @@ def command(
     """Rank finished runs, like with like."""
     from ..common.console import say
     from ..common.errors import UsageError
-    from ..results import formats, leaderboard, measures, reference, selection
-    from ..results.across import Across
-    from ..results.collection import collect
-    from ..results.publish import check_project, publish
+    from ..reporting.leaderboard import formats, measures, ranking, reference, selection
+    from ..reporting.leaderboard.cross_scenario import CrossScenarioTable
+    from ..reporting.wandb.publish import check_project, publish
+    from ..storage.collection import collect
 
     form, metrics, figures = formats.choose_format(form, output), flags.names(metrics), flags.names(figures)
     names, new_names = selection.parse_rows(rows or ()), selection.parse_renames(renames or ())
@@ -73,9 +77,9 @@ def command(
     records = selection.latest(found) if across and not all_versions else found
     if len(records) < len(found):
         say(f"Runs of earlier versions are left out: {len(found) - len(records)}. --all-versions shows them.")
-    boards = reference.rank(records, scorer) if with_reference else leaderboard.rank(records, scorer)
+    boards = reference.rank(records, scorer) if with_reference else ranking.rank(records, scorer)
     boards = selection.choose(boards, names, new_names)
-    table = Across.of(boards, metrics, ranked=not names) if across else None
+    table = CrossScenarioTable.of(boards, metrics, ranked=not names) if across else None
     formats.write(formats.View(boards, metrics, table, figures), form, output)
     if wandb is not None and not publish(wandb, runs=records if with_runs else (), boards=boards):
         raise typer.Exit(1)

@@ -21,8 +21,8 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Teach a finished model new data, as a new run. The old run is left alone."""
-    from ..results.summary import show
-    from ..workflows.using import learn
+    from ..api import learn
+    from ..reporting.summary import show
 
     with redirect_stdout(sys.stderr):
         record = learn(run_dir, data, plugins=plugins or (), data_dir=data_dir, out=out, device=device, threads=threads)

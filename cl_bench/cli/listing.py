@@ -17,8 +17,8 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Show what is installed."""
-    from ..planning.registry import Registry
-    from ..workflows.catalogue import show_list
+    from ..planning.catalogue import show_list
+    from ..plugin.registry import Registry
 
     with redirect_stdout(sys.stderr):
         registry = Registry(plugins or ())

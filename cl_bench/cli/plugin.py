@@ -22,7 +22,7 @@ def new(
     ] = "strategy",
 ) -> None:
     """Write a small package that installs, runs and passes its own test."""
-    from ..workflows.scaffold import write_package
+    from ..checks.scaffold import write_package
 
     for line in write_package(name, kind, Path()):
         console().print(plain(line), soft_wrap=True)
@@ -37,8 +37,8 @@ def check(
     data_dir: flags.DataDir = None,
 ) -> None:
     """Check that a plugin keeps to the protocol. Exits with 1 if it does not."""
+    from ..checks.conformance import examine
     from ..planning.options import parse_assignments
-    from ..workflows.conformance import examine
 
     options = parse_assignments(assignments or ())
     findings = examine(name, options=options, data=data or (), plugins=plugins or (), data_dir=data_dir)

@@ -26,7 +26,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Classify samples with a finished run, and say which are unknown."""
-    from ..workflows.using import load
+    from ..api import load
 
     with redirect_stdout(sys.stderr):
         predictor = load(run_dir, plugins=plugins or (), device=device)

@@ -8,6 +8,6 @@ from . import flags
 
 def command(run_dir: flags.RunDir, output: flags.Output = None) -> None:
     """Write a page about a run, by default report.html in its folder. A .pdf or .png gets the plots alone."""
-    from ..results.report import write_report
+    from ..reporting.html.report import write_report
 
     typer.echo(plain(write_report(run_dir, output)))

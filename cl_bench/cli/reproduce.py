@@ -27,7 +27,7 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """Run a record's settings again, and compare the figures."""
-    from ..workflows import reproduction
+    from ..checks import reproduction
 
     record = reproduction.find(name)
     request = reproduction.request_for(

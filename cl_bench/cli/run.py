@@ -37,8 +37,8 @@ def command(
 ) -> None:
     """Train a strategy on a scenario, or go on with an unfinished run."""
     from ..planning.options import parse_assignments
-    from ..results.summary import show
-    from ..workflows.api import run
+    from ..reporting.summary import show
+    from ..training.launch import run
 
     with redirect_stdout(sys.stderr):  # whatever a plugin prints
         record = run(

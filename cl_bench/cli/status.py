@@ -13,6 +13,6 @@ def command(
     as_json: flags.Json = False,
 ) -> None:
     """List the runs below a folder, each with its label, options, state and folder."""
-    from ..workflows.sweep import status
+    from ..sweep import status
 
     status.show(status.runs_in(folder.expanduser()), as_json=as_json)

@@ -9,7 +9,7 @@ import typer
 from . import flags
 
 if TYPE_CHECKING:
-    from ..workflows.sweep.commands import Settings
+    from ..sweep.commands import Settings
 
 
 def _typed(value: str) -> object:
@@ -24,7 +24,7 @@ def settings(values: dict[str, Any]) -> "Settings":
     """From the arguments that `sweep` and `tune` share."""
     from ..planning.options import parse_assignments
     from ..planning.plan import Request
-    from ..workflows.sweep.commands import Settings
+    from ..sweep.commands import Settings
 
     base = Request(
         strategy="",
@@ -81,6 +81,6 @@ def command(
 ) -> None:
     """Run strategies x scenarios x seeds, and end in a leaderboard."""
     chosen = settings(locals())
-    from ..workflows.sweep.commands import sweep
+    from ..sweep.commands import sweep
 
     raise typer.Exit(sweep(chosen, grid or (), dry=dry_run))

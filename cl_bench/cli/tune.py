@@ -38,6 +38,6 @@ def command(
 ) -> None:
     """Search a grid on validation data, and add the winner to --config (default: sweep.toml)."""
     chosen = settings(locals())
-    from ..workflows.sweep.commands import tune
+    from ..sweep.commands import tune
 
     raise typer.Exit(tune(chosen, grid, metric))

@@ -41,8 +41,9 @@ def uncollected() -> Iterator[None]:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Import heavy libraries in this block. The collector would add a third to the time, and some of them warn."""
-    with warnings.catch_warnings(action="ignore"), uncollected():
+    """Import heavy libraries in this block. The collector would add a third to the time."""
+    with warnings.catch_warnings(), uncollected():
+        warnings.filterwarnings("ignore", module="avalanche|qpsolvers")  # about features that no run uses
         yield
 
 

@@ -1,14 +1,13 @@
 from .arrays import ArrayData, Samples, concatenate
+from .assembly import from_arrays
+from .batching import batches, eval_batch_size, labels_of
 from .buffer import Buffer
-from .images import resize
+from .files import FileListing, read_sounds, resize
 from .preprocessing import Preprocessing
-from .readers.audio import read_sounds
-from .readers.folders import FileListing
-from .readers.npz import from_arrays
 from .replay import join_replay, split_replay
 from .sources import Sources
 from .streams import Experience, Stream, Unknowns, class_incremental
-from .tensors import at_once, batches, eval_batch_size, labels_of, tensor_dataset
+from .tensors import tensor_dataset
 
 __all__ = [
     "ArrayData",
@@ -20,7 +19,6 @@ __all__ = [
     "Sources",
     "Stream",
     "Unknowns",
-    "at_once",
     "batches",
     "class_incremental",
     "concatenate",

@@ -3,17 +3,16 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Self, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..common.hashing import Content, digest
-from .labels import check_spelling
-from .rows import Rows, chunks, join, transformed
+from ..io.dataset import set_aside
+from ..io.labels import check_spelling
+from ..io.lazy_images import LazyImageArray, chunks, join, transformed
+from ..io.media import Array, Medium
 
-Array = NDArray[Any]
-Medium = Literal["image", "audio", "vector", "series", "text", "table"]
 VALIDATION_SHARE = 0.05
 
 
@@ -79,16 +78,6 @@ class Samples:
         yield self.y.tobytes()
 
 
-def set_aside(y: Array, share: float, seed: int = 0) -> Array:
-    """Which samples `Samples.split` sets aside."""
-    order = np.random.RandomState(seed).permutation(len(y))  # the legacy generator never changes its stream
-    order = order[y[order].argsort(kind="stable")]
-    aside = np.zeros(len(y), dtype=bool)
-    for members in np.split(order, np.unique(y[order], return_index=True)[1][1:]):
-        aside[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
-    return aside
-
-
 def concatenate(parts: Sequence[Samples]) -> Samples:
     """The samples of all the parts, in turn.
 
@@ -113,6 +102,7 @@ class ArrayData:
         classes: The name of each label.
         medium: `image`, `audio` or `vector`.
         validation_share: The share of each class's training samples that an experience holds out.
+        unknown: The test inputs of classes that have no training sample, if your own data has such.
 
     Examples:
         >>> digits = data.Sources().load("digits")
@@ -125,6 +115,7 @@ class ArrayData:
     classes: Sequence[str]
     medium: Medium = "image"
     validation_share: float = VALIDATION_SHARE
+    unknown: Array | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -133,11 +124,12 @@ class ArrayData:
 
     def map(self, transform: Callable[[Array], Array]) -> Self:
         """Apply `transform` to the inputs of both splits."""
-        train, test = (
-            Samples(transformed(part.x, transform) if isinstance(part.x, Rows) else transform(part.x), part.y)
-            for part in (self.train, self.test)
-        )
-        return replace(self, train=train, test=test)
+
+        def changed(x: Array) -> Array:
+            return cast(Array, transformed(x, transform)) if isinstance(x, LazyImageArray) else transform(x)
+
+        train, test = (Samples(changed(part.x), part.y) for part in (self.train, self.test))
+        return replace(self, train=train, test=test, unknown=None if self.unknown is None else changed(self.unknown))
 
     def relabelled(self, known: Sequence[str]) -> Self:
         """Relabel by name, so that the `known` classes keep their labels and any others follow them."""
@@ -147,10 +139,6 @@ class ArrayData:
         table = np.array([label[name] for name in self.classes], dtype=np.int64)
         train, test = (Samples(part.x, table[part.y]) for part in (self.train, self.test))
         return replace(self, train=train, test=test, classes=classes)
-
-    def among(self, known: Sequence[str]) -> Self:
-        """Another name for `relabelled`."""
-        return self.relabelled(known)
 
     def content_hash(self) -> str:
         """A hash of both splits."""

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .batching import Batch, as_floats, batches
 from .observer import observer
-from .tensors import Batch, as_floats, batches, tensor_dataset
 
 
 class Buffer:
@@ -82,6 +82,8 @@ class Buffer:
 
     def dataset(self) -> Any:
         """The contents as an Avalanche data set."""
+        from .tensors import tensor_dataset
+
         tensors: Batch = (self._kept["x"].cpu(), self._kept["y"].cpu(), self._kept["task"].cpu())
         return tensor_dataset(*tensors)
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from ..common.console import say
 from ..common.errors import UsageError, one_line
 from ..common.files import writing
-from ..interface.specs import Dataset
-from . import cache
-from .readers.npz import write_npz
+from ..common.locations import cache_dir, locked
+from ..plugin.specs import Dataset
+from .assembly import write_npz
 
 DOWNLOAD_TIMEOUT = 30
 
@@ -23,7 +23,7 @@ def _stored(name: str, folder: Path) -> list[Path]:
 
 def locate(spec: Dataset, data_dir: Path) -> Path | None:
     published = data_dir / (spec.folder or spec.name)
-    places = (*_stored(spec.name, data_dir), published, *_stored(spec.name, cache.cache_dir() / "data"))
+    places = (*_stored(spec.name, data_dir), published, *_stored(spec.name, cache_dir() / "data"))
     return next((place for place in places if place.exists()), None)
 
 
@@ -35,7 +35,7 @@ def download(spec: Dataset, folder: Path, data_dir: Path) -> Path:
             f"Get it from {spec.source or 'its makers'}, and put it in {data_dir / spec.name}."
         )
     path = folder / f"{spec.name}.npz"
-    with cache.locked(path), tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+    with locked(path), tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         if there := [place for place in _stored(spec.name, folder) if place.exists()]:
             return there[0]
         say(f"Downloading {spec.name} to {folder}")

@@ -1,34 +1,34 @@
 """What a scenario reads its data through: named data sets, and the user's own."""
 
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Literal, cast
 
 import numpy as np
 
 from ..common.console import say
+from ..common.dataset_info import DatasetInfo
 from ..common.errors import UsageError
 from ..common.hashing import digest
+from ..common.locations import cache_dir, find_data_dir
 from ..common.models import Provider
 from ..common.wording import suggest
-from ..interface.specs import Dataset
-from ..planning.registry import Registry
-from . import cache
-from .arrays import VALIDATION_SHARE, ArrayData, Medium, concatenate
+from ..io.dataset import RawDataset, RawSplit
+from ..io.folders import FileListing, samples_in
+from ..io.images import resize, resized
+from ..io.media import FILE_MEDIA, Medium
+from ..io.options import ReadOptions
+from ..io.readers import from_listing, read_path
+from ..plugin.registry import Registry
+from ..plugin.specs import Dataset
+from .arrays import VALIDATION_SHARE, ArrayData, Samples, concatenate
+from .assembly import read_as, read_npz, read_together, without_untaught
+from .diagnostics import tell
 from .downloads import download, locate
-from .found import Found, find_path, from_listing
-from .images import resize, resized
-from .own import choose, has_colour, read_as, read_together
 from .preprocessing import Preprocessing
-from .readers.folders import FileListing, samples_in
-from .readers.npz import Part, read_npz
-from .reading import Reading
-from .remarks import tell
 from .streams import Unknowns, share_for
-from .usage import DatasetInfo
 
 
 class Sources:
@@ -60,7 +60,7 @@ class Sources:
         self.data = tuple(data)
         """The user's `--data` arguments."""
         self.used: list[DatasetInfo] = []
-        self._data_dir = cache.data_dir(data_dir)
+        self._data_dir = find_data_dir(data_dir)
         self._registry = registry or Registry()
         self._downloads = downloads
         self._teaching = True
@@ -125,70 +125,89 @@ class Sources:
         medium: Medium | None = None,
         label_column: str | None = None,
         per_class: int | None = None,
+        columns: Mapping[str, str] | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+        decimal: Literal["point", "comma"] | None = None,
     ) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
         """Read `--data` arguments in one shape: each one's name and data, and the preprocessing that was chosen.
 
-        `medium` and `label_column` settle what is ambiguous. `per_class` keeps only the first so many samples of each
-        class in each split of a file or folder. It says how it understood the data.
+        `per_class` keeps only the first so many samples of each class in each split of a file or folder. The other
+        options are those of the scenario `split`. It says how it understood the data.
         """
-        reading = Reading(image_size, encoder, medium, label_column)
-        found = [self._find(arguments[0], reading)]
-        if len(arguments) > 1:  # the others are read as the first is
-            like = choose(found, reading) if found[0].medium not in ("image", "audio") else None
-            found += [self._find(other, replace(reading, trained=like)) for other in arguments[1:]]
-        found = [source.first(per_class) for source in found]
-        datasets, preprocessing = read_together(found, reading)
-        return [self._told(*pair, preprocessing) for pair in zip(found, datasets, strict=True)], preprocessing
+        mark = decimal and {"point": ".", "comma": ","}[decimal]
+        options = ReadOptions(image_size, encoder, medium, label_column, columns or {}, header, encoding, mark)
+        found = [self._find(arguments[0], options)]
+        first = found[0]
+        if first.medium not in FILE_MEDIA:  # the others are read as the first is
+            like = Preprocessing(first.medium, (), schema=first.schema, label_column=first.label_column)
+            options_for_others = like.read_options(labelled=True)
+        else:
+            options_for_others = options
+        found += [self._find(other, options_for_others) for other in arguments[1:]]
+        found = [dataset.first(per_class) for dataset in found]
+        datasets, preprocessing = read_together(found, options)
+        return self._told(found, datasets, preprocessing), preprocessing
 
-    def own_as(self, arguments: Sequence[str], preprocessing: Preprocessing) -> list[tuple[str, ArrayData]]:
-        """Read `--data` arguments as an earlier run read its own."""
-        results = []
-        for source in (self._find(argument, Reading(trained=preprocessing)) for argument in arguments):
-            results.append(self._told(source, read_as(source, preprocessing), preprocessing))
-            if preprocessing.medium == "image" and preprocessing.shape[0] == 1 and has_colour(source):
-                warnings.warn(
-                    f"{source.name} has colour, and the model was trained on grey images, so it is made grey. "
-                    "Classes that differ only in colour cannot be told apart.",
-                    stacklevel=1,
-                )
+    def own_as(
+        self, arguments: Sequence[str], preprocessing: Preprocessing, classes: Sequence[str] = ()
+    ) -> list[tuple[str, ArrayData]]:
+        """Read `--data` arguments as an earlier run read its own. `classes` are those that it was taught."""
+        found = [self.look_at(argument, preprocessing) for argument in arguments]
+        results = self._told(found, [read_as(one, preprocessing) for one in found], preprocessing, classes)
+        for dataset in found:
+            preprocessing.transform.warn_of_losses(dataset)
         return results
 
-    def _told(self, source: Found, data: ArrayData, preprocessing: Preprocessing) -> tuple[str, ArrayData]:
-        tell(source, data, preprocessing)
-        return self._noted(source, replace(data, validation_share=share_for(len(data.train))), preprocessing)
+    def _told(
+        self,
+        found: Sequence[RawDataset],
+        datasets: Sequence[ArrayData],
+        preprocessing: Preprocessing,
+        classes: Sequence[str] = (),
+    ) -> list[tuple[str, ArrayData]]:
+        taught = {*classes, *(data.classes[label] for data in datasets for label in data.train.labels)}
+        results = []
+        for dataset, whole in zip(found, datasets, strict=True):
+            self._note_own(dataset, whole, preprocessing)
+            data = whole if dataset.prepared else without_untaught(whole, taught)
+            tell(dataset, data, preprocessing)
+            results.append((dataset.name, replace(data, validation_share=share_for(len(data.train)))))
+        return results
 
     def own_unknowns(self, argument: str, preprocessing: Preprocessing, *, size: int) -> Unknowns:
         """Up to `size` inputs from a `--data` argument, and some for tuning. They need no classes or labels."""
         with self._for_unknowns():
-            source, origin = self._find(argument, Reading(trained=preprocessing, labelled=False)), None
-            if source.named and isinstance(whole := source.content, ArrayData):
-                source = replace(source, content=replace(whole, train=whole.train[:size], test=whole.test[:size]))
-                origin = digest(whole.test[:size].content())
-            else:
-                nameless = [Part(part.inputs, ["unknown"], np.zeros_like(part.index)) for part in source.parts]
-                source = replace(source, content=nameless)
-            _, data = self._noted(source, read_as(source, preprocessing), preprocessing)
-        if source.named:
-            return Unknowns(source.name, data.test.x, data.train.x, origin=origin)
+            dataset = self.look_at(argument, preprocessing, labelled=False)
+            if dataset.prepared:
+                train, test = (replace(one, inputs=one.inputs[:size], index=one.index[:size]) for one in dataset.splits)
+                data = read_as(replace(dataset, splits=[train, test]), preprocessing)
+                origin = digest(Samples(test.inputs, test.index).content())
+                return Unknowns(dataset.name, data.test.x, data.train.x, origin=origin)
+            dataset = replace(dataset, splits=[RawSplit.unlabelled(split.inputs) for split in dataset.splits])
+            data = read_as(dataset, preprocessing)
+            self._note_own(dataset, data, preprocessing)
         # None of it is ever trained on, so all of it can be examined, but for what is set aside for tuning.
         everything = concatenate([data.train, data.test])
         order = np.random.RandomState(0).permutation(len(everything))
-        test, validation = everything[order].split(VALIDATION_SHARE)
-        past = f", and {len(test) - size:,} as they are past scenario.unknown_size" if len(test) > size else ""
+        examined, validation = everything[order].split(VALIDATION_SHARE)
+        past = f", and {len(examined) - size:,} as they are past scenario.unknown_size" if len(examined) > size else ""
+        for note in dataset.notes:
+            say(note)
         say(
-            f"Of the {len(everything):,} unknowns in {source.name}, {min(size, len(test)):,} are examined. "
+            f"Of the {len(everything):,} unknowns in {dataset.name}, {min(size, len(examined)):,} are examined. "
             f"{len(validation):,} are left out for tuning{past}."
         )
-        return Unknowns(source.name, test.x[:size], validation.x[:size], origin=self.used[-1].hash)
+        return Unknowns(dataset.name, examined.x[:size], validation.x[:size], origin=self.used[-1].hash)
 
-    def look_at(self, argument: str, preprocessing: Preprocessing, *, labelled: bool = True) -> Found:
+    def look_at(self, argument: str, preprocessing: Preprocessing, *, labelled: bool = True) -> RawDataset:
         """A `--data` argument as it is stored, for a model with this preprocessing."""
-        return self._find(argument, Reading(trained=preprocessing, labelled=labelled))
+        return self._find(argument, preprocessing.read_options(labelled=labelled))
 
     def _is_name(self, argument: str) -> bool:
         return argument in (entry.spec.name for entry in self._registry.entries(Dataset))
 
-    def _find(self, argument: str, reading: Reading) -> Found:
+    def _find(self, argument: str, options: ReadOptions) -> RawDataset:
         path = Path(argument).expanduser()
         if self._is_name(argument):
             spec = self._registry.get(Dataset, argument).spec
@@ -198,31 +217,29 @@ class Sources:
                     f"{argument} is both a data set's name and a folder here. Write ./{argument} for the folder, "
                     "or run from another folder for the data set."
                 )
-            if not spec.canonical_order and (
-                found := self._files(spec, reading)
-            ):  # decoded later, at the size that is wanted
-                return found
+            if not spec.canonical_order and (found := self._files(spec, options)):
+                return found  # which is decoded later, at the size that is wanted
             if not own:
                 data = self.load(argument)
-                return Found(argument, argument, data.medium, data, named=True)
+                splits = [RawSplit(part.x, list(data.classes), part.y) for part in (data.train, data.test)]
+                return RawDataset(argument, argument, data.medium, splits, prepared=True)
         if not argument or not path.exists():
             near = [entry.spec.name for entry in self._registry.entries(Dataset)]
             raise UsageError(
                 f"--data {argument} is no file, no folder and no data set's name.{suggest(argument, near)}"
             )
-        return find_path(path, reading)
+        return read_path(path, options)
 
-    def _noted(self, source: Found, data: ArrayData, preprocessing: Preprocessing) -> tuple[str, ArrayData]:
-        if not source.named:  # `load` has noted those
-            self._note(source.name, data, (source if preprocessing.derived else data).content_hash())
-        return source.name, data
+    def _note_own(self, dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> None:
+        if not dataset.prepared:  # `load` has noted those
+            self._note(dataset.name, data, (dataset if preprocessing.derived else data).content_hash())
 
     def read(self, spec: Dataset, image_size: int | None = None) -> ArrayData:
         """A data set in full, without a note for the record."""
-        found = self._files(spec, Reading())
+        found = self._files(spec, ReadOptions())
         if found and not spec.canonical_order:
-            return read_together([found], Reading(image_size))[0][0]
-        data = read_together([found], Reading())[0][0] if found else self._read_arrays(spec)
+            return read_together([found], ReadOptions(image_size))[0][0]
+        data = read_together([found], ReadOptions())[0][0] if found else self._read_arrays(spec)
         if spec.canonical_order:
             data = replace(data, train=data.train.in_canonical_order(), test=data.test.in_canonical_order())
         return data.map(lambda x: resized(x, (x.shape[1], image_size, image_size))) if image_size else data
@@ -231,9 +248,9 @@ class Sources:
         path = locate(spec, self._data_dir)
         if path is None and spec.fetch is not None and not self._downloads:
             raise UsageError(f"The data set {spec.name} is not in {self._data_dir}. Run `cl-bench data fetch` there.")
-        return path or download(spec, cache.cache_dir() / "data", self._data_dir)
+        return path or download(spec, cache_dir() / "data", self._data_dir)
 
-    def _files(self, spec: Dataset, reading: Reading) -> Found | None:
+    def _files(self, spec: Dataset, options: ReadOptions) -> RawDataset | None:
         """The data set's files, if it is a table, or a folder whose samples can be decoded later."""
         if spec.embedded or not (spec.fetch or locate(spec, self._data_dir)):
             return None
@@ -241,7 +258,7 @@ class Sources:
         if path.suffix == ".npz":
             return None
         if spec.read is None or not path.is_dir():
-            return replace(find_path(path, reading), name=spec.name)
+            return replace(read_path(path, options), name=spec.name)
         if spec.name not in self._read:
             self._read[spec.name] = spec.read(path)
         content = self._read[spec.name]
@@ -249,7 +266,7 @@ class Sources:
 
     def _read_arrays(self, spec: Dataset) -> ArrayData:
         if spec.embedded and spec.fetch is not None:
-            return cast(ArrayData, spec.fetch(cache.cache_dir()))
+            return cast(ArrayData, spec.fetch(cache_dir()))
         if spec.name in self._read:
             return cast(ArrayData, self._read.pop(spec.name))
         return read_npz(self._located(spec))

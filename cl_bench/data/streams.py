@@ -9,9 +9,11 @@ import numpy as np
 
 from ..common.errors import UsageError
 from ..common.hashing import digest
-from .arrays import VALIDATION_SHARE, Array, ArrayData, Medium, Samples
+from ..io.images import resized
+from ..io.media import Array, Medium
+from ..transforms.scaling import FAR
+from .arrays import VALIDATION_SHARE, ArrayData, Samples
 from .preprocessing import Preprocessing
-from .scaling import FAR
 
 WANTED_FOR_VALIDATION = 200
 
@@ -151,6 +153,13 @@ class Stream:
         """The shape of one input."""
         return tuple(self.experiences[0].train.x.shape[1:])
 
+    @property
+    def input_preprocessing(self) -> Preprocessing:
+        """`preprocessing` or, if there is none, what only brings a file to the input shape."""
+        return self.preprocessing or Preprocessing(
+            "vector" if len(self.input_shape) == 1 else self.medium, self.input_shape
+        )
+
     def fingerprint(self, sources: Sequence[str] = ()) -> str:
         """A hash of every sample, label and role that is taught or tested. Names and unknowns are no part of it.
 
@@ -158,11 +167,11 @@ class Stream:
         of the data that it read, stand in for them.
         """
         manner = (self.online, tuple(self.label_budgets)) if self.online or self.label_budgets else ()
-        paired = [self.target_channels] * bool(self.target_channels)
+        paired = [self.target_channels] if self.target_channels else []
         outline = repr((len(self.classes), self.spare_labels, self.task_labels, *manner, *paired)).encode()
         splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
-        if (sources or self.origin) and (made := self.preprocessing) and made.derived:
-            origin = repr((made.recipe, self.origin or list(sources))).encode()
+        if (sources or self.origin) and self.preprocessing is not None and self.preprocessing.derived:
+            origin = repr((self.preprocessing.recipe, self.origin or list(sources))).encode()
             return digest([outline, origin, *(split.y.tobytes() for split in splits)])
         return digest([outline, *(part for split in splits for part in split.content())])
 
@@ -183,10 +192,11 @@ class Stream:
             preprocessing = preprocessing.fitted(x) if before is None else preprocessing.extended([x])
             if before is not None:
                 first_varied[np.not_equal(before, preprocessing.scale or ())] = index
-        stream = replace(self._map(preprocessing.standardise), preprocessing=preprocessing)
+        stream = replace(self._map(preprocessing.transform.standardize.array), preprocessing=preprocessing)
         tests = {e.name: e.test.x for e in stream.experiences} | {u.name: u.test for u in stream.unknowns}
+        bound = replace(preprocessing, limit=preprocessing.limit * FAR).transform.standardize.bound
         for name, x in tests.items():
-            if len(x) and np.abs(x).max() > replace(preprocessing, limit=preprocessing.limit * FAR).bound:
+            if len(x) and np.abs(x).max() > bound:
                 raise UsageError(f"A test sample of {name} has a value far beyond the training data's. Remove it.")
         return replace(stream, first_varied=first_varied.tolist())
 
@@ -203,12 +213,13 @@ class Stream:
             key = "image_size" if encoder is None else "encoder"
             raise UsageError(f"scenario.{key} is for plain images, which this scenario does not have. Leave it out.")
         if encoder is None:
-            made = Preprocessing("image", (self.input_shape[0], *[image_size or 0] * 2))
-            return replace(self._map(lambda x: made.arrays(x, "the scenario")), preprocessing=made)
-        made = Preprocessing.for_encoder(encoder, image_size)
+            shape = (self.input_shape[0], image_size or 0, image_size or 0)
+            stream = self._map(lambda x: resized(x, shape, "the scenario"))
+            return replace(stream, preprocessing=Preprocessing("image", shape))
+        preprocessing = Preprocessing.for_encoder(encoder, image_size)
         known = replace(self, unknowns=[replace(source, origin=self.identify(source)) for source in self.unknowns])
-        stream = known._map(lambda x: made.arrays(x, "the scenario", cache=True))
-        return replace(stream, medium="vector", origin=self.fingerprint()).prepared_by(made)
+        stream = known._map(lambda x: preprocessing.arrays(x, "the scenario", cache=True))
+        return replace(stream, medium="vector", origin=self.fingerprint()).prepared_by(preprocessing)
 
     def _map(self, change: Callable[[Array], Array], *, training: bool = True) -> "Stream":
         experiences = [copy.copy(experience) for experience in self.experiences]
@@ -251,6 +262,8 @@ def class_incremental(
 ) -> list[Experience]:
     """Divide the classes of a data set among experiences. If they do not divide, the first ones get one more.
 
+    An experience whose classes all lack test samples joins the next.
+
     Args:
         data: The data set.
         experiences: How many to make.
@@ -276,10 +289,21 @@ def class_incremental(
             )
         groups = [np.array(order[:base_classes]), *np.array_split(np.array(order[base_classes:]), experiences - 1)]
     result = []
-    for group in groups:
+    for group in _examinable(groups, data):
         names = [data.classes[label] for label in group]
         name = ", ".join(names) if len(names) <= 3 else f"{names[0]} ... {names[-1]}"
         result.append(
             Experience(name, data.train.of_classes(group), data.test.of_classes(group), data.validation_share)
         )
     return result
+
+
+def _examinable(groups: Sequence[Array], data: ArrayData) -> list[Array]:
+    """Classes of one sample have none for testing. A group of only such classes joins its neighbour."""
+    tested, results, waiting = set(data.test.labels), list[Array](), list[Array]()
+    for group in groups:
+        waiting.append(group)
+        if not tested.isdisjoint(group.tolist()):
+            results.append(np.concatenate(waiting))
+            waiting = []
+    return [*results[:-1], np.concatenate([*results[-1:], *waiting])]

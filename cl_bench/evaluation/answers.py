@@ -22,18 +22,25 @@ class Answers:
         return Answers(self.output[index], scores, None if self.by_component is None else self.by_component[index])
 
 
-def checked_output(output: object, x: Tensor, labels: int | None, strategy: str) -> Tensor:
-    """A model's output for `x`, on the CPU: a logit for each of `labels` or, without labels, a reconstruction."""
-    found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
-    expected = tuple(x.shape) if labels is None else (len(x), labels)
-    if not isinstance(output, Tensor) or output.ndim != len(expected) or (labels is None and found != expected):
+def _checked(output: object, expected: tuple[int, ...], fits: bool, strategy: str) -> Tensor:
+    if not isinstance(output, Tensor) or not fits:
+        found = tuple(output.shape) if isinstance(output, Tensor) else type(output).__name__
         raise RunError(f"In the exam, the model of {strategy} must return the shape {expected}, not {found}.")
     output = output.detach().float().cpu()
     if output.max().isnan():
         raise DivergedError(f"The model of {strategy} answered NaN")
-    # A head that grows has no logits yet for the later labels.
-    missing = 0 if labels is None else labels - output.shape[1]
-    return functional.pad(output, (0, missing), value=-torch.inf) if missing else output
+    return output
+
+
+def checked_logits(output: object, x: Tensor, labels: int, strategy: str) -> Tensor:
+    """A model's output for `x` on the CPU, with a logit for each of `labels`."""
+    logits = _checked(output, (len(x), labels), getattr(output, "ndim", None) == 2, strategy)
+    missing = labels - logits.shape[1]  # a head that grows has no logits yet for the later labels
+    return functional.pad(logits, (0, missing), value=-torch.inf) if missing else logits
+
+
+def checked_reconstruction(output: object, x: Tensor, strategy: str) -> Tensor:
+    return _checked(output, tuple(x.shape), getattr(output, "shape", None) == x.shape, strategy)
 
 
 def checked_scores(returned: object, x: Tensor, scorer: str) -> Tensor:

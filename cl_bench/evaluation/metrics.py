@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from ..results.record import Metrics, Row, Stage
+from ..storage.record import Metrics, PerExperience, Stage
 
 
 def mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -> float | None:
@@ -18,16 +18,16 @@ def mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -
     return fmean(defined, weights and weights[: len(values)]) if defined and len(defined) == len(values) else None
 
 
-def stages(matrix: Sequence[Row], weights: Sequence[int] | None = None) -> list[Stage]:
+def stages(matrix: Sequence[PerExperience], weights: Sequence[int] | None = None) -> list[Stage]:
     """The measures of Mundt et al. (2022), appendix A.6."""
     return [Stage(base=row[0], new=row[t], all=mean(row[: t + 1], weights)) for t, row in enumerate(matrix)]
 
 
-def stream_metrics(matrix: Sequence[Row], classes: Sequence[int] | None = None) -> Metrics:
+def stream_metrics(matrix: Sequence[PerExperience], classes: Sequence[int] | None = None) -> Metrics:
     """`classes` is the number of classes in each experience, by which its accuracy is weighed."""
     last = matrix[-1]
-    forgetting: Row = []
-    transfer: Row = []
+    forgetting: PerExperience = []
+    transfer: PerExperience = []
     for i, final in enumerate(last[:-1]):
         if classes and not classes[i]:
             continue

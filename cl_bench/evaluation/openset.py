@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..results.record import Detection, OpenSetExam, SourceDetection
+from ..storage.record import Detection, OpenSetExam, SourceDetection
 from .metrics import mean
 
 Scores = NDArray[Any]

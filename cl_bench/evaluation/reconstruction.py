@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..data.arrays import Array
+from ..data.batching import as_floats, eval_batch_size
 from ..data.streams import Experience
-from ..data.tensors import as_floats, eval_batch_size
-from ..interface.learner import Artifact
+from ..io.media import Array
 from ..networks import reconstruction_loss
-from ..results.record import Row
+from ..plugin.learner import Artifact
+from ..storage.record import PerExperience
 
 SSIM_WINDOW = 11
 SHOWN = 5
@@ -37,7 +37,7 @@ def reconstruction_metrics(x: Tensor, drawn: Tensor) -> dict[str, float | None]:
     return result
 
 
-def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callable[[Tensor], Tensor]) -> Row:
+def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callable[[Tensor], Tensor]) -> PerExperience:
     """The mean loss on up to 500 evenly spaced test inputs of each experience, which are shown as one shuffled pool."""
     parts = [
         torch.from_numpy(np.asarray(e.test.x[:: max(1, math.ceil(len(e.test) / LOSS_SAMPLES))])) for e in experiences
@@ -57,6 +57,6 @@ def side_by_side(tests: Sequence[tuple[str, Array, Tensor]], targets: int = 0) -
     for name, x, drawn in tests:
         for real, made in zip(as_floats(x[: 3 if targets else SHOWN]), drawn, strict=False):
             images += (real[:1].expand(targets, -1, -1), made[-targets:], real[-targets:]) if targets else (real, made)
-            captions += [name, "as drawn", *["target"] * bool(targets)]
+            captions += [name, "as drawn", "target"] if targets else [name, "as drawn"]
     title = f"Test inputs, each beside its {'translation and its target' if targets else 'reconstruction'}"
     return Artifact(name="reconstructions", title=title, values=torch.stack(images).numpy(), captions=captions)

@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..data.batching import as_floats
 from ..data.streams import Experience
-from ..data.tensors import as_floats, tensor_dataset
+from ..data.tensors import tensor_dataset
 from ..networks import FeatureRouter, GaussianClassifier
-from ..results.record import Risk
+from ..storage.record import Risk
 
 SAMPLES = 2000  # of each distribution
 MAX_DRAWS = 100_000

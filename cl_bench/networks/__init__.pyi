@@ -1,4 +1,5 @@
-from .backbones import classifier, encoder
+from .backbones import encoder
+from .classifiers import classifier
 from .dropout import MonteCarlo
 from .gaussian import GaussianClassifier
 from .grouping import group_novel

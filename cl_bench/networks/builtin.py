@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..common.errors import UsageError
-from ..common.process import import_avalanche
-from ..interface.hookspecs import hookimpl
-from ..interface.specs import Backbone, Encoder
+from ..plugin.hookspecs import hookimpl
+from ..plugin.specs import Backbone, Encoder
 
 _SUMMARIES = {
     "mlp": "Two hidden layers of 400",
@@ -49,7 +48,6 @@ def _timm_backbone(name: str, shape: tuple[int, ...], width: float) -> tuple[Any
 
 
 def _timm_encoder(name: str) -> Any:
-    import_avalanche()
     from .pretrained import Timm
 
     return Timm(name)

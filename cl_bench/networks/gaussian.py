@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.tensors import batches, labels_of
+from ..data.batching import batches, labels_of
 
 
 class _Solution(NamedTuple):

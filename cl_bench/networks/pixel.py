@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..common.errors import IncompatibleError
-from ..data.tensors import eval_batch_size
+from ..data.batching import eval_batch_size
 from .backbones import ChannelsLast
 from .vae import vae_decoder
 

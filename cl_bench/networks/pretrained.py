@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..common.errors import UsageError, one_line
 from ..common.randomness import PrivateRandom
 from ..common.wording import suggest
-from ..data.encoders import is_file
+from ..transforms.encoders import is_file
 from .backbones import Normalize, require_image
 
 _SETTINGS = ("mean", "std", "input_size")
@@ -36,7 +36,6 @@ class Timm(nn.Module):
                 settings = self.model.pretrained_cfg
         self.side: int = settings["input_size"][-1]
         self.mean, self.std, self.interpolation = settings["mean"], settings["std"], settings["interpolation"]
-        self.format_1_normalization = tuple(self.model.pretrained_cfg[key] for key in ("mean", "std"))
         self.settings = f"timm {timm.__version__}"
         self.features: int = getattr(self.model, "head_hidden_size", self.model.num_features)
 

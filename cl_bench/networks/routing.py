@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..common.errors import UsageError
-from ..data.tensors import labels_of
+from ..data.batching import labels_of
 from .gaussian import GaussianClassifier
 from .patches import PatchFeatures
 

@@ -8,8 +8,8 @@ import torch
 from avalanche.core import SupervisedPlugin
 from torch import nn
 
-from ..interface.config import ScheduleKind
-from ..methods.state import Stateful
+from ..plugin.config import ScheduleKind
+from ..plugin.state import Stateful
 
 WARM_UP = 0.1
 
@@ -62,7 +62,6 @@ class Schedule(Stateful, SupervisedPlugin):
     Args:
         kind: `one-cycle` rises for a tenth of the steps and falls to zero; `cosine` falls along half a wave; `step`
             drops to a tenth half way, and to a hundredth at three quarters; `constant` stays.
-        cycle: Without a `kind`, whether it is `one-cycle` or `constant`.
         others: Optimizers to steer besides the strategy's.
 
     Examples:
@@ -77,22 +76,12 @@ class Schedule(Stateful, SupervisedPlugin):
 
     saved = ()
 
-    def __init__(
-        self, kind: ScheduleKind | None = None, *, cycle: bool = True, others: Sequence[torch.optim.Optimizer] = ()
-    ) -> None:
+    def __init__(self, kind: ScheduleKind = "one-cycle", *, others: Sequence[torch.optim.Optimizer] = ()) -> None:
         super().__init__()
-        self.kind = kind or ("one-cycle" if cycle else "constant")
+        self.kind = kind
         self.others = others
         self._peaks: list[tuple[dict[str, Any], float]] = []
         self._steps = 1
-
-    @property
-    def cycle(self) -> bool:
-        return self.kind == "one-cycle"
-
-    @cycle.setter
-    def cycle(self, value: bool) -> None:
-        self.kind = "one-cycle" if value else "constant"
 
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self._peaks = []

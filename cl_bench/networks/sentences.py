@@ -4,6 +4,7 @@ import functools
 import json
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -52,7 +53,8 @@ class Sentences(nn.Module):
     @property
     def settings(self) -> str:
         """All besides the weights that shapes an embedding."""
-        model, tokenizer = self.model, self.model.tokenizer
+        model: Any = self.model
+        tokenizer = model.tokenizer
         rules = json.loads(getattr(tokenizer, "backend_tokenizer", tokenizer).to_str())
         configs = [part.config.to_dict() for part in model.modules() if hasattr(part, "config_class")]
         for config in (rules, *configs):  # each call sets these anew, or they only say where the model is

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..data.tensors import batches
+from ..data.batching import batches
 from .patches import PatchFeatures
 
 FILTERS, GRID = 48, 5

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..interface.learner import Normalization
+from ..plugin.learner import Normalization
 from .backbones import MLP_WIDTH, ChannelsLast, dense, finish, mlp, require_image
 from .wide import Wide
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..common.errors import UsageError
 from ..common.wording import suggest
-from ..interface.config import Config
+from ..plugin.config import Config
 from . import values
 
 MAX_CONFIG_BYTES = 1_000_000

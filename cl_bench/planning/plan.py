@@ -7,10 +7,10 @@ from typing import Any, Generic, TypeVar, get_args
 
 from ..common.errors import IncompatibleError, UsageError
 from ..common.wording import suggest
-from ..interface.config import Config, Inputs, Preset, RecipeConfig, Train
-from ..interface.specs import Backbone, Configurable, Policy, Scenario, Scorer, Strategy
+from ..plugin.config import Config, Inputs, Preset, RecipeConfig, Train
+from ..plugin.registry import Entry, Plugin, Registry
+from ..plugin.specs import Backbone, Configurable, Policy, Scenario, Scorer, Strategy
 from . import options
-from .registry import Entry, Plugin, Registry
 
 MAX_SEED = 2**32 - 1
 _FOR_IMAGES = ("train.backbone", "train.augment", "train.normalize", "scenario.image_size")
@@ -120,11 +120,10 @@ def shared_keys(scenario: Scenario[Any]) -> list[str]:
 
 
 def _preset_of(strategy: Strategy[Any], preset: Preset, given: Mapping[str, object]) -> dict[str, object]:
-    """The strategy's preset, without the parts of its recipe that the user has set under another name."""
-    follows = strategy.config.inherited() if issubclass(strategy.config, RecipeConfig) else {}
-    meaning = {f"strategy.{name}": f"train.{key}" for name, key in follows.items()}
-    taken = {meaning.get(key, key) for key in given}
-    return {key: value for key, value in strategy.presets.get(preset, {}).items() if meaning.get(key) not in taken}
+    """The strategy's preset, without the parts of its recipe that the user has set as `train.` keys."""
+    follows = strategy.config.inherited() if issubclass(strategy.config, RecipeConfig) else []
+    taken = {f"strategy.{name}" for name in follows if f"train.{name}" in given}
+    return {key: value for key, value in strategy.presets.get(preset, {}).items() if key not in taken}
 
 
 def under_recipe(strategy: Configured[Strategy[Any]], train: Train) -> tuple[Configured[Strategy[Any]], Train]:

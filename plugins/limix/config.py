@@ -1,7 +1,7 @@
 """The options of LIMix and its student."""
 
 from types import MappingProxyType
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -62,18 +62,6 @@ class LIMixConfig(cl_bench.RecipeConfig):
         le=1e3,
         description="The weight of KL against the squared error. Default: 1; without labels 0.05, a student 0.3.",
     )
-    beta1: float = Field(default=0.9, ge=0, lt=1, description="Another name for momentum.")
-
-    @classmethod
-    def inherited(cls) -> dict[str, str]:
-        return super().inherited() | {"beta1": "momentum"}
-
-    def overrides(self) -> dict[str, Any]:
-        return ({"momentum": self.beta1} if "beta1" in self.model_fields_set else {}) | super().overrides()
-
-    def following(self, train: Any) -> Self:
-        config = super().following(train)
-        return config.model_copy(update={"beta1": config.momentum})
 
     @model_validator(mode="after")
     def _check_assignments(self) -> Self:

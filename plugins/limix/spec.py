@@ -16,10 +16,10 @@ PAPER = {
     "strategy.latent_size": 100,
     "strategy.kl_weight": 1.0,
     "strategy.lr": 2e-4,
-    "strategy.beta1": 0.5,
+    "strategy.momentum": 0.5,
     "strategy.weight_decay": 0.0,
     "strategy.label_smoothing": 0.0,
-    "strategy.one_cycle": False,
+    "strategy.schedule": "constant",
 }
 
 

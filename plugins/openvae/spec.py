@@ -14,7 +14,7 @@ PAPER = {
     "strategy.alignment": 0.0,
     "strategy.denoise": 0.0,
     "strategy.lr": 1e-3,
-    "strategy.one_cycle": False,
+    "strategy.schedule": "constant",
 }
 PAPER_PIXELS = {
     "strategy.pixel_conditions": 60,

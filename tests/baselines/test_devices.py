@@ -10,7 +10,7 @@ from pretend_gpu import pretend_gpu
 
 import cl_bench
 from cl_bench.common.randomness import isolated
-from cl_bench.engine import devices
+from cl_bench.training import devices
 from support.records import same, weights
 from support.runs import UNLABELLED, built_in, run, small
 

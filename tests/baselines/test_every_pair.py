@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import cl_bench
-from cl_bench.engine import checkpoint
+from cl_bench.storage import checkpoint
 from support.records import numbers, same, weights
 from support.runs import UNLABELLED, built_in, run, small
 from support.samples import write_named_datasets, write_spoken_digits

@@ -12,8 +12,8 @@ from sklearn.preprocessing import normalize
 
 import cl_bench
 from cl_bench.data import tensor_dataset
-from cl_bench.networks.backbones import Classifier
-from cl_bench.planning.registry import Registry
+from cl_bench.networks.classifiers import Classifier
+from cl_bench.plugin.registry import Registry
 from support.runs import CPU, context, run
 
 

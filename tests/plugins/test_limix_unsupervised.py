@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import cl_bench
-from cl_bench.planning.registry import Registry
+from cl_bench.plugin.registry import Registry
 from cl_bench_plugins.limix import LIMixPlugin, Mixture
 from support.records import part, same
 from support.runs import without_labels

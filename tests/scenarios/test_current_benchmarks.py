@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import cl_bench
-from cl_bench.engine.job import prepare
 from cl_bench.planning.plan import Request, resolve
+from cl_bench.training.job import prepare
 from support.runs import run, toy
 from support.samples import write_cub
 

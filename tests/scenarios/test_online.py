@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import cl_bench
-from cl_bench.engine.job import build_scenario
 from cl_bench.planning.plan import Request, resolve
+from cl_bench.training.job import build_scenario
 from support.processes import interrupted
 from support.records import numbers
 from support.runs import Stateless, run, with_plugins

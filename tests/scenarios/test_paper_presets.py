@@ -4,10 +4,10 @@ import pytest
 import torch
 
 import cl_bench
-from cl_bench.engine.agent import Agent
-from cl_bench.engine.restoring import Outline
 from cl_bench.planning.plan import Request, resolve
-from cl_bench.planning.registry import Registry
+from cl_bench.plugin.registry import Registry
+from cl_bench.protocols.base import Lesson, Outline
+from cl_bench.training.strategy_runner import StrategyRunner
 from support.runs import CPU
 
 OPENVAE = ("openvae", "openpixelvae", "openintrovae")
@@ -38,15 +38,16 @@ def build(scenario, strategy, shape, device=CPU):
 def test_it_takes_a_step(scenario, strategy):
     """On two images of 8 x 8, as one step on a real batch of flowers is minutes of work for a CPU."""
     plan, context = build(scenario, strategy, (3, 8, 8))
-    agent = Agent(plan.strategy, (), context, 0, plan.registry)
-    before = [weight.detach().flatten()[:100].clone() for weight in agent.model.parameters()]
+    runner = StrategyRunner(plan.strategy, (), context, 0, plan.registry)
+    lesson = Lesson((torch.rand(2, 3, 8, 8), torch.arange(2), torch.zeros(2).long()), Outline([0, 1], 0))
+    before = [weight.detach().flatten()[:100].clone() for weight in runner.model.parameters()]
 
     def stop(loss):
         raise SteppedError
 
     with pytest.raises(SteppedError):
-        agent.learn((torch.rand(2, 3, 8, 8), torch.arange(2), torch.zeros(2).long()), Outline([0, 1], 0), stop)
-    after = [weight.detach().flatten()[:100] for weight in agent.model.parameters()]
+        runner.learn(lesson, lambda lesson: runner.train(lesson.tensors, 0, [[0, 1]]), stop)
+    after = [weight.detach().flatten()[:100] for weight in runner.model.parameters()]
     assert all(weight.isfinite().all() for weight in after)
     assert sum(not torch.equal(*pair) for pair in zip(before, after, strict=False)) > len(before) / 2
 

@@ -6,7 +6,7 @@ import pytest
 import cl_bench
 from cl_bench.data import Sources
 from cl_bench.planning.plan import Request, resolve
-from cl_bench.planning.registry import Registry
+from cl_bench.plugin.registry import Registry
 from cl_bench_scenarios.speech import read_spoken_digits
 from support.samples import write_named_datasets, write_spoken_digits
 

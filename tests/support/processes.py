@@ -6,7 +6,7 @@ from unittest import mock
 
 import psutil
 
-from cl_bench.engine import checkpoint
+from cl_bench.storage import checkpoint
 
 
 @contextlib.contextmanager

@@ -6,8 +6,8 @@ from avalanche.core import SupervisedPlugin
 
 import cl_bench
 from cl_bench.data import Experience, Stream
-from cl_bench.interface.config import Train
-from cl_bench.planning.registry import Registry
+from cl_bench.plugin.config import Train
+from cl_bench.plugin.registry import Registry
 
 from .samples import tiny_vit
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import cl_bench
-from cl_bench.planning.registry import KINDS, Registry
+from cl_bench.plugin.registry import KINDS, Registry
 
 RUN = "run --strategy finetune --scenario digits-domains --preset smoke"
 
@@ -95,7 +95,7 @@ def test_a_broken_config_file_is_named_with_the_cause(refused, content, expected
 
 
 def test_the_same_options_in_other_words_are_the_same_run(cli):
-    cli(f"{RUN} --set scenario.order=digits,rotated --set train.augment=true")
+    cli(f"{RUN} --set scenario.order=digits,rotated --set train.augment=crop-flip")
     options = {"scenario": {"order": ["digits", "rotated"]}, "train.augment": "crop-flip"}
     record = cl_bench.run("finetune", "digits-domains", preset="smoke", options=options)
     assert list(Path("runs").rglob("result.json")) == [record.folder / "result.json"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cl_bench.results.collection import collect
+from cl_bench.storage.collection import collect
 from support.runs import run
 from support.samples import machines, saved, write_image_folder
 

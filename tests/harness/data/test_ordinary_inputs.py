@@ -11,7 +11,7 @@ from PIL import Image
 
 import cl_bench
 from cl_bench.data import Sources
-from cl_bench.data.readers.photos import read_image
+from cl_bench.io.photos import read_image
 from support.runs import own
 from support.samples import digits, write_flowers, write_image_folder
 

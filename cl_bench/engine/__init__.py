@@ -1,1 +1,0 @@
-"""Running a plan. `runner` and `folder` load no torch, so a finished run is returned at once."""

@@ -1,0 +1,148 @@
+"""`evaluate`: a finished model on fresh labelled data."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import confusion_matrix
+
+from ..common.console import quiet, say
+from ..common.errors import UsageError
+from ..common.wording import listed
+from ..data.sources import Sources
+from ..evaluation import openset
+from ..io.labels import check_spelling, in_order
+from ..io.media import Array
+from .inputs import batches_of
+from .model import TrainedModel
+from .predictor import warn_of
+from .thresholds import Threshold
+
+RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
+
+
+@dataclass(frozen=True)
+class _Marks:
+    """For each sample that could be read."""
+
+    truth: Array
+    answer: Array
+    score: Array
+    unreadable: int
+
+
+def _mark(model: TrainedModel, argument: str, data_dir: Path | None, scorer: str | None, *, labelled: bool) -> _Marks:
+    with model.working():
+        dataset = Sources(data_dir, registry=model.registry).look_at(argument, model.preprocessing, labelled=labelled)
+        parts = dataset.splits[-1:] if labelled or dataset.prepared else dataset.splits
+        if len(parts) < len(dataset.splits):
+            say(f"Only the test split of {dataset.name} is used.")
+        for note in dataset.notes:
+            say(note)
+        answers = [one for part in parts for one in model.answer(batches_of(model.transform, dataset, part), scorer)]
+    errors = [error for one in answers for error in one.batch.errors.values()]
+    if len(errors) == sum(len(one.logits) for one in answers):
+        raise UsageError(errors[0] if errors else f"{dataset.origin} holds no samples.")
+    warn_of(errors)
+    usable = np.concatenate([one.usable for one in answers])
+    return _Marks(
+        np.concatenate([np.array(part.names, object)[part.index] for part in parts])[usable],
+        np.array(model.classes, object)[np.concatenate([one.logits.argmax(1) for one in answers])][usable],
+        np.concatenate([np.zeros(len(one.logits)) if one.scores is None else one.scores for one in answers])[usable],
+        len(errors),
+    )
+
+
+def _classification(marks: _Marks, taught: Sequence[str]) -> dict[str, Any]:
+    present = in_order(marks.truth.tolist())
+    check_spelling(present, taught)
+    classes = list(dict.fromkeys([*taught, *present]))
+    label = {name: i for i, name in enumerate(classes)}
+    truth, answer = ([label[name] for name in names] for names in (marks.truth, marks.answer))
+    with warnings.catch_warnings(action="ignore"):  # about a single label
+        confusion = confusion_matrix(truth, answer, labels=range(len(classes)))
+    counts, hits = confusion.sum(1), confusion.diagonal()
+    per_class = {
+        name: {"accuracy": float(hits[i] / counts[i]), "samples": int(counts[i]), "taught": i < len(taught)}
+        for name, i in label.items()
+        if counts[i]
+    }
+    return {
+        "samples": int(counts.sum()),
+        "unreadable": marks.unreadable,
+        "accuracy": float(hits.sum() / counts.sum()),
+        "balanced_accuracy": float(np.mean([row["accuracy"] for row in per_class.values()])),
+        "per_class": per_class,
+        "untaught": classes[len(taught) :],
+        "classes": classes,
+        "confusion": confusion.tolist(),
+    }
+
+
+def _detection(model: TrainedModel, limit: Threshold, known: Array, unknown: dict[str, Array]) -> dict[str, Any]:
+    def row(value: float | None) -> dict[str, Any]:
+        def above(scores: Array) -> float | None:
+            return float((scores > value).mean()) if value is not None and len(scores) else None
+
+        pooled = np.concatenate([known[:0], *unknown.values()])
+        by_source = {name: above(scores) for name, scores in unknown.items()}
+        return {"threshold": value, "false_rejects": above(known), "detected": above(pooled), "by_source": by_source}
+
+    validation = model.calibration[str(limit.scorer)]
+    return {
+        "scorer": limit.scorer,
+        **row(limit.value),
+        "unknowns": {
+            name: {"samples": len(scores), "auroc": openset.auroc(known, scores) if len(known) else None}
+            for name, scores in unknown.items()
+        },
+        "thresholds": [{"false_reject_rate": rate} | row(openset.threshold(validation, rate)) for rate in RATES],
+    }
+
+
+def _changes(now: dict[str, Any], then: dict[str, Any], folder: Path) -> dict[str, Any]:
+    changes = {
+        name: {"before": then["per_class"][name]["accuracy"], "after": row["accuracy"]}
+        for name, row in now["per_class"].items()
+        if name in then["per_class"]
+    }
+    change = {name: row["after"] - row["before"] for name, row in changes.items()}
+    return {
+        "run": str(folder),
+        "accuracy": then["accuracy"],
+        "balanced_accuracy": then["balanced_accuracy"],
+        "per_class": changes,
+        "better": sorted((name for name in change if change[name] > 0), key=lambda name: -change[name]),
+        "worse": sorted((name for name in change if change[name] < 0), key=change.__getitem__),
+    }
+
+
+def assess(
+    model: TrainedModel,
+    data: str,
+    limit: Threshold,
+    unknowns: Sequence[str] = (),
+    against: TrainedModel | None = None,
+    data_dir: Path | None = None,
+) -> dict[str, Any]:
+    if unknowns and limit.scorer is None:
+        raise UsageError("This run has no scorer, so it cannot tell unknowns. Train it with --scorer.")
+    marks = _mark(model, data, data_dir, limit.scorer, labelled=True)
+    result = _classification(marks, model.classes)
+    if untaught := result["untaught"]:
+        more = f" and {len(untaught) - 8} more" if untaught[8:] else ""
+        warnings.warn(f"These classes were never taught, and score 0: {listed(untaught[:8])}{more}.", stacklevel=1)
+    result |= {"open_set": None, "against": None}
+    if limit.scorer is not None:
+        strange = np.isin(marks.truth, untaught)
+        scores = {name: _mark(model, name, data_dir, limit.scorer, labelled=False).score for name in unknowns}
+        scores |= {"untaught classes": marks.score[strange]} if untaught else {}
+        result["open_set"] = _detection(model, limit, marks.score[~strange], scores)
+    if against is not None:
+        with quiet():
+            then = _classification(_mark(against, data, data_dir, None, labelled=True), against.classes)
+        result["against"] = _changes(result, then, against.record.folder)
+    return result

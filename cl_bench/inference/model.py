@@ -1,0 +1,113 @@
+"""A finished run's model, built again and ready to answer."""
+
+import json
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..common.process import importing
+from ..common.randomness import PrivateRandom, derive, isolated
+from ..data.batching import as_floats, eval_batch_size
+from ..evaluation.answers import checked_logits, checked_scores
+from ..io.media import Array
+from ..planning.plan import Configured
+from ..plugin.method import only_answering
+from ..plugin.provenance import DISTRIBUTION
+from ..plugin.registry import Registry
+from ..training.restoring import fitting, outlines_of, restore_model, restore_plugins, taught_labels
+from ..transforms.encoders import encoding_on
+from . import thresholds
+from .callbacks import EvalPass
+from .inputs import InputBatch
+from .saved import SavedRun
+
+BLANK_SCORE = 1e30
+"""The score of an image of one colour, or of silence, which is above every threshold."""
+
+
+@dataclass(frozen=True)
+class Answered:
+    """What the model made of a batch. The rows of its unreadable samples hold zeros."""
+
+    batch: InputBatch
+    logits: Tensor
+    """Of the classes taught, divided by the temperature."""
+    scores: Array | None
+
+    @property
+    def usable(self) -> Array:
+        return ~np.isin(np.arange(len(self.logits)), list(self.batch.errors))
+
+
+class TrainedModel:
+    """Any number of threads may use it. They take turns at the model, which may keep state while it answers."""
+
+    def __init__(self, saved: SavedRun, registry: Registry) -> None:
+        self.saved, self.record, self.registry = saved, saved.record, registry
+        self.preprocessing, self.context = saved.preprocessing, saved.context
+        self.transform = saved.preprocessing.transform
+        self.calibration = {name: scores.cpu().numpy() for name, scores in saved.content["calibration"].items()}
+        self.temperature: float = json.loads(saved.content["history"]).get("temperature", 1.0)
+        state = saved.content["trainee"]
+        with registry.active(), importing():
+            learner = self._build(saved.strategy, "build")
+            self.scorers = {part.spec.name: self._build(part, part.spec.name) for part in saved.scorers}
+            with fitting(self.record.folder, "Use the code that trained it."), self._seeded(saved.strategy, "restore"):
+                self.network = restore_model(learner.model.to(self.context.device), state, self.context).eval()
+                restore_plugins(learner.plugins, state["plugins"])
+                restore_plugins(list(self.scorers.values()), [state["scorers"][name] for name in self.scorers])
+        self.taught = taught_labels(outlines_of(state))
+        self.classes = [self.record.scenario.classes[label] for label in self.taught]
+        self._eval_pass = EvalPass(self.network, [*learner.plugins, *self.scorers.values()], state["clock"])
+        self._exam_seed = derive(self.record.seed, "exam", len(state["lessons"]))
+        self._turn = threading.Lock()
+
+    def _seeded(self, part: Configured[Any], stage: str) -> AbstractContextManager[Any]:
+        """A third party may draw from numpy or `random` as it is built, so those are seeded for it, and restored."""
+        seed = derive(self.record.seed, stage)
+        return PrivateRandom(seed) if part.plugin.distribution == DISTRIBUTION else isolated(seed, self.context.device)
+
+    def _build(self, part: Configured[Any], stage: str) -> Any:
+        built_in = part.plugin.distribution == DISTRIBUTION
+        with self._seeded(part, stage), only_answering() if built_in else nullcontext():
+            return part.spec.build(part.config, self.context)
+
+    def threshold(
+        self, scorer: str | None, rate: float | None = None, value: float | None = None
+    ) -> thresholds.Threshold:
+        return thresholds.choose(self.record.folder, self.calibration, scorer, rate, value)
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Within the block, inputs can be converted."""
+        with self.registry.active(), encoding_on(lambda: self.context.device):
+            yield
+
+    def answer(self, batches: Iterable[InputBatch], scorer: str | None) -> Iterator[Answered]:
+        for batch in batches:
+            count = len(batch.names)
+            if len(batch.errors) == count:
+                yield Answered(batch, torch.zeros(count, len(self.classes)), np.zeros(count) if scorer else None)
+                continue
+            size = eval_batch_size(self.context.input_shape)
+            parts = [self._forward(batch.x[start : start + size], scorer) for start in range(0, count, size)]
+            logits, all_scores = (torch.cat(column) for column in zip(*parts, strict=True))
+            scores = None if scorer is None else all_scores.numpy()
+            if scores is not None:
+                scores[sorted(batch.errors.blank)] = BLANK_SCORE
+            yield Answered(batch, logits, scores)
+
+    def _forward(self, inputs: Array, scorer: str | None) -> tuple[Tensor, Tensor]:
+        """The calibrated logits of the classes taught, and the scores."""
+        x = as_floats(inputs).to(self.context.device)
+        with self._turn, torch.no_grad(), PrivateRandom(self._exam_seed):
+            model, x, output = self._eval_pass(x)
+            scores = self.scorers[scorer].score(model, x) if scorer else torch.zeros(len(x))
+        logits = checked_logits(output, x, self.context.labels, self.record.strategy.name)
+        return logits[:, self.taught] / self.temperature, checked_scores(scores, x, str(scorer))

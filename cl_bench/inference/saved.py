@@ -1,0 +1,93 @@
+"""A finished run, opened again: for `predict` and `learn`."""
+
+import warnings
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from ..common.errors import UsageError, one_line
+from ..data.arrays import Samples
+from ..data.preprocessing import Preprocessing
+from ..planning import options
+from ..planning.plan import Configured, under_recipe
+from ..plugin.config import Train
+from ..plugin.learner import Context
+from ..plugin.registry import Registry
+from ..plugin.specs import Configurable, Scorer, Strategy
+from ..storage import checkpoint
+from ..storage.checkpoint import VALIDATION
+from ..storage.migrations import migrate_checkpoint
+from ..storage.record import OpenSet, PluginInfo, Record
+from ..storage.run_folder import CHECKPOINT
+
+S = TypeVar("S", bound=Configurable[Any])
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    record: Record
+    content: dict[str, Any]
+    context: Context
+    strategy: Configured[Strategy[Any]]
+    scorers: list[Configured[Scorer[Any]]]
+    preprocessing: Preprocessing
+
+    @classmethod
+    def open(
+        cls, record: Record, registry: Registry, device: torch.device, specs: Sequence[Configurable[Any]] = ()
+    ) -> "SavedRun":
+        file, remedy = (
+            record.folder / CHECKPOINT,
+            "Restore it, or delete it if it is there and repeat the command that trained it.",
+        )
+        content = checkpoint.load(file, remedy, device)
+        if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
+            raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")
+        migrate_checkpoint(content, record)
+        context = Context(
+            **content["context"],
+            train=Train.model_validate(record.train),
+            device=device,
+        )
+        if context.num_labels is None or context.task_labels:
+            reason = "needs a task id with each sample" if context.task_labels else "was trained without labels"
+            raise UsageError(f"The model in {record.folder} {reason}, so it cannot classify a sample by itself.")
+
+        def part(kind: type[S], name: str, info: PluginInfo | OpenSet) -> Configured[S]:
+            given = [spec for spec in specs if isinstance(spec, kind) and spec.name == name]
+            if not given and name not in (entry.spec.name for entry in registry.entries(kind)):
+                package = info.provider.distribution
+                remedy = f"Install {package}." if package else "Give its file with --plugin or, from Python, its spec."
+                raise UsageError(f"This run needs the {kind.kind} {name}, which is not loaded. {remedy}")
+            entry = registry.get(kind, given[0] if given else name)
+            if (
+                not given
+                and info.provider.distribution is None
+                and info.provider.code not in entry.plugin.provider(entry.spec).values()
+            ):
+                warnings.warn(f"The code of {name} has changed since this run was trained.", stacklevel=1)
+            values = {
+                f"{kind.kind}.{key}": value
+                for key, value in options.as_recorded(entry.spec.config, info.config).items()
+            }
+            return Configured(entry.spec, options.configure(entry.spec.config, kind.kind, values), entry.plugin)
+
+        strategy, train = under_recipe(part(Strategy, record.strategy.name, record.strategy), context.train)
+        context = replace(context, train=train)
+        scorers = [part(Scorer, name, info) for name, info in record.open_set.items()]
+        return cls(record, content, context, strategy, scorers, Preprocessing.from_dict(content["preprocessing"]))
+
+    def validation(self) -> list[Samples] | None:
+        """Each experience's held-out samples, or None if their file was deleted."""
+        path = self.record.folder / VALIDATION
+        if not path.exists():
+            return None
+        try:
+            with np.load(path) as arrays:
+                return [Samples(arrays[f"x{i}"], arrays[f"y{i}"]) for i in range(len(self.record.scenario.experiences))]
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise UsageError(f"{path} is damaged ({one_line(error)}). Restore it, or delete it.") from error

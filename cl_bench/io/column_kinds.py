@@ -1,0 +1,86 @@
+"""Telling what kind a column is. Its values decide, and its name only hints."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from .cells import Cells, Nested, as_list, is_gap, key, texts
+from .media import MEDIA
+from .notation import NumberSurvey
+from .schema import MAX_CATEGORIES, is_worded
+
+_TEXTS = ("text", "sentence", "query", "utterance", "message", "review", "comment", "description", "title", "body")
+_SURE_ID = re.compile(r"(.*[ .-])?(id|uuid|guid)|id[ .-].*|unnamed:? \d+")
+_MAYBE_ID = re.compile(r"index|idx|key|row|(.* )?(no|nr|number|code)\.?|#")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = rf"\d{{1,4}}[-./]\d{{1,2}}[-./]|\d{{1,2}}\.?[- ]{_MONTH},?[- ]|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? "
+_DATE = re.compile(rf"(?i)({_DAY})\d{{1,4}}(,?[ T]\d.*)?|\d{{1,2}}:\d\d(:\d\d.*)?")
+_FEW = 20  # distinct values, up to which a column may hold codes
+_MOST_UNITS = 5
+
+
+def _name_of(name: str) -> str:
+    return key(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", name))
+
+
+def is_named_as_id(name: str) -> bool:
+    return _SURE_ID.fullmatch(_name_of(name)) is not None
+
+
+def kind_of(name: str, cells: Cells, survey: NumberSurvey) -> str:
+    """`number`, `category`, `text`, `image` or `audio`; or `id`, `date`, `nested` or `empty`, which are no features."""
+    if _holds_numbers(survey):
+        return _numeric_kind(name, cells, survey)
+    if isinstance(cells, list) and any(isinstance(cell, Nested) for cell in cells):
+        return "nested"
+    filled = [cell for cell in texts(cells) if cell]
+    distinct = set(filled)
+    if len(distinct) <= 1 and all(map(is_gap, distinct)):
+        return "empty"
+    media = Counter(MEDIA.get(cell[cell.rfind(".") :].lower()) for cell in distinct)
+    medium, count = media.most_common(1)[0]
+    if medium is not None and 2 * count > len(distinct):
+        return medium
+    if any(map(_DATE.fullmatch, distinct)) and all(_DATE.fullmatch(cell) or is_gap(cell) for cell in distinct):
+        return "date"
+    varied = len(distinct) > len(filled) / 2 and len(filled) >= 10
+    worded = is_worded(filled[:: max(1, len(filled) // 5000)])
+    if is_named_as_id(name) and (varied or len(distinct) > MAX_CATEGORIES):
+        return "id"
+    if key(name) in _TEXTS and (varied or worded):
+        return "text"
+    if worded and (varied or len(distinct) > 10 * MAX_CATEGORIES):
+        return "text"
+    return "id" if varied and len(distinct) > 0.9 * len(filled) else "category"
+
+
+def _holds_numbers(survey: NumberSurvey) -> bool:
+    """True for measurements, even with a few words among them. Codes such as 1, 2 and X1, or 1st and 2nd, are not."""
+    if not survey.words and len(survey.named_units) <= 1:
+        return len(survey.values) > 0
+    distinct = len(np.unique(survey.values))
+    if len(survey.named_units) > _MOST_UNITS or (distinct <= _FEW and survey.is_whole):
+        return False
+    if len(survey.named_units) > 1 and distinct <= min(_FEW, len(survey.values) / 2):
+        return False
+    return len(survey.values) >= 9 * survey.words.total() or distinct >= 10 * len(survey.words)
+
+
+def _numeric_kind(name: str, cells: Cells, survey: NumberSurvey) -> str:
+    values = survey.values
+    if key(name) in ("date", "datetime", "timestamp"):  # which a spreadsheet may save as a count of days
+        return "date"
+    if not survey.is_whole or survey.named_units:
+        return "number"
+    distinct = len(np.unique(values))
+    if np.abs(values).min() >= 1e14 and len(set(as_list(cells))) > 0.9 * len(values):
+        return "id"  # with more digits than a measurement has
+    unique = distinct == len(values)
+    padded = any(isinstance(cell, str) and re.fullmatch(r"0\d+", cell.strip()) for cell in set(as_list(cells)))
+    if is_named_as_id(name):
+        return "category" if distinct <= min(MAX_CATEGORIES, len(values) / 2) else "id"
+    counts = len(values) >= _FEW and np.ptp(values) < 2 * len(values)
+    if unique and (counts or padded or _MAYBE_ID.fullmatch(_name_of(name))):
+        return "id"
+    return "category" if padded else "number"

@@ -1,0 +1,137 @@
+"""What every reader makes of its input: the splits, with their labels. Nothing is decoded or encoded yet."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ..common.errors import UsageError
+from ..common.files import hash_files
+from ..common.hashing import digest
+from . import limits
+from .cells import numbers
+from .labels import check_spelling, in_order
+from .media import FILE_MEDIA, Array, Medium
+from .schema import Schema
+from .table import Table
+
+TEST_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class RawSplit:
+    """A split as it is stored: its inputs, the names of its labels, and each sample's index among those."""
+
+    inputs: Any
+    """An array, a list of files, or a `Table`."""
+    names: list[str]
+    index: Array
+
+    @classmethod
+    def labelled(cls, inputs: Any, labels: Sequence[str]) -> Self:
+        """The names come in the order in which they first occur."""
+        place: dict[str, int] = {}
+        index = np.array([place.setdefault(label, len(place)) for label in labels], np.int64)
+        return cls(inputs, list(place), index)
+
+    @classmethod
+    def unlabelled(cls, inputs: Any) -> Self:
+        return cls(inputs, ["unknown"], np.zeros(len(inputs), np.int64))
+
+    def picked(self, rows: Array) -> Self:
+        inputs = [self.inputs[row] for row in rows] if isinstance(self.inputs, list) else self.inputs[rows]
+        return replace(self, inputs=inputs, index=self.index[rows])
+
+    def labels_among(self, classes: Sequence[str]) -> Array:
+        label = {name: i for i, name in enumerate(classes)}
+        return np.array([label[name] for name in self.names], dtype=np.int64)[self.index]
+
+
+@dataclass(frozen=True)
+class RawDataset:
+    name: str
+    origin: str
+    """What messages call it."""
+    medium: Medium
+    splits: list[RawSplit]
+    """All the samples, or those for training and those for testing."""
+    schema: Schema | None = None
+    label_column: str | None = None
+    """The column of the labels, or the level of the folders that are classes."""
+    notes: Sequence[str] = ()
+    """How it was understood, for the user."""
+    prepared: bool = False
+    """True if a plugin has provided it as arrays in the form that `Samples` holds, with its classes in their order."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [file for split in self.splits if isinstance(split.inputs, list) for file in split.inputs]
+
+    @cached_property
+    def classes(self) -> list[str]:
+        if self.prepared:
+            return self.splits[0].names
+        classes = in_order(name for split in self.splits for name in split.names)
+        if not classes:
+            raise UsageError(f"{self.origin} holds no samples.")
+        if len(classes) > limits.MAX_CLASSES:
+            raise UsageError(
+                f"{self.origin} has {len(classes):,} classes; the limit is {limits.MAX_CLASSES:,}. Check its labels."
+            )
+        check_spelling(classes)
+        return classes
+
+    @cached_property
+    def rows(self) -> tuple[Any, Any]:
+        """Which samples of the first split are for training, and which of the last are for testing."""
+        if len(self.splits) == 2:
+            return slice(None), slice(None)
+        tested = set_aside(self.splits[0].labels_among(self.classes), TEST_SHARE)
+        return ~tested, tested
+
+    @property
+    def training_inputs(self) -> Any:
+        """Of an array or a table."""
+        return self.splits[0].inputs[self.rows[0]]
+
+    def first(self, per_class: int | None) -> Self:
+        """With only the first so many samples of each class in each split."""
+        if per_class is None or self.prepared:
+            return self
+        splits = []
+        for split in self.splits:
+            rows = [np.flatnonzero(split.index == i)[:per_class] for i in range(len(split.names))]
+            splits.append(split.picked(np.sort(np.concatenate(rows))))
+        return replace(self, splits=splits)
+
+    def content_hash(self) -> str:
+        """Of the samples and their labels as they are stored, in whatever format, before any preprocessing."""
+        if self.files:
+            counts = [np.bincount(split.index).tolist() for split in self.splits]
+            return digest([repr(counts).encode(), hash_files(self.files).encode()])
+        return digest(part for split in self.splits for part in (*self._content(split.inputs), split.index.tobytes()))
+
+    def _content(self, inputs: Any) -> Iterator[bytes]:
+        if self.schema is None or not isinstance(inputs, Table):
+            yield np.ascontiguousarray(inputs).tobytes()
+            return
+        for column, name in zip(self.schema.features, self.schema.headings_in(inputs), strict=True):
+            if column.kind in FILE_MEDIA:
+                yield hash_files(inputs.files(name)).encode()
+            elif column.kind == "number":
+                yield numbers(inputs.column(name), column.notation).astype(np.float32).tobytes()
+            else:
+                yield ascii(inputs.texts(name)).encode()
+
+
+def set_aside(y: Array, share: float, seed: int = 0) -> Array:
+    """A mask of `share` of each class: at least one sample, if it has two."""
+    order = np.random.RandomState(seed).permutation(len(y))  # the legacy generator never changes its stream
+    order = order[y[order].argsort(kind="stable")]
+    aside = np.zeros(len(y), dtype=bool)
+    for members in np.split(order, np.unique(y[order], return_index=True)[1][1:]):
+        aside[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
+    return aside

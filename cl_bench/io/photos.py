@@ -1,0 +1,115 @@
+"""Image files, read as a viewer shows them."""
+
+import struct
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from ..common.errors import UsageError, one_line
+from . import limits
+from .images import fit
+from .media import Array
+from .pixels import PIXEL_MAXIMA
+from .uploads import File, opened
+
+DEFAULT_SIDE = 64
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
+_QUARTER_TURNS = (5, 6, 7, 8)
+_ORIENTATION = 0x0112
+
+
+def _identified(file: BinaryIO) -> Image.Image:
+    """As `Image.open`, but without Pillow's limit on pixels, which is global, and lower than a phone's photographs."""
+    Image.init()
+    start = file.read(16)
+    for factory, accepts in (Image.OPEN[name] for name in _FORMATS if name in Image.OPEN):
+        if accepts is None or accepts(start) is True:
+            file.seek(0)
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                return factory(file, "")
+    raise UnidentifiedImageError
+
+
+@contextmanager
+def _opened(path: File) -> Iterator[Image.Image]:
+    """Open an image, of which only the header is read until its pixels are asked for."""
+    try:
+        # Given a path, Pillow maps an uncompressed file into memory, and scrambles one that is stored turned.
+        with opened(path) as file, _identified(file) as image:
+            if image.width * image.height > limits.MAX_PIXELS:
+                raise UsageError(
+                    f"{path} is {image.width:,} x {image.height:,}; the limit is {limits.MAX_PIXELS:,} pixels. "
+                    "Scale it down."
+                )
+            yield image
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        cause = "it is empty, or no image" if isinstance(error, UnidentifiedImageError) else one_line(error)
+        raise UsageError(f"Cannot read the image {path} ({cause}). Remove it, or replace it.") from error
+
+
+def survey(paths: Sequence[File]) -> tuple[tuple[int, int], tuple[str, int] | None]:
+    """Check every header, and find the size and the scale to read the files at.
+
+    The (height, width) is the one that most have if that is small, or else 64 x 64. The scale is the type of those
+    with more than 8 bits, and the value that stands for white in them.
+    """
+    sizes: Counter[tuple[int, int]] = Counter()
+    highest: dict[str, float] = {}
+    for path in paths:
+        with _opened(path) as image:
+            # The base method reads only what the header had. PNG's own would decode the pixels to look behind them.
+            turned = image.format != "TIFF" and Image.Image.getexif(image).get(_ORIENTATION) in _QUARTER_TURNS
+            sizes[image.size if turned else image.size[::-1]] += 1
+            if kind := _deep_type(image):
+                highest[kind] = max(highest.get(kind, 0), float(np.asarray(image).max()))
+    size, count = sizes.most_common(1)[0]
+    size = size if 2 * count > len(paths) and max(size) <= DEFAULT_SIDE else (DEFAULT_SIDE, DEFAULT_SIDE)
+    for kind, high in highest.items():
+        choices = PIXEL_MAXIMA[:2] if kind == "float" else PIXEL_MAXIMA[1:]
+        return size, (kind, next((pixel_max for pixel_max in choices if high <= pixel_max), choices[-1]))
+    return size, None
+
+
+def _deep_type(image: Image.Image) -> str | None:
+    return {"I": "uint16", "F": "float"}.get(image.mode[0])
+
+
+def read_image(
+    source: File | Image.Image,
+    shape: tuple[int, ...],
+    interpolation: str = "bilinear",
+    pixel_max: tuple[str, int] | None = None,
+) -> Array:
+    """uint8 pixels of `shape`: upright, laid on white where transparent, and stretched to fit."""
+    if isinstance(source, Image.Image):
+        try:
+            return _as_shown(source.copy(), shape, interpolation, pixel_max, "the image")
+        except (OSError, ValueError) as error:  # Pillow reads the pixels only now
+            raise UsageError(f"Cannot read the image ({one_line(error)}).") from error
+    with _opened(source) as image:
+        image.draft(None, (4 * max(shape[1:]),) * 2)  # a large JPEG decodes much faster at a fraction of its size
+        return _as_shown(image, shape, interpolation, pixel_max, source)
+
+
+def _as_shown(
+    image: Image.Image, shape: tuple[int, ...], interpolation: str, trained: tuple[str, int] | None, origin: object
+) -> Array:
+    ImageOps.exif_transpose(image, in_place=True)
+    if kind := _deep_type(image):
+        values = np.asarray(image)
+        # 32 bits have no usual range, so values that fit into 8 are taken as they are.
+        usual = 1 if kind == "float" else 255 if image.mode == "I" and values.max() <= 255 else 65_535
+        pixel_max = trained[1] if trained is not None and trained[0] == kind else usual
+        if not (values.min() >= 0 and values.max() <= pixel_max):
+            raise UsageError(
+                f"The values of {origin} run from {values.min():.4g} to {values.max():.4g}, outside 0 to "
+                f"{pixel_max:,}. Save it with 8 bits."
+            )
+        image = Image.fromarray(np.round(values.astype(np.float32) * (255 / pixel_max)).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return fit(image.convert("RGB"), shape, interpolation)

@@ -1,0 +1,1 @@
+"""All that is made from records. Nothing here imports torch."""

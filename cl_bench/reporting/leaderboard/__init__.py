@@ -1,0 +1,1 @@
+"""Ranking records, and laying the ranking out as tables."""

@@ -1,0 +1,164 @@
+"""One table of methods by scenarios."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from ...common.console import plain
+from ...common.errors import UsageError
+from ...common.wording import listed
+from . import grouping_keys
+from .measures import MEASURES
+from .ranking import Board, Row
+from .significance import Statistic
+from .tables import SPREAD, Cell, TextTable, cell
+
+Emphasis = Literal["best", "second"]
+
+
+class ScenarioColumn(NamedTuple):
+    group: str
+    """The settings that tell its board from the others of its scenario."""
+    board: Board
+    metric: str
+    rows: dict[str, Row]
+
+    @property
+    def scenario(self) -> str:
+        return self.board.example.scenario.name
+
+    def value(self, name: str) -> Statistic | None:
+        return self.rows[name].values[self.metric] if name in self.rows else None
+
+    def emphases(self) -> dict[str, Emphasis]:
+        """Among the ranked rows. Figures that read the same are marked the same."""
+        measure = MEASURES[self.metric]
+        shown = {
+            name: round(value.mean * measure.factor, measure.digits)
+            for name, row in self.rows.items()
+            if row.rank is not None and (value := self.value(name))
+        }
+        order = sorted(set(shown.values()), reverse=not measure.lower_is_better)
+        places: dict[float, Emphasis] = dict(zip(order, ("best", "second"), strict=False))
+        return {name: places[value] for name, value in shown.items() if value in places}
+
+
+def method_names(boards: Sequence[Board]) -> list[dict[str, Row]]:
+    """Each board's rows, by names that hold in all of them. An option for one scenario alone splits no method."""
+    pairs = [(i, row) for i, board in enumerate(boards) for row in board.rows]
+    names = grouping_keys.tell_apart(
+        [row.label for _, row in pairs], [grouping_keys.method(row.example) for _, row in pairs], [i for i, _ in pairs]
+    )
+    named: list[dict[str, Row]] = [{} for _ in boards]
+    for (i, row), name in zip(pairs, names, strict=True):
+        while name in named[i]:
+            name += "'"
+        named[i][name] = row
+    return named
+
+
+def _groups(boards: Sequence[Board]) -> list[tuple[list[Any], str]]:
+    """For each board, what to sort its group by, and its name."""
+    keys: dict[str, dict[str, None]] = {}
+    for name in {board.example.scenario.name for board in boards}:
+        settings = [grouping_keys.setting(board.example) for board in boards if board.example.scenario.name == name]
+        keys[name] = dict.fromkeys(grouping_keys.differing(settings))
+    shared = {key for own in keys.values() for key in own if key.startswith("train.")}
+    groups = []
+    for board in boards:
+        setting, own = grouping_keys.setting(board.example), keys[board.example.scenario.name]
+        chosen = [key for key in setting if key in own or key in shared]
+        order = [(v, "") if isinstance(v := setting[key], int | float) else (0, str(v)) for key in chosen]
+        groups.append((order, grouping_keys.spelled(setting, chosen)))
+    return groups
+
+
+@dataclass
+class CrossScenarioTable:
+    columns: list[ScenarioColumn]
+    names: list[str]
+
+    @classmethod
+    def of(cls, boards: Sequence[Board], metrics: Sequence[str] = (), *, ranked: bool = True) -> "CrossScenarioTable":
+        """With `ranked`, the rows are sorted by their mean rank, and otherwise stay in their order."""
+        parts = sorted(zip(_groups(boards), boards, method_names(boards), strict=True), key=lambda part: part[0])
+        columns = [
+            ScenarioColumn(group, board, metric, rows)
+            for (_, group), board, rows in parts
+            for metric in metrics or [board.measure]
+            if any(row.values[metric] for row in board.rows) or not metrics
+        ]
+        for metric in (metric for metric in metrics if all(column.metric != metric for column in columns)):
+            raise UsageError(f"None of these runs has the metric {metric}.")
+        ranks: dict[str, list[int]] = {}
+        for column in sorted(columns, key=lambda column: -len(column.rows)):
+            for name, row in column.rows.items():
+                ranks.setdefault(name, []).extend(filter(None, [row.rank]))
+        by_rank = sorted(ranks, key=lambda name: (not ranks[name], sum(ranks[name]) / max(len(ranks[name]), 1)))
+        return cls(columns, by_rank if ranked else list(ranks))
+
+    def _rows(self, name: str) -> list[Row]:
+        return [column.rows[name] for column in self.columns if name in column.rows]
+
+    def privileges(self, name: str) -> list[str]:
+        return sorted({privilege for row in self._rows(name) for privilege in row.example.strategy.privileges})
+
+    def _note(self) -> str:
+        seeds = sorted({len(row.records) for name in self.names for row in self._rows(name)} - {0}) or [0]
+        count = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else str(seeds[0])
+        sentences = ["Figures are of one seed." if count == "1" else f"{SPREAD} {count} seeds."]
+        sentences.append("The best of a column is bold, and the second is underlined.")
+        sentences += [
+            f"† {name} is not ranked: {r.reason}." for name in self.names for r in self._rows(name) if r.reason
+        ]
+        sentences += [note for column in self.columns for note in column.board.notes]
+        return " ".join(map(plain, dict.fromkeys(sentences)))
+
+    def table(self) -> TextTable:
+        titles = list(dict.fromkeys(MEASURES[column.metric].title for column in self.columns))
+        header = [plain(c.scenario + (f": {MEASURES[c.metric].title}" if titles[1:] else "")) for c in self.columns]
+        rows = [[Cell(plain(name))] for name in self.names]
+        for column in self.columns:
+            emphases = column.emphases()
+            for name, cells in zip(self.names, rows, strict=True):
+                value = column.value(name)
+                shown = cell(value, column.metric) if value else Cell("-")
+                mark = " †" if name in column.rows and column.rows[name].reason else ""
+                cells.append(Cell(shown.text + mark, shown.value, emphases.get(name)))
+        standings = ["" if any(row.rank for row in self._rows(name)) else "unranked" for name in self.names]
+        groups = ["", *(plain(column.group) for column in self.columns)]
+        keys = ["strategy", *(column.metric for column in self.columns)]
+        title = f"Methods by scenarios: {listed(titles)}"
+        return TextTable(
+            title, ["strategy", *header], keys, 1, rows, standings, self._note(), groups if any(groups) else ()
+        )
+
+    def as_data(self) -> dict[str, Any]:
+        """Each row has a cell for each column, or None where the method was not run."""
+        emphases = [column.emphases() for column in self.columns]
+
+        def entry(name: str, column: ScenarioColumn, emphasis: Emphasis | None) -> dict[str, Any] | None:
+            if name not in column.rows:
+                return None
+            row, value = column.rows[name], column.value(name)
+            figures = {"mean": value and value.mean, "std": value and value.std, "n": len(row.records)}
+            return figures | {"rank": row.rank, "reason": row.reason, "emphasis": emphasis}
+
+        return {
+            "columns": [{"scenario": c.scenario, "settings": c.group, "metric": c.metric} for c in self.columns],
+            "rows": [
+                {
+                    "name": name,
+                    "cells": [entry(name, c, e.get(name)) for c, e in zip(self.columns, emphases, strict=True)],
+                }
+                for name in self.names
+            ],
+        }
+
+    def flat(self) -> tuple[list[str], list[list[Any]]]:
+        header, parts = ["strategy"], ("mean", "std", "n", "rank")
+        for column in self.columns:
+            name = " ".join(filter(None, [column.scenario, column.group, column.metric]))
+            header += [f"{name}_{part}" for part in parts]
+        rows = self.as_data()["rows"]
+        return header, [[row["name"], *(c and c[part] for c in row["cells"] for part in parts)] for row in rows]

@@ -1,0 +1,126 @@
+"""A board as cells of text, which every format then lays out."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from ...common.console import plain
+from .. import formatting
+from .measures import MEASURES, OPEN_SET
+from .ranking import Board, Row
+from .significance import MIN_SEEDS, TEST, Statistic
+
+APART = ("unranked", "privileged")
+USUAL = (
+    *("anytime_accuracy", "final_accuracy", "old_accuracy", "new_accuracy", "classes_found", "labels_asked"),
+    *("forgetting", "mse", "ssim", "psnr", "auroc", "detected", "near_auroc", "train_seconds"),
+)
+ALWAYS = ("parameters", "train_flops", "state_bytes", "stored_samples")
+SPREAD = "Figures are the mean ± the standard deviation over"
+
+
+class Cell(NamedTuple):
+    text: str
+    value: float | None = None
+    """What a number is sorted by."""
+    emphasis: Literal["best", "second"] | None = None
+
+
+class TextTable(NamedTuple):
+    title: str
+    header: list[str]
+    keys: list[str]
+    """What each column holds: a measure, or else its heading."""
+    words: int
+    """How many columns at the left are not numbers."""
+    rows: list[list[Cell]]
+    standings: list[str]
+    note: str
+    groups: Sequence[str] = ()
+    """If given, a heading above each column's own. Neighbours with the same one share it."""
+
+    @property
+    def full_header(self) -> list[str]:
+        groups = self.groups or [""] * len(self.header)
+        return [f"{name} ({group})" if group else name for group, name in zip(groups, self.header, strict=True)]
+
+    @property
+    def spans(self) -> list[tuple[str, int]]:
+        """Each group, with its number of columns."""
+        return [(group, len(list(members))) for group, members in itertools.groupby(self.groups)]
+
+    @property
+    def slug(self) -> str:
+        return re.sub(r"[^a-z0-9]+", "-", self.title.lower()).strip("-") or "table"
+
+
+def cell(value: Statistic | None, key: str) -> Cell:
+    if value is None:
+        return Cell("unknown" if key in ALWAYS else "-")
+    parts = [value.mean, value.std] if MEASURES[key].spread and value.std is not None else [value.mean]
+    return Cell(" ± ".join(map(MEASURES[key].text, parts)), value.mean)
+
+
+def ends(row: Row, key: str) -> tuple[float, float] | None:
+    value = row.values[key]
+    return None if value is None else value.interval
+
+
+def _interval(row: Row, key: str) -> Cell:
+    interval = ends(row, key)
+    return Cell("-") if interval is None else Cell(" to ".join(map(MEASURES[key].text, interval)), interval[0])
+
+
+def _mark(row: Row) -> str:
+    if row.standing == "tied" or (row.standing == "best" and len(row.records) >= MIN_SEEDS):
+        return "*"
+    return "?" if row.standing == "untested" else ""
+
+
+def _caption(row: Row) -> str:
+    """The name, and all that sets the row's terms apart from the others'."""
+    privileges = ", ".join(row.example.strategy.privileges).replace("_", " ")
+    remarks = [f"with {privileges}"] if privileges else []
+    remarks += [text for text in formatting.overrides(row.example.overrides) if text not in row.name]
+    if row.diverged:
+        remarks.append("diverged")
+    if any(record.overspent for record in row.records.values()):
+        remarks.append("over budget")
+    return plain(f"{row.name} ({', '.join(remarks)})" if remarks else row.name)
+
+
+def _note(board: Board) -> str:
+    marks = {_mark(row) for row in board.rows}
+    sentences = [f"{SPREAD} n seeds."]
+    if "*" in marks:
+        sentences.append(f"* The best, or not significantly worse than it ({TEST}).")
+    if "?" in marks:
+        sentences.append(f"? The test needs {MIN_SEEDS} seeds in common with the best.")
+    sentences += [f"{row.name} is not ranked: {row.reason}." for row in board.rows if row.reason]
+    return " ".join(map(plain, sentences + board.notes))
+
+
+def measured(board: Board, keys: Sequence[str]) -> list[str]:
+    return [key for key in keys if any(row.values[key] for row in board.rows)]
+
+
+def table(board: Board, metrics: Sequence[str] = ()) -> TextTable:
+    """With the usual columns, or those of `metrics`. What it is ranked by, and the costs, are always there."""
+    keys = list(dict.fromkeys([board.measure, *(metrics or measured(board, USUAL)), *ALWAYS]))
+    words = ["rank", "strategy", "scorer"] if any(key in OPEN_SET for key in keys) else ["rank", "strategy"]
+    intervals = [_interval(row, board.measure) for row in board.rows]
+    spread = ["95% interval"] if any(one.value is not None for one in intervals) else []
+    columns, rows = [*words, "n", keys[0], *spread, *keys[1:]], []
+    for row, interval in zip(board.rows, intervals, strict=True):
+        cells = {key: cell(row.values[key], key) for key in keys} | {
+            "rank": Cell(f"{row.rank or '-'}{_mark(row)}", row.rank),
+            "strategy": Cell(_caption(row)),
+            "scorer": Cell(plain(row.scorer or "-")),
+            "n": Cell(str(len(row.records)), len(row.records)),
+            "95% interval": interval,
+        }
+        rows.append([cells[key] for key in columns])
+    header = [MEASURES[key].title if key in keys else key for key in columns]
+    standings: list[str] = [row.standing for row in board.rows]
+    return TextTable(plain(board.title), header, columns, len(words), rows, standings, _note(board))

@@ -1,0 +1,51 @@
+"""The options and the command that repeat a record."""
+
+import shlex
+from typing import Any
+
+from ..common.wording import text
+from ..plugin.registry import Registry
+from ..plugin.specs import Policy, Scenario, Scorer, Strategy
+from ..storage.record import Record
+
+
+def options_of(record: Record) -> dict[str, Any]:
+    """Every option by its key for `--set`, so that a default which has changed since does not matter."""
+    configs = {"strategy": record.strategy.config, "scenario": record.scenario.config, "train": record.train}
+    configs |= {f"scorer.{name}": result.config for name, result in record.open_set.items()}
+    configs |= {"policy": record.policy.config} if record.policy else {}
+    return {f"{prefix}.{key}": value for prefix, config in configs.items() for key, value in config.items()}
+
+
+def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
+    """`options_of`, and the options that its installed plugins have gained since."""
+    parts: list[tuple[type[Any], str, str]]
+    parts = [(Strategy, "strategy", record.strategy.name), (Scenario, "scenario", record.scenario.name)]
+    parts += [(Scorer, f"scorer.{name}", name) for name in record.open_set]
+    parts += [(Policy, "policy", record.policy.name)] if record.policy else []
+    gained = {
+        f"{prefix}.{key}": value
+        for kind, prefix, name in parts
+        for entry in registry.entries(kind)
+        if entry.spec.name == name
+        for key, value in entry.spec.config.formerly.items()
+    }
+    return gained | options_of(record)
+
+
+def command(record: Record, registry: Registry) -> str:
+    """A record does not say where a user's data or plugin file is, so capitals stand for those."""
+    if record.parent is not None:
+        return f"cl-bench learn {shlex.quote(record.parent)} --data DATA"
+    words = ["cl-bench", "run", "--strategy", record.strategy.name, "--scenario", record.scenario.name]
+    words += ["--preset", record.preset, "--seed", str(record.seed)]
+    words += ["--policy", record.policy.name] if record.policy else []
+    if record.scenario.own_data:
+        words += ["--data", "DATA"]
+    parts = (record.strategy, record.scenario, record.policy, *record.open_set.values())
+    if any(part and not part.provider.distribution for part in parts):
+        words += ["--plugin", "PLUGIN.py"]
+    words += [word for name in record.open_set for word in ("--scorer", name)]
+    options = options_to_repeat(record, registry)
+    words += [word for key, value in options.items() for word in ("--set", f"{key}={text(value)}")]
+    return shlex.join(words)

@@ -1,0 +1,1 @@
+"""Publishing records to Weights & Biases."""

@@ -1,0 +1,75 @@
+"""Publishing to Weights & Biases from a process of its own, so that wandb can neither prompt, hang nor crash a run."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...common.console import say
+from ...common.errors import UsageError
+from ...storage.record import Record
+
+if TYPE_CHECKING:
+    from ..leaderboard.ranking import Board
+
+SECONDS = 120
+SECONDS_PER_RUN = 60
+
+
+def check_project(target: str | None) -> None:
+    """By wandb's own rule, and before any training."""
+    if target is not None and not re.fullmatch(r"([^/\\#?%:\s]+/)?(?!\s)[^/\\#?%:]{1,128}", target):
+        raise UsageError(
+            f"--wandb takes PROJECT or ENTITY/PROJECT, not {target!r}. A name has up to 128 characters, "
+            "and none of / \\ # ? % :"
+        )
+
+
+def _environment() -> dict[str, str]:
+    """wandb stages and caches a run's files in the home folder, where an offline run could not take them along."""
+    folder = Path(os.environ.get("WANDB_DIR") or ".").absolute() / "wandb"
+    defaults = {"WANDB_DATA_DIR": str(folder), "WANDB_CACHE_DIR": str(folder / "cache")}
+    return {**defaults, "WANDB_ERROR_REPORTING": "false", **os.environ}  # its crash reports go to a third party
+
+
+def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Board"] = ()) -> bool:
+    """Publish records that are already on disk, and leaderboards. A failure is a warning, and returns False."""
+    from ..leaderboard.formats import flat
+
+    work = {
+        "project": project,
+        "runs": [{"path": str(record.path), "label": record.label} for record in runs],
+        "boards": [{"title": board.title, "measure": board.measure, "table": flat([board])} for board in boards],
+    }
+    say(f"Publishing to the wandb project {project}")
+    try:
+        result = subprocess.run(
+            [sys.executable, "-P", "-m", f"{__package__}.client"],
+            input=json.dumps(work),
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=SECONDS + SECONDS_PER_RUN * len(runs),
+            start_new_session=True,  # without a terminal, wandb cannot ask for a key
+            env=_environment(),
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        cause = "it did not answer in time"
+    else:
+        if result.returncode == 0:
+            say(result.stdout.strip().rpartition("\n")[2])
+            return True
+        cause = result.stderr.strip().rpartition("\n")[2] or f"exit code {result.returncode}"
+    remedy = "Run `wandb login`" if re.search("(?i)log ?in|api.key|auth|permission", cause) else "Mend that"
+    warnings.warn(
+        f"wandb failed ({cause}). The results are safe on disk. {remedy} or set WANDB_MODE=offline, "
+        "and repeat the command: finished runs are only published.",
+        stacklevel=1,
+    )
+    return False

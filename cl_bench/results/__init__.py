@@ -1,1 +1,0 @@
-"""Records, and everything that is made from them. Nothing here imports torch."""

@@ -1,0 +1,77 @@
+"""`checkpoint.pt`: a run as it stood after its last finished experience. It holds only tensors and plain values."""
+
+import errno
+import pickle
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..common.errors import RunError, UsageError, one_line
+from ..common.files import atomic
+from ..data.streams import Stream
+
+FORMAT = 3
+VALIDATION = "validation.npz"
+_NO_MEMORY = "(?i)allocate memory|not enough memory|out of memory|bad_alloc"
+_KEYS = {"format", "config_hash", "seed", "context", "preprocessing", "trainee", "history", "calibration"}
+
+
+def save(path: Path, content: dict[str, Any]) -> None:
+    """Replace the checkpoint, but only by one that can be read back."""
+    with atomic(path) as file:
+        try:
+            torch.save({"format": FORMAT, **content}, file)
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise _unfit(one_line(error)) from error
+        except RuntimeError as error:  # torch answers a failed write by failing to close its archive
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
+        file.flush()
+        unsafe = torch.serialization.get_unsafe_globals_in_checkpoint(file.name)
+        if unsafe:
+            raise _unfit(", ".join(sorted(unsafe)))
+
+
+def _unfit(cause: str) -> RunError:
+    return RunError(
+        f"A plugin's state_dict holds something that a checkpoint cannot ({cause}). "
+        "Return only tensors, Python numbers and strings, in lists and dicts."
+    )
+
+
+def load(path: Path, remedy: str, device: torch.device) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch does not verify the checksums that it writes
+            if archive.testzip() is not None:
+                raise ValueError("a checksum does not match")
+        content = torch.load(path, map_location=device, weights_only=True)
+    except FileNotFoundError as error:
+        raise UsageError(f"The checkpoint {path} is missing. {remedy}") from error
+    except Exception as error:  # a damaged archive can make its readers raise nearly anything
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or re.search(_NO_MEMORY, str(error)):
+            raise UsageError(
+                f"There is not enough memory to load {path}. The file is not at fault: keep it, and free some memory."
+            ) from error
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # which a bad offset gives
+            raise UsageError(f"Cannot read the checkpoint {path}: {error.strerror}. Try again.") from error
+        cause = "it holds Python objects" if isinstance(error, pickle.UnpicklingError) else one_line(error)
+        raise UsageError(f"The checkpoint {path} is damaged ({cause}). {remedy}") from error
+    version = content.get("format") if isinstance(content, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise UsageError(f"The checkpoint {path} has format {version}, from a later cl-bench. Upgrade to read it.")
+    if version is None or not set(content) >= _KEYS:
+        raise UsageError(f"The checkpoint {path} is damaged (it is not one of cl-bench's). {remedy}")
+    return dict(content)
+
+
+def save_validation(folder: Path, stream: Stream) -> None:
+    """The harness keeps the held-out samples, so that `learn` can set thresholds without the old data."""
+    parts = enumerate(experience.validation for experience in stream.experiences)
+    arrays: dict[str, Any] = {f"{axis}{i}": getattr(part, axis) for i, part in parts for axis in "xy"}
+    with atomic(folder / VALIDATION) as file:
+        np.savez(file, **arrays)

@@ -1,0 +1,343 @@
+"""`result.json`: all that a finished run found, and all that is needed to repeat it."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
+
+from ..common.dataset_info import DatasetInfo
+from ..common.errors import UsageError
+from ..common.models import Model, Provider
+from . import migrations
+
+FORMAT: Literal[3] = 3
+PROTOCOL = 2
+"""Raised when a change to the harness alters results. Runs of two protocols never share a table."""
+FILE = "result.json"
+DIVERGED_FILE = "diverged.json"
+MAX_BYTES = 256 * 2**20
+
+PerExperience = list[float | None]
+
+
+class PluginInfo(Model):
+    name: str
+    version: int
+    config: dict[str, Any]
+    provider: Provider
+
+
+class StrategyInfo(PluginInfo):
+    privileges: list[str]
+    scorers: list[str] = Field(default_factory=list)
+    """The scorers that it names as its own, the best first."""
+
+
+class ExperienceInfo(Model):
+    name: str
+    labels: list[int]
+    train: int
+    validation: int
+    test: int
+
+
+class UnknownsInfo(Model):
+    name: str
+    near: bool
+    samples: int
+    hash: str
+    """Of the samples that the exam used."""
+
+
+class ScenarioInfo(PluginInfo):
+    fingerprint: str
+    """Of what is taught and tested."""
+    summary: str = ""
+    own_data: bool = False
+    """True if its data was given with `--data`."""
+    online: bool = False
+    """True if its experiences only mark the exams. Each then has the labels that first came in it."""
+    classes: list[str]
+    experiences: list[ExperienceInfo]
+    datasets: list[DatasetInfo]
+    unknowns: list[UnknownsInfo] = Field(default_factory=list)
+
+
+class Metrics(Model):
+    final_accuracy: float | None = None
+    average_incremental_accuracy: float | None = None
+    pooled_accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    anytime_accuracy: float | None = None
+    old_accuracy: float | None = None
+    new_accuracy: float | None = None
+    classes_found: float | None = None
+    forgetting: float | None = None
+    backward_transfer: float | None = None
+    mse: float | None = None
+    ssim: float | None = None
+    psnr: float | None = None
+
+
+class Stage(Model):
+    """One measure after one experience: on the first, on that one, and the mean over all so far."""
+
+    base: float | None
+    new: float | None
+    all: float | None
+
+
+class Detection(Model):
+    """How well known was told from unknown."""
+
+    auroc: float | None = None
+    fpr95: float | None = None
+    fpr95_unknown: float | None = None
+    oscr: float | None = None
+    detected: float | None = None
+
+
+class SourceDetection(Detection):
+    kind: Literal["near", "far"]
+    samples: int
+
+
+class OpenSetExam(Detection):
+    """One scorer after one experience. The rates are means over the far sources."""
+
+    threshold: float | None
+    false_rejects: float | None
+    near: Detection
+    by_source: dict[str, SourceDetection]
+
+
+class OpenSet(OpenSetExam):
+    """The last exam, except that `near` is averaged along the stream."""
+
+    version: int
+    config: dict[str, Any]
+    provider: Provider
+    by_experience: list[OpenSetExam]
+
+
+class Risk(Model):
+    """The forgetting analysis of one experience, after one exam. `samples` is the size of its source."""
+
+    source_risk: float | None = None
+    target_risk: float
+    discrepancy: float | None = None
+    samples: int
+
+
+class Cost(Model):
+    train_seconds: float = 0.0
+    eval_seconds: float = 0.0
+    steps: int = 0
+    passes: float | None = None
+    """Over the current experience's samples: the most in any experience."""
+    train_flops: int | None = None
+    parameters: int = 0
+    state_bytes: int | None = None
+    stored_samples: int | None = None
+    """The most at any point of the stream."""
+    scorer_samples: int = 0
+    """Those of them that the scorers keep, which have an allowance of their own."""
+    stored_per_class: float | None = None
+    """With `train.memory_per_class`: the most at any point, over the classes that had been taught by then."""
+    labels_asked: int | None = None
+    peak_rss_bytes: int | None = None
+
+
+class ArtifactInfo(Model):
+    name: str
+    kind: str
+    file: str
+    title: str = ""
+
+
+class Environment(Model):
+    versions: dict[str, str]
+    harness: str
+    device: str
+    processor: str | None = None
+    threads: int
+    matmul: Literal["torch", "onednn"] | None = None
+    """Whose kernel multiplied large matrices on the CPU."""
+
+
+class Divergence(Model):
+    experience: int
+    """Counted from 1."""
+    cause: str
+    step: int | None = None
+    """The first whose loss was not finite, counted from 1 along the whole stream."""
+
+
+class RoundInfo(Model):
+    """One round of discovery."""
+
+    samples: int
+    asked: int
+    learned: int
+    """The samples that the policy gave a label."""
+    correct: int
+    """Those of them whose label was right."""
+    found: int
+    """The new classes that have had a label so far."""
+
+
+class ClassChange(Model):
+    """A class's accuracy on its validation samples, before and after `learn`."""
+
+    samples: int
+    before: float
+    after: float | None = None
+
+
+class Record(Model):
+    """A finished run, as `result.json` holds it. Rates are fractions, and what is undefined is None.
+
+    The page on the protocol describes every field.
+
+    Examples:
+        >>> record = cl_bench.run("replay", "split-digits", preset="smoke", quiet=True)
+        >>> record.protocol, len(record.accuracy_matrix), record.overspent
+        (2, 5, [])
+    """
+
+    format: Literal[1, 2, 3]
+    protocol: int = 1
+    config_hash: str
+    """Equal for runs that differ only in their seed."""
+    label: str | None = None
+    parent: str | None = None
+    """The run that `learn` went on from."""
+    old_classes: dict[str, ClassChange] = Field(default_factory=dict)
+    """How that run's classes fared."""
+    examined_on: Literal["test", "validation"]
+    strategy: StrategyInfo
+    policy: PluginInfo | None = None
+    rounds: list[RoundInfo] = Field(default_factory=list)
+    scenario: ScenarioInfo
+    seed: int
+    preset: str
+    train: dict[str, Any]
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    """The `train.` keys for which the strategy had other values."""
+    backbone: str | None = None
+    """A hash of its code and its weights file, unless its name tells all."""
+    diverged: Divergence | None = None
+    """If this is set, the run stopped there, and has no metrics."""
+    accuracy_matrix: list[PerExperience] | None
+    reconstruction: dict[str, list[PerExperience]] | None = None
+    """Matrices of mse, ssim and psnr, for a scenario without labels."""
+    metrics: Metrics
+    by_experience: dict[str, list[Stage]]
+    """`accuracy`, and `reconstruction_loss` if the model reconstructs; or `mse`, without labels."""
+    open_set: dict[str, OpenSet]
+    scorers: list[str] = Field(default_factory=list)
+    """The keys of `open_set` in their order, which a tool that rewrites JSON may not keep. The first is the default."""
+    cost: Cost
+    details: dict[str, Any]
+    diagnostics: dict[str, Any]
+    artifacts: list[ArtifactInfo]
+    environment: Environment
+
+    _path: Path | None = PrivateAttr(default=None)
+
+    @model_validator(mode="after")
+    def _order_scorers(self) -> Self:
+        self.open_set = {name: self.open_set[name] for name in (*self.scorers, *self.open_set) if name in self.open_set}
+        self.scorers = list(self.open_set)
+        return self
+
+    @property
+    def path(self) -> Path:
+        """The file that the record was read from."""
+        return self._path or Path(FILE)
+
+    @property
+    def folder(self) -> Path:
+        """The run folder that the record was read from."""
+        return self.path.parent
+
+    @property
+    def name(self) -> str:
+        """What a table calls it."""
+        method = self.strategy.name + (f" + {self.policy.name}" if self.policy else "")
+        return self.label or method
+
+    @property
+    def overspent(self) -> list[str]:
+        """Each way in which the run went over its budget."""
+        cost, epochs, memory = self.cost, self.train["epochs"], self.train["memory"]
+        reasons = []
+        if cost.passes is not None and cost.passes > epochs:
+            reasons.append(f"it made {cost.passes:.8g} passes over the data, and train.epochs is {epochs}")
+        if cost.scorer_samples > memory:
+            reasons.append(f"its scorers stored {cost.scorer_samples:,} samples, and train.memory is {memory:,}")
+        if "past_data" in self.strategy.privileges:
+            return reasons
+        stored, each = (cost.stored_samples or 0) - cost.scorer_samples, self.train.get("memory_per_class")
+        if each is not None and (cost.stored_per_class or 0) > each:
+            reasons.append(
+                f"it stored {cost.stored_per_class:.6g} samples a class, and train.memory_per_class is {each}"
+            )
+        elif stored > memory:
+            reasons.append(f"it stored {stored:,} samples, and train.memory is {memory:,}")
+        return reasons
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+
+def _unread(empty: type) -> Any:
+    return Field(default_factory=empty, validation_alias="no such key")
+
+
+class _BriefOpenSet(OpenSet, extra="ignore"):
+    by_experience: list[OpenSetExam] = _unread(list)
+
+
+class _BriefScenario(ScenarioInfo, extra="ignore"):
+    experiences: list[ExperienceInfo] = _unread(list)
+    datasets: list[DatasetInfo] = _unread(list)
+
+
+class _Brief(Record, extra="ignore"):
+    scenario: _BriefScenario
+    open_set: dict[str, _BriefOpenSet]  # type: ignore[assignment]
+    artifacts: list[ArtifactInfo] = _unread(list)
+
+
+def read_record(path: Path, *, brief: bool = False) -> Record:
+    """Read a record, given its file or its run folder. `brief` leaves out the long lists that no ranking needs."""
+    file = path / FILE if path.is_dir() else path
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{file} is larger than {MAX_BYTES // 2**20} MiB, the limit for a record.")
+        record = (_Brief if brief else Record).model_validate_json(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError as error:
+        if (path / DIVERGED_FILE).exists():
+            raise UsageError(f"The run at {path} diverged, so it has no result. Its run.log says where.") from error
+        raise UsageError(f"There is no finished run at {path}. Give the folder that holds {FILE}.") from error
+    except OSError as error:
+        raise UsageError(f"Cannot read the record {file}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"The record {file} is damaged: it is not UTF-8 text.") from error
+    except ValidationError as error:
+        raise UsageError(f"The record {file} {_fault(error)}.") from error
+    if brief and migrations.needs_every_field(record):
+        return read_record(file)
+    migrations.migrate_record(record)
+    record._path = file
+    return record
+
+
+def _fault(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    if problem["type"] == "json_invalid":
+        return "is damaged: it is not valid JSON"
+    if problem["loc"] == ("format",) and isinstance(problem["input"], int) and problem["input"] > FORMAT:
+        return f"has format {problem['input']}, from a later cl-bench. Upgrade to read it"
+    return f"is damaged at {'.'.join(map(str, problem['loc'])) or 'the top level'}: {problem['msg']}"

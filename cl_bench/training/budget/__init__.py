@@ -1,0 +1,1 @@
+"""Counting what a method spends."""

@@ -1,0 +1,50 @@
+"""What a method spends on an experience: passes, stored samples and FLOPs."""
+
+import weakref
+from collections.abc import Sequence, Sized
+from typing import Any
+
+from torch import Tensor
+
+from ...data.observer import Observer
+from ..augment import StepAugmenter
+from .flops import FlopMeter
+from .passes import PassMeter
+
+
+class BudgetTracker(Observer):
+    """Tracks passes, FLOPs and stored samples over a run. The two meters are new for each experience."""
+
+    def __init__(self, per_class: int | None) -> None:
+        self.per_class = per_class
+        self.parts: Sequence[Any] = ()
+        """The plugins or scorers, which may declare `stored_samples`."""
+        self.flops = FlopMeter()
+        self.passes: PassMeter | None = None
+        self.augmenter: StepAugmenter | None = None
+        """Set for the length of a step, if there is any augmentation."""
+        self.peak_stored = 0
+        self._buffers: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def stored(self, buffer: Sized) -> None:
+        self._buffers.add(buffer)
+
+    def drawn(self, x: Tensor) -> Tensor:
+        return x if self.augmenter is None else self.augmenter.all(x)
+
+    def read(self, source: Tensor, x: Tensor) -> None:
+        if self.passes is not None and source is self.passes.x:
+            self.passes.read(x)
+
+    @property
+    def buffered(self) -> int:
+        return sum(map(len, self._buffers))
+
+    @property
+    def declared(self) -> int:
+        counts = (getattr(part, "stored_samples", 0) for part in self.parts)
+        return sum(int((count() if callable(count) else count) or 0) for count in counts)
+
+    def take_stock(self, found: int = 0) -> None:
+        """Note the samples that are stored now. `found` are those that a search has found outside the buffers."""
+        self.peak_stored = max(self.peak_stored, self.declared, self.buffered + found)

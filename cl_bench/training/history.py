@@ -1,0 +1,143 @@
+"""What a run has found so far, and the record that it makes of that in the end."""
+
+import platform
+from importlib import metadata
+from typing import Any
+
+import torch
+from pydantic import Field
+
+from ..common.models import Model
+from ..evaluation import openset
+from ..evaluation.exam import ExamResult
+from ..evaluation.metrics import mean, stages
+from ..plugin import provenance
+from ..protocols.tasks import Task
+from ..storage.record import (
+    FORMAT,
+    PROTOCOL,
+    ArtifactInfo,
+    ClassChange,
+    Cost,
+    Detection,
+    Divergence,
+    Environment,
+    OpenSet,
+    PluginInfo,
+    Record,
+    Risk,
+)
+from . import matmul
+from .devices import processor
+from .job import Job, describe
+
+_LIBRARIES = ("cl-bench", "avalanche-lib", "torch", "torchvision", "numpy", "scipy", "pillow")
+
+
+class History(Model):
+    exams: list[ExamResult] = Field(default_factory=list)
+    risks: list[Risk | None] = Field(default_factory=list)
+    cost: Cost = Field(default_factory=lambda: Cost(passes=0, train_flops=0))
+    privileges: list[str] = Field(default_factory=list)
+    """Those that the strategy was found to take, whatever it declared."""
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    details: dict[str, Any] = Field(default_factory=dict)
+    artifacts: list[ArtifactInfo] = Field(default_factory=list)
+    old_classes: dict[str, ClassChange] = Field(default_factory=dict)
+    temperature: float = 1.0
+    """What `predict` divides the logits by."""
+
+    def continued(self, experiences: int) -> "History":
+        """The start of a longer stream's history. Nothing was asked about the new experiences back then."""
+        exams = [
+            past.model_copy(
+                update={"rows": {name: row + [None] * (experiences - len(row)) for name, row in past.rows.items()}}
+            )
+            for past in self.exams
+        ]
+        return History(exams=exams, cost=self.cost)
+
+
+def make_record(
+    job: Job, history: History, task: Task, device: torch.device, diverged: Divergence | None = None
+) -> Record:
+    request = job.request
+    classes = [len(experience.labels) for experience in job.scenario.experiences]
+    return Record(
+        format=FORMAT,
+        protocol=PROTOCOL,
+        config_hash=job.config_hash,
+        label=request.label,
+        parent=job.parent,
+        old_classes=history.old_classes,
+        examined_on="validation" if request.tuning else "test",
+        strategy=job.strategy.model_copy(
+            update={"privileges": list(dict.fromkeys(job.strategy.privileges + history.privileges))}
+        ),
+        backbone=job.backbone,
+        policy=PluginInfo(**describe(job.policy)) if job.policy else None,
+        scenario=job.scenario,
+        seed=request.seed,
+        preset=request.preset,
+        train=job.train.model_dump(),
+        overrides=history.overrides,
+        diverged=diverged,
+        cost=history.cost,
+        details=history.details,
+        artifacts=history.artifacts,
+        environment=Environment(
+            versions={"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
+            harness=provenance.hash_harness(),
+            device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            processor=processor(),
+            threads=torch.get_num_threads(),
+            matmul=matmul.kernel() if device.type == "cpu" else None,
+        ),
+        **task.results([] if diverged else history.exams, classes),
+        **(_unfinished(job) if diverged else _results(job, history, classes)),
+    )
+
+
+def _unfinished(job: Job) -> dict[str, Any]:
+    scorers = {
+        scorer.name: OpenSet(
+            **scorer.model_dump(exclude={"name"}),
+            threshold=None,
+            false_rejects=None,
+            near=Detection(),
+            by_source={},
+            by_experience=[],
+        )
+        for scorer in job.scorer_infos
+    }
+    return {"by_experience": {}, "open_set": scorers, "diagnostics": {}}
+
+
+def _results(job: Job, history: History, classes: list[int]) -> dict[str, Any]:
+    last = history.exams[-1].rows
+    diagnostics: dict[str, Any] = {}
+    for measure in ("oracle_accuracy", "validation_accuracy"):
+        if measure in last:
+            diagnostics |= {measure: mean(last[measure], classes), f"{measure}_by_experience": last[measure]}
+    if job.request.risk is not None:
+        steps = [risk and risk.model_dump() for risk in history.risks]
+        diagnostics["risk"] = {"experience": job.request.risk, "by_experience": steps}
+    return {
+        "by_experience": {
+            measure: stages(
+                [exam.rows.get(measure, [None] * len(row)) for exam in history.exams],
+                classes if measure == "accuracy" else None,
+            )
+            for measure, row in last.items()
+            if measure in ("accuracy", "reconstruction_loss", "mse")
+        },
+        "open_set": {scorer.name: _open_set(scorer, history) for scorer in job.scorer_infos},
+        "diagnostics": diagnostics,
+    }
+
+
+def _open_set(scorer: PluginInfo, history: History) -> OpenSet:
+    exams = [exam.open_set[scorer.name] for exam in history.exams]
+    near = openset.average(exam.near for exam in exams if exam.near.auroc is not None)
+    fields = exams[-1].model_dump() | scorer.model_dump(exclude={"name"})
+    return OpenSet.model_validate(fields | {"near": near, "by_experience": exams})

@@ -1,0 +1,129 @@
+"""`run`, for use from Python."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..common import console
+from ..common.errors import UsageError
+from ..planning.configfile import ConfigFile
+from ..planning.options import flatten
+from ..planning.plan import Request, resolve
+from ..plugin.registry import Registry
+from ..plugin.specs import Policy, Scenario, Scorer, Strategy, declared
+from ..reporting.wandb.publish import check_project, publish
+from ..storage.record import Record
+from . import execution
+from .job import prepare
+
+PathLike = str | os.PathLike[str]
+Decorated = Callable[..., Any]
+
+
+def several(value: object) -> list[Any]:
+    """One name or path may stand for a list of one, and a decorated class or function for its spec."""
+    return list(map(declared, value if isinstance(value, list | tuple) else [value]))
+
+
+def data_arguments(data: object) -> list[str]:
+    """As `--data` takes them. A `Path` drops the ./ that tells it from a data set's name, so that is put back."""
+    return [
+        item if isinstance(item, str) else f"{'' if Path(item).is_absolute() else './'}{item}" for item in several(data)
+    ]
+
+
+def load_registry(plugins: Sequence[Path]) -> Registry:
+    registry = Registry(plugins)
+    for failure in registry.failures:
+        warnings.warn(failure, stacklevel=1)
+    return registry
+
+
+def _or_defaults(strategy: Any, scenario: Any, has_data: bool, registry: Registry) -> tuple[Any, Any]:
+    usual = (entry.spec.name for entry in registry.entries(Scenario) if entry.spec.default_for_data and has_data)
+    if (scenario := scenario or next(usual, None)) is None:
+        raise UsageError("run needs --scenario, or --data with your own. `cl-bench list scenarios` shows them.")
+    if (strategy := strategy or registry.get(Scenario, scenario).spec.strategy) is None:
+        raise UsageError("run needs --strategy for this scenario. `cl-bench list strategies` shows them.")
+    return strategy, scenario
+
+
+def run(
+    strategy: str | Strategy[Any] | Decorated | None = None,
+    scenario: str | Scenario[Any] | None = None,
+    *,
+    seed: int = 0,
+    preset: str = "standard",
+    scorers: str | Scorer[Any] | Decorated | Sequence[str | Scorer[Any] | Decorated] | None = None,
+    policy: str | Policy[Any] | Decorated | None = None,
+    data: PathLike | Sequence[PathLike] = (),
+    options: Mapping[str, object] | None = None,
+    config: PathLike | None = None,
+    plugins: PathLike | Sequence[PathLike] = (),
+    data_dir: PathLike | None = None,
+    out: PathLike = "runs",
+    device: str = "auto",
+    threads: int | None = None,
+    risk: int | None = None,
+    wandb: str | None = None,
+    quiet: bool = False,
+) -> Record:
+    """Do what `cl-bench run` does, and return the record.
+
+    An unfinished run is resumed, and a finished one is returned at once. Raises `UsageError` for what the caller can
+    fix, and `RunError` if the run fails.
+
+    Args:
+        strategy: A name, a spec or a decorated class. A scenario for your own data has a default.
+        scenario: A name or a spec. With `data`, there is a default.
+        seed: One seed gives one result.
+        preset: `smoke`, `standard` or `paper`.
+        scorers: Names, specs or decorated functions. By default they are the strategy's, or the scenario's.
+        policy: A name, a spec or a decorated function, for a scenario of discovery.
+        data: Your own data, for a scenario that takes it.
+        options: The keys and values of `--set`.
+        config: A TOML file of options.
+        plugins: Files to load plugins from.
+        data_dir: Where the named data sets are.
+        out: Where runs go.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        threads: The number of CPU threads.
+        quiet: Whether to hide the progress.
+        risk: The experience, counted from 1, whose forgetting is analysed.
+        wandb: The project to publish to.
+
+    Examples:
+        >>> record = cl_bench.run("replay", "split-digits", options={"train.memory": 100}, preset="smoke", quiet=True)
+        >>> record.cost.stored_samples
+        100
+    """
+    files = [Path(file) for file in several(plugins)]
+    registry = load_registry(files)
+    strategy, scenario = _or_defaults(declared(strategy), scenario, bool(data), registry)
+    request = Request(
+        strategy=strategy,
+        scenario=scenario,
+        seed=seed,
+        preset=preset,
+        scorers=None if scorers is None else several(scorers),
+        policy=declared(policy),
+        data=data_arguments(data),
+        options=flatten(options or {}),
+        plugins=files,
+        data_dir=None if data_dir is None else Path(data_dir),
+        out=Path(out),
+        device=str(device),
+        threads=threads,
+        risk=risk,
+    )
+    file = ConfigFile.read(None if config is None else Path(config))
+    file.check_scenarios([getattr(scenario, "name", ""), *(entry.spec.name for entry in registry.entries(Scenario))])
+    request = file.apply(request)
+    check_project(wandb)
+    with console.quiet(quiet):
+        record = execution.execute(prepare(resolve(request, registry)), with_model=True)
+        if wandb is not None:
+            publish(wandb, runs=[record])
+    return record

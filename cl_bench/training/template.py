@@ -1,0 +1,201 @@
+"""Avalanche's supervised template, with whole-batch loading, a custom step, and evaluation without labels."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from avalanche.training.templates import SupervisedTemplate
+from torch import Tensor, nn
+
+from ..common.errors import DivergedError
+from ..data.batching import BatchLoader, eval_batch_size
+from ..data.tensors import TensorData
+from ..networks import Schedule
+from ..networks.losses import CrossEntropy
+from ..plugin.learner import Context, Learner
+from ..protocols.tasks import Task
+from .augment import StepAugmenter
+from .avalanche_compat import Validation
+from .budget.tracker import BudgetTracker
+from .optimizers import UntrainedWeights, add_weights
+
+CHECK_EVERY = 50  # reading the loss stalls a GPU, so it is not read at every step
+
+
+class Template(SupervisedTemplate):
+    # Avalanche sets these as it goes.
+    mbatch: Any
+    dataloader: Any
+    loss: Tensor
+    optimized_param_id: dict[str, nn.Parameter] | None
+
+    def __init__(
+        self,
+        *,
+        learner: Learner,
+        context: Context,
+        task: Task,
+        extras: list[Any],
+        tracker: BudgetTracker,
+        scheduled: bool,
+    ) -> None:
+        self.validation = Validation(learner.plugins)
+        model = learner.model.to(context.device)
+        plugins = list(learner.plugins)
+        if not scheduled:
+            plugins = [plugin for plugin in plugins if not isinstance(plugin, Schedule)]
+        elif not (learner.optimizer or learner.step or any(isinstance(plugin, Schedule) for plugin in plugins)):
+            plugins.append(Schedule(context.train.schedule))
+        plugins += [*extras, self.validation] if self.validation.wishes else extras
+        super().__init__(
+            model=model,
+            optimizer=learner.optimizer or context.optimizer([] if learner.step else model.parameters()),
+            criterion=learner.criterion or CrossEntropy(label_smoothing=context.train.label_smoothing),
+            train_mb_size=context.train.batch_size,
+            train_epochs=context.train.epochs,
+            eval_mb_size=eval_batch_size(context.input_shape),
+            device=context.device,
+            plugins=plugins,
+            evaluator=self.validation.evaluator,
+        )
+        self.plugins.remove(self.evaluator)  # it is for validation, and would copy the experience at every callback
+        self._step = learner.step
+        self._tracker = tracker
+        self._untrained = UntrainedWeights()
+        self._augment = context.train.augment
+        self._mixed = context.train.precision == "bfloat16"
+        self._task = task
+        self.scheduled = scheduled
+        self._losses: list[Tensor] = []
+        self._has_loss = True
+        self.on_step: Callable[[Tensor | None], None] = lambda loss: None
+        self.on_answer: Callable[[], None] = lambda: None
+
+    def _tensors(self) -> Any:
+        """The tensors behind the data, unless a plugin swapped in data that has to go Avalanche's own way."""
+        return self.adapted_dataset.tensors if isinstance(self.adapted_dataset, TensorData) else None
+
+    def make_train_dataloader(self, **kwargs: Any) -> None:
+        if self._tensors() is None:
+            size = len(self.adapted_dataset)
+            super().make_train_dataloader(drop_last=size > 1 and size % self.train_mb_size == 1, **kwargs)
+        else:
+            self.dataloader = BatchLoader(self._tensors(), self.train_mb_size, self.device, shuffle=True)
+
+    def make_eval_dataloader(self, **kwargs: Any) -> None:
+        if self._tensors() is None:
+            super().make_eval_dataloader(**kwargs)
+        else:
+            self.dataloader = BatchLoader(self._tensors(), self.eval_mb_size, self.device, shuffle=False)
+
+    def make_optimizer(self, **kwargs: Any) -> None:
+        """As in Avalanche, the optimizer gets every weight of the model before each experience."""
+        self._follow_the_model(only_new=False)
+
+    def _follow_the_model(self, *, only_new: bool) -> None:
+        before, now = self.optimized_param_id or {}, dict(self.model.named_parameters())
+        known = set(before.values())
+        new = {name: weight for name, weight in now.items() if weight not in known}
+        if new:
+            self.model.to(self.device)
+        if self._step is None:  # a custom step decides for itself what each optimizer holds
+            add_weights(self.optimizer, new if only_new else now, now, before)
+        self.optimized_param_id = now
+
+    def _before_training_epoch(self, **kwargs: Any) -> None:
+        super()._before_training_epoch(**kwargs)
+        self._follow_the_model(only_new=True)  # a plugin may have added layers, here or in `before_training_exp`
+        self._untrained.watch(self.model, self.optimizer)
+
+    def train(self, *args: Any, **kwargs: Any) -> None:
+        with self._untrained.during_an_experience():
+            super().train(*args, **kwargs)
+            if self.train_epochs:
+                self._untrained.check(self.model, self.optimizer)
+
+    def model_adaptation(self, model: nn.Module | None = None) -> Any:
+        if self.is_training:
+            return super().model_adaptation(model)
+        return self.model if model is None else model
+
+    def forward(self) -> Any:
+        return super().forward() if self.is_training else self._task.output(self.model, self.mb_x, super().forward)
+
+    def criterion(self) -> Any:
+        if self.validation.running:
+            return self._task.validation_loss(self.mb_output, self.mb_x, super().criterion)
+        return super().criterion() if self.is_training else self._make_empty_loss()
+
+    def training_epoch(self, **kwargs: Any) -> None:
+        # The weights change within the block, so their casts must not be cached.
+        precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False)
+        with precision, self._tracker.flops.counting(False):
+            if self._step is None:
+                super().training_epoch(**kwargs)
+            else:
+                self._custom_epoch(self._step, **kwargs)
+        self._check_loss()
+
+    def _custom_epoch(self, step: Callable[[Tensor, Tensor, Tensor], Tensor | None], **kwargs: Any) -> None:
+        for batch in self.dataloader:
+            self.mbatch = batch
+            if self._stop_training:
+                break
+            self._unpack_minibatch()
+            self._before_training_iteration(**kwargs)
+            loss = step(self.mb_x, self.mb_y, self.mb_task_id)
+            self._has_loss = loss is not None
+            self.loss = self._make_empty_loss() if loss is None else torch.as_tensor(loss)
+            self._after_training_iteration(**kwargs)
+
+    def backward(self) -> None:
+        with self._exactly():
+            super().backward()
+
+    def _after_backward(self, **kwargs: Any) -> None:
+        with self._exactly():  # where plugins work on gradients
+            super()._after_backward(**kwargs)
+
+    def _exactly(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, enabled=False) if self._mixed else nullcontext()
+
+    def _before_training_iteration(self, **kwargs: Any) -> None:
+        tracker = self._tracker
+        if tracker.passes is not None:
+            own = isinstance(self.dataloader, BatchLoader) and self.dataloader.source is tracker.passes.x
+            tracker.passes.delivered(self.mb_x, self.mb_y, own=own)
+        tracker.flops.begin_step(len(self.mb_x))
+        tracker.augmenter = None if self._augment == "none" else StepAugmenter(self._augment)
+        super()._before_training_iteration(**kwargs)
+        if tracker.augmenter is not None:  # after the plugins, so that what they add to the batch is augmented too
+            self.mbatch[0] = tracker.augmenter.new(self.mbatch[0])
+
+    def _before_forward(self, **kwargs: Any) -> None:
+        size = len(self.mb_x)
+        super()._before_forward(**kwargs)
+        if self._tracker.augmenter is not None and len(self.mb_x) > size:
+            self.mbatch[0] = self._tracker.augmenter.new(self.mbatch[0])
+
+    def _after_training_iteration(self, **kwargs: Any) -> None:
+        super()._after_training_iteration(**kwargs)
+        self._tracker.augmenter = None
+        self._tracker.flops.end_step()
+        self._tracker.take_stock()
+        loss = self.loss.detach().sum().float()
+        self._losses.append(loss)
+        self.on_step(loss if self._has_loss else None)
+        if len(self._losses) == CHECK_EVERY:
+            self._check_loss()
+
+    def _check_loss(self) -> None:
+        finite = [math.isfinite(loss) for loss in self._losses]
+        self._losses.clear()
+        if not all(finite):
+            step = self.clock.train_iterations - len(finite) + finite.index(False) + 1
+            raise DivergedError("The loss became NaN or infinite", step)
+
+    def _after_eval_iteration(self, **kwargs: Any) -> None:
+        super()._after_eval_iteration(**kwargs)
+        self.on_answer()

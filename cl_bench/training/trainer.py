@@ -1,0 +1,300 @@
+"""The loop over a stream: learn, take the exam, save."""
+
+import time
+import traceback
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..common.console import say
+from ..common.errors import DivergedError, UsageError, one_line
+from ..common.files import write_text
+from ..common.randomness import derive, isolated
+from ..data.streams import Stream
+from ..evaluation import openset
+from ..evaluation.answers import Answers, Choice
+from ..evaluation.exam import Exam
+from ..networks import classifier, evaluating
+from ..planning.plan import under_recipe
+from ..plugin.learner import Context
+from ..plugin.logged_values import logging_to
+from ..protocols.choice import protocol_of
+from ..storage import checkpoint, curves
+from ..storage import record as records
+from ..storage.artifacts import save_arrays, save_artifact
+from ..storage.checkpoint import save_validation
+from ..storage.run_folder import CHECKPOINT, begin, log, note_failure
+from . import held_out
+from .budget.memory_audit import SampleFinder
+from .budget.tracker import BudgetTracker
+from .devices import peak_rss
+from .history import History, make_record
+from .job import Job
+from .metric_logger import MetricLogger
+from .normalization import normalization
+from .progress import ProgressMeter
+from .recipe import departures, has_own_weights
+from .risk_tracker import RiskTracker
+from .strategy_runner import StrategyRunner
+
+
+class Trainer:
+    def __init__(self, job: Job, device: torch.device) -> None:
+        self.job = job
+        self.folder = job.folder
+        self.seed = job.request.seed
+        stream = job.stream
+        self.context = Context(
+            input_shape=stream.input_shape,
+            num_labels=len(stream.classes) + stream.spare_labels if job.labelled else None,
+            train=under_recipe(job.method, job.train)[1],
+            device=device,
+            task_labels=stream.task_labels,
+            past_data="past_data" in job.strategy.privileges,
+            normalization=normalization(job),
+            online=stream.online,
+            target_channels=stream.target_channels,
+            make_classifier=classifier,
+        )
+        protocol = protocol_of(stream)
+        self.runner = StrategyRunner(
+            job.method, job.scorers, self.context, self.seed, job.registry, scheduled=protocol.has_boundaries
+        )
+        self.history = History()
+        self.overrides = departures(self.runner.learner, self.runner.template, job.train, labelled=job.labelled)
+        self.finder = SampleFinder([experience.train.x for experience in stream.experiences])
+        risk = job.request.risk
+        self._risk_tracker = None if risk is None else RiskTracker(self.runner, stream, risk - 1, self.seed)
+        self._protocol = protocol(stream, self.runner, job.policy, self.seed)
+        self._metric_logger = MetricLogger(self.folder)
+
+    def run(self) -> records.Record:
+        begin(self.folder, self.job.request)
+        self._resume()
+        curves.rewind(self.folder, len(self.runner.learned))
+        self.history.overrides = self.overrides
+        self.history.privileges = ["pretrained"] if has_own_weights(self.runner.model, self.job.train) else []
+        if "backbone" in self.overrides:
+            self._say_backbone_unused()
+        experiences = self.job.stream.experiences
+        todo = range(len(self.runner.learned), len(experiences))
+        sizes = [sum(len(experiences[i].train) for i in self._protocol.open_to(index)) for index in todo]
+        meter, stage = ProgressMeter(sizes), self._protocol.stage
+        for n, index in enumerate(todo):
+            title = f"{stage} {index + 1} of {len(experiences)} ({experiences[index].name})"
+            try:
+                with meter.showing(title):
+                    self._learn(index, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
+                    self._save(self._examine(index))
+            except Exception as error:
+                with suppress(UsageError):  # the disk may be what failed
+                    log(self.folder, traceback.format_exc())
+                note_failure(self.folder, self.job.request, one_line(error))
+                self._record_divergence(error, index, title)
+                raise
+            self._tell(f"{title}: {self._standing(index)}" + (f", {meter.left}" if index < todo[-1] else ""))
+        write_text(self.folder / records.FILE, self._record().to_json())
+        (self.folder / records.DIVERGED_FILE).unlink(missing_ok=True)
+        return records.read_record(self.folder)
+
+    def _record(self, divergence: records.Divergence | None = None) -> records.Record:
+        record = make_record(self.job, self.history, self.runner.task, self.context.device, divergence)
+        self._protocol.complete(record)
+        return record
+
+    def _record_divergence(self, error: Exception, index: int, title: str) -> None:
+        """A seed that diverges stays on record, even if the first sign of it is an error in some other code."""
+        if isinstance(error, DivergedError):
+            cause = str(error)
+        elif not all(parameter.isfinite().all() for parameter in self.runner.model.parameters()):
+            cause = f"The weights became NaN or infinite ({one_line(error)})"
+        else:
+            return
+        self.history.cost.parameters = sum(parameter.numel() for parameter in self.runner.model.parameters())
+        step = getattr(error, "step", None) or self.runner.template.clock.train_iterations
+        divergence = records.Divergence(experience=index + 1, cause=cause, step=step)
+        record = self._record(divergence)
+        write_text(self.folder / records.DIVERGED_FILE, record.to_json())
+        raise DivergedError(f"{cause} in {title}, at step {step:,}. Try a lower learning rate.") from None
+
+    def _say_backbone_unused(self) -> None:
+        name, backbone = self.runner.name, self.job.train.backbone
+        message = f"{name} has a network of its own in place of train.backbone={backbone}."
+        if "train.backbone" in self.job.request.options:
+            warnings.warn(message, stacklevel=1)
+        elif any(weight.requires_grad for weight in self.runner.model.parameters()):
+            say(message)
+
+    def _tell(self, message: str) -> None:
+        say(message)
+        log(self.folder, message)
+
+    def _resume(self) -> None:
+        path, remedy = self.folder / CHECKPOINT, "Delete it to start this run again."
+        stateless = " and ".join(self.runner.stateless)
+        if stateless and self.job.start is not None:
+            raise UsageError(
+                f"Cannot continue training this model: {stateless} has no state_dict, so its state was not saved."
+            )
+        if path.exists():
+            saved = checkpoint.load(path, remedy, self.context.device)
+            if (saved["config_hash"], saved["seed"]) != (self.job.config_hash, self.seed):
+                raise UsageError(f"The checkpoint {path} belongs to another run. {remedy}")
+            if stateless:
+                self._tell(f"Starting again: {stateless} has no state_dict and load_state_dict, so it cannot resume.")
+                return
+            self.runner.restore(saved["trainee"], self.folder, remedy)
+            self.history = History.model_validate_json(saved["history"])
+            self._protocol.load_state_dict(saved["protocol"])
+            self._tell(f"Resuming after experience {len(self.runner.learned)}.")
+        elif self.job.start is not None:
+            self.runner.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
+            history = History.model_validate_json(self.job.start["history"])
+            self.history = history.continued(len(self.job.stream.experiences))
+            self.history.old_classes = {
+                name: records.ClassChange(samples=samples, before=accuracy)
+                for name, (samples, accuracy) in self._old_classes().items()
+            }
+
+    def _old_classes(self) -> dict[str, tuple[int, float]]:
+        stream = self.job.stream
+        past = [experience for experience in stream.experiences if not len(experience.train)]
+        return {stream.classes[label]: found for label, found in held_out.accuracy_by_class(self.runner, past).items()}
+
+    @property
+    def stream(self) -> Stream:
+        return self._protocol.stream
+
+    def _learn(self, index: int, meter: ProgressMeter, work: range) -> None:
+        if self._risk_tracker is not None:
+            self._risk_tracker.before_learning(index)
+        start, clock, train = time.perf_counter(), self.runner.template.clock, self.context.train
+        flops = self.runner.flops
+        with self.job.registry.active():
+            lesson = self._protocol.lesson(index)
+        given, first = len(lesson.tensors[1]), clock.train_iterations
+        steps = train.epochs * -(-given // train.batch_size)
+
+        def advance(loss: torch.Tensor | None) -> None:
+            self._metric_logger.stepped(clock.train_iterations, loss)
+            meter.reach(
+                work.start + len(work) * min(1, (clock.train_iterations - first) / steps), self._metric_logger.loss
+            )
+
+        self._metric_logger.begin(index, steps)
+        try:
+            with logging_to(self._metric_logger.logged):
+                passes = self.runner.learn(lesson, self._protocol.teach, advance)
+        finally:
+            self._metric_logger.flush(clock.train_iterations)
+        meter.reach(work.stop)
+        cost = self.history.cost
+        cost.train_seconds += time.perf_counter() - start
+        cost.passes = max(cost.passes or 0, passes)
+        cost.train_flops = None if cost.train_flops is None else cost.train_flops + self.runner.flops - flops
+        self._take_stock(given)
+
+    def _take_stock(self, given: int) -> None:
+        runner, cost = self.runner, self.history.cost
+        runner.tracker.take_stock(given if self.context.past_data else self.samples_found(runner.tracker))
+        runner.scorer_tracker.take_stock(self.samples_found(runner.scorer_tracker))
+        stored = max((cost.stored_samples or 0) - cost.scorer_samples, runner.tracker.peak_stored)
+        cost.scorer_samples = max(cost.scorer_samples, runner.scorer_tracker.peak_stored)
+        cost.stored_samples = stored + cost.scorer_samples or (None if runner.may_hide_samples else 0)
+        if self.context.train.memory_per_class is not None:
+            classes = max(1, len({label for outline in runner.learned for label in outline.labels}))
+            cost.stored_per_class = max(cost.stored_per_class or 0, stored / classes)
+
+    def samples_found(self, tracker: BudgetTracker) -> int:
+        """The training samples that the strategy, or its scorers, hold outside any `Buffer`."""
+        with isolated(0, self.context.device):
+            own = [self.runner.model, self.runner.learner] if tracker is self.runner.tracker else []
+            return self.finder.count([tracker.parts, own])
+
+    def _examine(self, index: int) -> Exam:
+        last = index == len(self.job.stream.experiences) - 1
+        start = time.perf_counter()
+
+        def answer(x: torch.Tensor, task: torch.Tensor, keep: Choice | None) -> Answers:
+            return self.runner.answer(x, task, keep, by_component=last and self._protocol.knows_components)
+
+        runner, device = self.runner, self.context.device
+        answerable = self._protocol.answerable(index)
+        exam = runner.task.exam(self.stream.as_of(index), index, answerable, scored=bool(runner.scorers))
+        self.history.exams.append(exam.run(answer, derive(self.seed, "pool", index)))
+        with isolated(derive(self.seed, "loss", index), device), evaluating(runner.model), torch.no_grad():
+            self.history.exams[-1].rows |= exam.diagnose(runner.model, device)
+        self.history.cost.eval_seconds += time.perf_counter() - start
+        if self._risk_tracker is not None:
+            self.history.risks.append(self._risk_tracker.after_exam(self.history.exams[-1]))
+        if last:
+            self._conclude(exam)
+        return exam
+
+    def _conclude(self, exam: Exam) -> None:
+        """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
+        runner, history = self.runner, self.history
+        with isolated(derive(self.seed, "conclude"), self.context.device), torch.no_grad():
+            runner.model.eval()
+            for plugin in runner.plugins:
+                history.details |= _as_json(getattr(plugin, "details", dict)())
+            for plugin in (*runner.plugins, *(scorer.scorer for scorer in runner.scorers)):
+                for artifact in getattr(plugin, "artifacts", tuple)():
+                    history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
+        for artifact in exam.artifacts:
+            history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
+        for scorer in runner.scorers:
+            scores = exam.scores[scorer.name]
+            for kind, arrays in (("scores", scores), ("probabilities", scorer.probabilities(scores))):
+                if arrays:
+                    saved = save_arrays(self.folder, len(history.artifacts), scorer.name, kind, "", arrays)
+                    history.artifacts.append(saved)
+        history.cost.parameters = sum(parameter.numel() for parameter in runner.model.parameters())
+        history.cost.state_bytes = runner.state_bytes
+        if self.context.past_data and history.cost.state_bytes is not None:
+            history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
+        save_validation(self.folder, self.stream)
+        history.temperature = exam.temperature
+        for name, (_, accuracy) in self._old_classes().items() if history.old_classes else ():
+            history.old_classes[name].after = accuracy
+        if exam.scores:
+            openset.warn_if_too_few(sum(len(experience.validation) for experience in self.job.stream.experiences))
+
+    def _save(self, exam: Exam) -> None:
+        cost, context, stream = self.history.cost, self.context, self.job.stream
+        cost.steps = self.runner.template.clock.train_iterations
+        cost.peak_rss_bytes = max(cost.peak_rss_bytes or 0, peak_rss() or 0) or None
+        content = {
+            "config_hash": self.job.config_hash,
+            "seed": self.seed,
+            "context": {
+                key: getattr(context, key)
+                for key in ("input_shape", "num_labels", "task_labels", "normalization", "online")
+            },
+            "preprocessing": stream.input_preprocessing.to_dict(),
+            "trainee": self.runner.state_dict(),
+            "protocol": self._protocol.state_dict(),
+            "history": self.history.model_dump_json(),
+            "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
+        }
+        checkpoint.save(self.folder / CHECKPOINT, content)
+
+    def _standing(self, index: int) -> str:
+        classes = [len(experience.labels) for experience in self.job.stream.experiences]
+        return self.runner.task.standing(self.history.exams[-1], index, classes)
+
+
+def _as_json(value: Any) -> Any:
+    """A plugin's details as plain values. What is not a finite number is undefined."""
+    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
+        return _as_json(value.tolist())
+    if isinstance(value, dict):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(part) for part in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)

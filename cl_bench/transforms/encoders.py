@@ -1,0 +1,145 @@
+"""Running the frozen network of `scenario.encoder`."""
+
+import functools
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from ..common.errors import UsageError, one_line
+from ..common.hashing import digest
+from ..io.media import Array
+from ..lazy import torch
+from ..plugin import specs
+from ..plugin.learner import Normalization
+from ..plugin.provenance import DISTRIBUTION
+from ..plugin.registry import active_registry
+from .cache import cached_features, encode_all
+
+_WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
+_DEVICE: ContextVar[Callable[[], Any]] = ContextVar("device", default=lambda: "cpu")
+
+
+def is_file(name: str) -> bool:
+    return name.lower().endswith(_WEIGHT_FILES)
+
+
+@contextmanager
+def encoding_on(device: Callable[[], Any]) -> Iterator[None]:
+    """`device` is called only if there is something to encode, as choosing one imports torch."""
+    token = _DEVICE.set(device)
+    try:
+        yield
+    finally:
+        _DEVICE.reset(token)
+
+
+def encoding_device() -> Any:
+    return _DEVICE.get()()
+
+
+class FrozenEncoder:
+    """A network that a plugin has built, with the hashes that tell it from any other."""
+
+    def __init__(self, name: str, build: Callable[[str], Any], code: str | None) -> None:
+        self.name = name
+        self._model = model = build(name).eval().requires_grad_(False)
+        values = model.state_dict().values()
+        weights = (value.contiguous().view(-1).view(torch.uint8).numpy().tobytes() for value in values)
+        self.hash = digest(weights) if code is None else digest([code.encode(), *weights])
+        layers = re.sub(" at 0x[0-9a-f]+", "", repr(model))
+        self.settings = digest([repr((name, layers, getattr(model, "settings", None))).encode()])
+        """Of all besides the weights that shapes its features: its name, its layers and its config."""
+
+
+class ImageEncoder(FrozenEncoder):
+    def __init__(self, name: str, build: Callable[[str], Any], code: str | None, side: int | None) -> None:
+        # Hashed before its size is set: an interpolated position embedding differs between processors.
+        super().__init__(name, build, code)
+        model = self._model
+        self.native_side: int = getattr(model, "side", 224)
+        self.side = side or self.native_side
+        self.normalization: Normalization = tuple(getattr(model, "mean", (0.0,))), tuple(getattr(model, "std", (1.0,)))
+        self.interpolation: str = getattr(model, "interpolation", "bilinear")
+        self.doubt: str | None = getattr(model, "doubt", None)
+        with self._fitting():
+            getattr(model, "set_input_size", lambda *_: None)(self.side, self.side)
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        try:
+            yield
+        except torch.OutOfMemoryError:
+            raise
+        except (AssertionError, RuntimeError, ZeroDivisionError) as error:
+            raise UsageError(
+                f"{self.name} cannot take images of {self.side} x {self.side} ({one_line(error)}). "
+                f"Set scenario.image_size={self.native_side}."
+            ) from error
+
+    def encode(self, images: Array, normalization: Normalization | None) -> Array:
+        """From uint8 (n, 3, side, side) to float32 (n, features)."""
+        with torch.no_grad(), self._fitting():
+            features = self.features(torch.from_numpy(images).to(encoding_device()), normalization)
+        return np.asarray(features.float().cpu())
+
+    def features(self, pixels: Any, normalization: Normalization | None) -> Any:
+        """From a tensor of values in 0..255."""
+        mean, std = (
+            torch.tensor(part, device=pixels.device).view(-1, 1, 1) for part in normalization or self.normalization
+        )
+        if next(self._model.parameters(), pixels).device != pixels.device:
+            self._model.to(pixels.device)
+        return self._model(((pixels / 255 - mean) / std).contiguous(memory_format=torch.channels_last))
+
+
+class TextEncoder(FrozenEncoder):
+    def __init__(self, name: str, build: Callable[[str], Any], code: str | None) -> None:
+        super().__init__(name, build, code)
+        self._turn = threading.Lock()  # a tokenizer fails when two threads use it at once
+
+    def encode_all(self, texts: Sequence[str], *, cache: bool) -> Array:
+        order = np.argsort([len(text) for text in texts], kind="stable")  # texts of one length need no padding
+
+        def encode(indices: Sequence[int]) -> Array:
+            with self._turn, torch.no_grad():
+                return np.asarray(self._model.to(encoding_device())([texts[order[i]] for i in indices]).float().cpu())
+
+        contents = (texts[i].encode(errors="surrogatepass") for i in order)
+        key = f"text {self.hash} {self.settings}"
+        features = cached_features(key, contents, encode) if cache else encode_all(len(order), encode)
+        return features[order.argsort()]
+
+
+@functools.lru_cache(maxsize=2)
+def _built(kind: Any, arguments: tuple[Any, ...], modified_times: object) -> Any:
+    return kind(*arguments)
+
+
+def _load(kind: Any, medium: str, name: str, files: Iterable[Path], *rest: Any) -> Any:
+    """An encoder that has been built is used again for as long as its `files` stay the same."""
+    entry = active_registry().network(specs.Encoder, name, lambda spec: spec.medium == medium)
+    code = None
+    if entry.plugin.distribution != DISTRIBUTION:  # what tells a third party's encoder from its other versions
+        code = f"{entry.plugin.provider(entry.spec)['code']} {entry.spec.version}"
+    times = tuple(file.stat().st_mtime_ns for file in files if file.is_file())
+    return _built(kind, (name, entry.spec.build, code, *rest), times)
+
+
+def load_image_encoder(name: str, side: int | None) -> ImageEncoder:
+    files = (Path(name), Path(name).with_name("config.json")) if is_file(name) else ()
+    return cast(ImageEncoder, _load(ImageEncoder, "image", name, files, side))
+
+
+def load_text_encoder(name: str | None) -> TextEncoder:
+    """Without a name, it is the default one."""
+    name = name or next((e.spec.default for e in active_registry().entries(specs.Encoder) if e.spec.default), None)
+    if name is None:
+        raise UsageError("No encoder of text is installed. Name one with scenario.encoder.")
+    name = str(folder.absolute()) if (folder := Path(name).expanduser()).is_dir() else name
+    return cast(TextEncoder, _load(TextEncoder, "text", name, sorted(folder.rglob("*"))))

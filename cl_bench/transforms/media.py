@@ -1,0 +1,22 @@
+"""The transform of each medium. It is imported, and torch with it, only when it is needed."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, cast
+
+from ..io.media import Medium
+
+if TYPE_CHECKING:
+    from .base import Transform
+
+_TRANSFORMS = {
+    "image": "image:ImageTransform",
+    "audio": "audio:AudioTransform",
+    "vector": "vector:VectorTransform",
+    "series": "series:SeriesTransform",
+    "table": "tabular:TableTransform",
+    "text": "tabular:TextTransform",
+}
+
+
+def transform_class(medium: Medium) -> "type[Transform]":
+    return cast("type[Transform]", resolve_name(f"{__package__}.{_TRANSFORMS[medium]}"))

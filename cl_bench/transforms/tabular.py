@@ -1,0 +1,218 @@
+"""Tables: gaps filled, categories one-hot, and text and files through their encoders."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..common.errors import UsageError
+from ..common.wording import some
+from ..io.cells import Notation, key, numbers
+from ..io.dataset import RawDataset
+from ..io.labelled_tables import existing_files
+from ..io.media import FILE_MEDIA, NOUN, Array, Medium
+from ..io.options import ReadOptions
+from ..io.schema import MAX_CATEGORIES, Column
+from ..io.table import Table
+from . import scaling, spectrogram
+from .base import S, in_chunks
+from .encoders import load_text_encoder
+from .media import transform_class
+from .numeric_columns import read_schema_numbers
+from .sample_errors import SampleErrors
+from .settings import FittedColumn, TransformSettings
+from .vector import VectorTransform
+
+THUMBNAIL = (3, 16, 16)  # an image beside other features, if no encoder reads it
+NEW_CATEGORY = -1
+
+
+def category_key(cell: str) -> str:
+    """1.0 is 1, as in a column of codes that pandas wrote."""
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", key(cell))
+
+
+def _codes(categories: Sequence[str], notation: Notation) -> dict[str, float]:
+    """The index of each category. A spreadsheet takes the zeros off 010, so 10 stands for it unless it is another."""
+    bare = {str(int(name)): i for i, name in enumerate(categories) if re.fullmatch(r"0[0-9]{1,17}", name)}
+    exact = {category_key(name): i for i, name in reversed(list(enumerate(categories)))}
+    return {**bare, **dict.fromkeys(("", *notation.gaps), math.nan), **exact}
+
+
+class TableTransform(VectorTransform):
+    """Its raw form has a value for each number, an index for each category, and the features of each text or file."""
+
+    def __init__(self, settings: TransformSettings) -> None:
+        super().__init__(settings)
+        assert settings.schema is not None
+        self._schema, columns = settings.schema, settings.columns
+        self._starts = np.cumsum([0, *(column["width"] for column in columns)])
+        self._numeric = [
+            start for column, start in zip(columns, self._starts, strict=False) if column["kind"] == "number"
+        ]
+        self._others = [i for i, column in enumerate(columns) if column["kind"] != "number"]
+        self._codes = {
+            i: _codes(column["categories"], self._schema.features[i].notation)
+            for i, column in enumerate(columns)
+            if "categories" in column
+        }
+        features = [
+            (start + i, column.get("fill", math.nan), code)
+            for column, start in zip(columns, self._starts, strict=False)
+            for i in range(column["width"])
+            for code in (range(len(column["categories"])) if "categories" in column else [math.nan])
+        ]
+        # For each feature: the raw column that it reads, what fills a gap there, and the category that it stands for.
+        source, self.fill, self.code = torch.from_numpy(np.array(features, np.float64).reshape(-1, 3).T.copy())
+        self.source, self.plain = source.long(), self.code.isnan()
+
+    @classmethod
+    def fit(cls, blank: S, datasets: Sequence[RawDataset], options: ReadOptions) -> S:
+        first, schema = datasets[0], blank.schema
+        if schema is None:
+            raise UsageError(f"scenario.medium is {blank.medium}, and {first.origin} is no table. Leave it out.")
+        table, kinds, settings = first.training_inputs, {column.kind for column in schema.features}, blank
+        if "text" in kinds:
+            settings = blank.with_encoder(load_text_encoder(options.encoder))
+        elif "image" in kinds and options.encoder is not None:
+            settings = blank.with_image_encoder(options.encoder, options.image_size)
+        elif options.encoder is not None:
+            raise UsageError(f"scenario.encoder is for images or text, which {table.path} does not hold. Leave it out.")
+        columns = tuple(_fit_column(table, column, settings, options.image_size) for column in schema.features)
+        settings = replace(settings, shape=(sum(column["width"] for column in columns),), columns=columns)
+        if settings.medium == "text":
+            return settings
+        transform = cls(settings)
+        sample = transform.decode(table[:: max(1, len(table) // 2000)], cache=True, errors=None)
+        return replace(settings, offset=scaling.offset_of(in_chunks(transform.features, sample.astype(np.float64))))
+
+    def features(self, raw: Tensor) -> Tensor:
+        values = raw[:, self.source]
+        values = torch.where(values.isnan(), self.fill, values)
+        return torch.where(self.plain, values, (values == self.code).double())
+
+    def raw_of(self, features: Array) -> Array:
+        raw, code = np.zeros((len(features), self.settings.shape[0])), self.code.numpy()
+        np.add.at(raw.T, self.source.numpy(), np.where(np.isnan(code), features, code * (np.abs(features - 1) < 0.1)).T)
+        return raw
+
+    def decode(self, table: Table, cache: bool, errors: SampleErrors | None) -> Array:
+        """The raw form, with NaN for a gap."""
+        values = read_schema_numbers(table, self._schema, errors)
+        if not self._others:
+            return values
+        exact = self._numeric or self._codes
+        raw, names = (
+            np.empty((len(table), self._starts[-1]), np.float64 if exact else np.float32),
+            self._schema.headings_in(table),
+        )
+        raw[:, self._numeric] = values
+        for i in self._others:
+            part = slice(self._starts[i], self._starts[i + 1])
+            if i in self._codes:
+                raw[:, part] = self._categories(table, names[i], i, errors)[:, None]
+            else:
+                raw[:, part] = _embedded(table, names[i], self.settings.columns[i], self.settings, cache, errors)
+        return raw
+
+    def _categories(self, table: Table, name: str, index: int, errors: SampleErrors | None) -> Array:
+        cells, codes = table.texts(name), self._codes[index]
+        known = {cell: codes.get(category_key(cell), NEW_CATEGORY) for cell in dict.fromkeys(cells)}
+        new = [repr(cell[:40]) for cell, code in known.items() if code == NEW_CATEGORY]
+        if new and errors is not None and len(self.settings.columns[index]["categories"]) < MAX_CATEGORIES:
+            errors.remarks.append(f"In {name}, the new category {some(new, 3)} counts as none.")
+        return np.array([known[cell] for cell in cells], np.float64)
+
+    def summary(self) -> str:
+        return NOUN[self.settings.medium]
+
+    def remarks(self, dataset: RawDataset) -> Iterator[str]:
+        gaps, new = Counter[str](), Counter[str]()
+        for table in (split.inputs for split in dataset.splits if isinstance(split.inputs, Table)):
+            for i, (name, column) in enumerate(
+                zip(self._schema.headings_in(table), self._schema.features, strict=True)
+            ):
+                if column.kind == "number":
+                    gaps[name] += int(np.isnan(numbers(table.column(name), column.notation)).sum())
+                elif column.kind == "category":
+                    codes = self._categories(table, name, i, None)
+                    gaps[name] += int(np.isnan(codes).sum())
+                    new[name] += int((codes == NEW_CATEGORY).sum())
+        if gaps.total():
+            yield f"{gaps.total():,} empty cell(s) are filled from the training data, in {some(list(+gaps), 4)}."
+        if new.total():
+            yield f"{new.total():,} cell(s) hold a rare or new category, and count as none, in {some(list(+new), 4)}."
+
+    def _embedding(self) -> str:
+        encoder = Path(str(self.settings.encoder))
+        name = encoder.name if encoder.is_absolute() else self.settings.encoder  # its path is private to this machine
+        return f'SentenceTransformer("{name}").encode(texts, normalize_embeddings=True)'
+
+    def describe_input(self) -> str:
+        kinds = {column["kind"] for column in self.settings.columns}
+        if not FILE_MEDIA.isdisjoint(kinds):
+            raise UsageError("A table with files beside other features cannot be exported, as the file has one input.")
+        if self._schema.is_one_text:
+            return f"{super().describe_input()} The file cannot read text: first embed it, by {self._embedding()}."
+        sentences = [
+            super().describe_input(),
+            "It holds the columns in the order of the metadata's `columns`, with NaN for a gap.",
+        ]
+        if "category" in kinds:
+            sentences.append("A category is its index in the column's `categories`, in lower case, or -1.")
+        if "text" in kinds:
+            sentences.append(f"The file cannot read text: a text column is its embedding, by {self._embedding()}.")
+        return " ".join(sentences)
+
+
+class TextTransform(TableTransform):
+    """A table of nothing but text."""
+
+    takes_strings = True
+
+    def decode(self, table: Table, cache: bool, errors: SampleErrors | None) -> Array:
+        if errors is not None:
+            rows = zip(*map(table.texts, self._schema.headings_in(table)), strict=True)
+            errors.blank.update(row for row, cells in enumerate(rows) if not any(cells))
+        return super().decode(table, cache, errors)
+
+
+def _fit_column(table: Table, column: Column, settings: TransformSettings, image_size: int | None) -> FittedColumn:
+    name, kind, notation = column
+    fitted = FittedColumn(name=name, kind=kind, width=1)
+    if kind == "number":
+        values = numbers(table.column(name), notation)
+        fitted["fill"] = float(np.median(known)) if len(known := values[np.isfinite(values)]) else 0.0
+    elif kind == "category":
+        counts = Counter[str]()
+        for cell, count in Counter(filter(None, table.texts(name))).items():
+            counts[category_key(cell)] += count
+        fitted |= {"categories": sorted(counts, key=lambda one: (-counts[one], one))[:MAX_CATEGORIES], "fill": 0.0}
+    else:
+        pixels = settings.shape or ((3, image_size, image_size) if image_size else THUMBNAIL)
+        fitted["shape"] = spectrogram.SHAPE if kind == "audio" else pixels
+        fitted["width"] = _embedded(table[:1], name, fitted, settings, False, None).shape[1]
+    return fitted
+
+
+def _embedded(
+    table: Table, name: str, column: FittedColumn, settings: TransformSettings, cache: bool, errors: SampleErrors | None
+) -> Array:
+    """The features of a column of texts or of files."""
+    if column["kind"] == "text":
+        encoder = load_text_encoder(settings.encoder)
+        settings.check_weights(encoder)
+        return encoder.encode_all(table.texts(name), cache=cache)
+    medium = cast(Medium, column["kind"])
+    encoded = medium == "image" and settings.normalization is not None
+    own = replace(settings.unscaled(), medium=medium, shape=column["shape"], whole=True, blanks=True)
+    transform = transform_class(medium)(own if encoded else replace(own, encoder=None))
+    files = existing_files(table, name) if errors is None else table.files(name)
+    return np.asarray(transform.convert(files, table.path, cache=cache, errors=errors)).reshape(len(table), -1)

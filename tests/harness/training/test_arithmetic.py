@@ -1,0 +1,94 @@
+"""What makes a step faster must not change what it computes."""
+
+import platform
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cl_bench.training import devices, matmul
+from support.records import weights
+from support.runs import Stateless, run, with_plugins
+
+SIDES = st.sampled_from([0, 1, 15, 130, 200])
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@given(SIDES, SIDES, SIDES, st.booleans(), st.booleans(), st.sampled_from([0, 1, 2]))
+def test_products_through_onednn_agree_with_double_precision(n, k, m, flip_a, flip_b, bias_axes):
+    a = torch.randn(k, n).T if flip_a else torch.randn(n, k)
+    b = torch.randn(m, k).T if flip_b else torch.randn(k, 2 * m)[:, ::2] if bias_axes == 2 else torch.randn(k, m)
+    bias, slope = torch.randn([n, m][2 - bias_axes :]), torch.randn(n, m)
+
+    def results(dtype):
+        inputs = [part.detach().to(dtype).requires_grad_() for part in (bias, a, b)]
+        output = torch.addmm(*inputs) + inputs[1] @ inputs[2]
+        return [part.float() for part in (output, *torch.autograd.grad(output, inputs, slope.to(dtype)))]
+
+    with matmul.through_onednn():
+        ours = results(torch.float32)
+    torch.testing.assert_close(ours, results(torch.float64), rtol=1e-4, atol=1e-3)
+
+
+def test_a_device_without_bfloat16_gets_a_warning(monkeypatch):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    with pytest.warns(UserWarning, match="float32 would be much faster"):
+        run("finetune", options={"train.precision": "bfloat16", "train.epochs": 1})
+
+
+@pytest.mark.filterwarnings("ignore:This device has no bfloat16")
+def test_bfloat16_is_for_training_alone_and_is_in_the_record():
+    seen = set()
+
+    class Watches(Stateless):
+        def after_forward(self, strategy, **kwargs):
+            seen.add(("train", strategy.mb_output.dtype))
+
+        def after_eval_forward(self, strategy, **kwargs):
+            seen.add(("exam", strategy.mb_output.dtype))
+
+    mixed = run(with_plugins(Watches()), options={"train.precision": "bfloat16"})
+    assert seen == {("train", torch.bfloat16), ("exam", torch.float32)}
+    assert mixed.train["precision"] == "bfloat16"
+    assert {value.dtype for value in weights(mixed).values()} == {torch.float32}
+    assert mixed.metrics.final_accuracy == pytest.approx(run(with_plugins()).metrics.final_accuracy, abs=0.03)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="this torch has no oneDNN")
+@pytest.mark.parametrize("kernel", ["torch", "onednn"])
+def test_the_kernel_can_be_chosen_and_is_in_the_record(monkeypatch, kernel):
+    calls, linear = [], matmul._linear
+    monkeypatch.setenv("CL_BENCH_MATMUL", kernel)
+    monkeypatch.setattr(matmul, "_linear", lambda *parts: calls.append(1) or linear(*parts))
+    assert run("finetune", options={"train.epochs": 1}).environment.matmul == kernel
+    assert (len(calls) > 10) == (kernel == "onednn")
+
+
+def test_a_kernel_that_fails_its_self_test_is_not_used(monkeypatch):
+    monkeypatch.setenv("CL_BENCH_MATMUL", "onednn")
+    monkeypatch.setattr(matmul, "_linear", lambda a, b, bias: a.new_zeros(len(a), b.shape[1]))
+    monkeypatch.setattr(matmul, "passes_self_test", matmul.passes_self_test.__wrapped__)
+    with pytest.warns(UserWarning, match="failed its self-test"):
+        assert matmul.kernel() == "torch"
+
+
+STEPS = """
+import resource, torch
+from cl_bench.engine import devices
+
+with devices.tuned(1):
+    for _ in range(5):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        activations = [torch.ones(2**20) for _ in range(20)]
+        del activations
+print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_a_step_reuses_the_memory_of_the_last():
+    faults = int(subprocess.run([sys.executable, "-c", STEPS], capture_output=True, check=True).stdout)
+    assert faults < 4000  # of 20,480 pages
