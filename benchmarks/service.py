@@ -15,6 +15,16 @@ from PIL import Image
 from cl_bench.common.libraries import import_onnxruntime
 
 READ = "import sys; from cl_bench.data import Sources; Sources().own([sys.argv[1]])"
+READ_AGAIN = f"{READ}; import time; start = time.process_time(); Sources().own([sys.argv[1]]); " + (
+    "print(round(time.process_time() - start, 3))"
+)
+ONE_ROW = """
+import json, sys, timeit, cl_bench, pandas
+model, frame = cl_bench.load(sys.argv[1]), pandas.read_csv("one.csv")
+forms = {"dict": frame.to_dict("records")[0], "data frame": frame, "array": frame.to_numpy()}
+times = {name: min(timeit.repeat(lambda: model.predict(row), number=200)) for name, row in forms.items()}
+print(json.dumps({name: round(1000 * seconds / 200, 2) for name, seconds in times.items()}))
+"""
 SERVE = """
 import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -44,6 +54,35 @@ def tables(folder: Path) -> dict[str, Any]:
     for copies in (1, 10):
         (folder / "table.csv").write_text(f"{header}\n{rows * copies}")
         figures[str(copies * len(block))] = spent(timings.usage("-c", READ, folder / "table.csv"))
+    return figures
+
+
+def answers(folder: Path) -> dict[str, Any]:
+    """`predict` with ncm on a table of 100 columns: one row from Python, and the whole command."""
+    noise = np.random.default_rng(0)
+    y = np.arange(20_000) % 5
+    rows = pd.DataFrame(noise.normal(size=(20_000, 100)) + noise.normal(size=(5, 100))[y]).round(4).add_prefix("f")
+    rows[:2000].assign(label=y[:2000]).to_csv(folder / "train.csv", index=False)
+    rows[:1].to_csv(folder / "one.csv", index=False)
+    rows.to_csv(folder / "many.csv", index=False)
+    timings.command("run --strategy ncm --data train.csv", folder)
+    run = trained(folder, "runs")
+    commands = {
+        "import torch": lambda: timings.usage("-c", "import torch"),
+        "one row": lambda: timings.command(f"predict {run} one.csv", folder),
+        "20000 rows": lambda: timings.command(f"predict {run} many.csv", folder),
+    }
+    seconds = {name: min(command().seconds for _ in range(5)) for name, command in commands.items()}
+    return {"seconds": seconds, "milliseconds": json.loads(timings.usage("-c", ONE_ROW, run, folder=folder).printed)}
+
+
+def wide(folder: Path) -> dict[str, Any]:
+    """Reading 200 rows of more and more columns, after the imports."""
+    noise, figures = np.random.default_rng(0), {}
+    for count in (100, 1000, 10_000):
+        frame = pd.DataFrame(noise.normal(size=(200, count)).round(2)).add_prefix("f").assign(label=np.arange(200) % 2)
+        frame.to_csv(folder / "wide.csv", index=False)
+        figures[str(count)] = float(timings.usage("-c", READ_AGAIN, folder / "wide.csv").printed)
     return figures
 
 
@@ -119,7 +158,7 @@ def photographs(folder: Path) -> dict[str, Any]:
     return figures
 
 
-JOBS = {job.__name__: job for job in (tables, embedded, intents, photographs)}
+JOBS = {job.__name__: job for job in (tables, wide, answers, embedded, intents, photographs)}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or JOBS:

@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` and `list` stay quick."""
 
+import errno
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -77,6 +79,7 @@ def invoke(arguments: list[str]) -> int:
             warnings.filterwarnings("default", module="cl_bench")
             warnings.filterwarnings("ignore", module="PIL")  # about damaged metadata
             code = int(app(arguments, prog_name="cl-bench", standalone_mode=False) or 0)
+            sys.stdout.flush()
     except (KeyboardInterrupt, typer.Abort):
         code = 130
     except _ArgumentError as error:
@@ -85,6 +88,12 @@ def invoke(arguments: list[str]) -> int:
     except (UsageError, RunError) as error:
         say(f"error: {error}")
         code = 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE):
+            raise
+        if error.errno != errno.EPIPE:  # as when the output goes to head
+            say(f"error: Cannot write {error.filename or 'the output'}: {error.strerror}. Free some space.")
+        code = 2
     if code == 130:
         say("Interrupted. The same command goes on from the last finished experience.")
     return code
@@ -92,4 +101,9 @@ def invoke(arguments: list[str]) -> int:
 
 def main() -> None:
     own_the_process()
-    sys.exit(invoke(sys.argv[1:]))
+    code = invoke(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # which has been told, and which Python would report again as it ends
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

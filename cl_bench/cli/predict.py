@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ..common.console import show_json, show_table
+from ..common.console import show_columns, show_json
 from . import flags
 
 _VERDICT = {True: "unknown", False: "known", None: "-"}
@@ -47,6 +47,6 @@ def command(
             )
             for p in predictions
         ]
-        show_table(("file", "verdict", "nearest class", "confidence", "score", "next"), rows, left=3)
+        show_columns(("file", "verdict", "nearest class", "confidence", "score", "next"), rows, left=3)
     if any(prediction.error for prediction in predictions):
         raise Exit(2)

@@ -6,17 +6,17 @@ import random
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, TypeVar
+from unicodedata import east_asian_width
 
-_host_state = random.getstate()
-from rich.console import Console  # noqa: E402
-from rich.text import Text  # noqa: E402
-
-random.setstate(_host_state)  # rich draws a number as it is imported
+if TYPE_CHECKING:
+    from rich.console import Console
 
 T = TypeVar("T")
 
 _QUIET = contextvars.ContextVar("quiet", default=False)
+_WIDEST = 80  # a longer cell pushes only its own row to the right
 _HIDDEN = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000)]
 _ESCAPES = {code: ascii(chr(code))[1:-1] for code in _HIDDEN}
 
@@ -26,7 +26,18 @@ def plain(text: object) -> str:
     return str(text).translate(_ESCAPES)
 
 
-def console(*, stderr: bool = False) -> Console:
+def import_rich() -> None:
+    """rich draws a random number as it is first imported, which the host must not notice."""
+    if "rich.style" not in sys.modules:
+        state = random.getstate()
+        import_module("rich.style")
+        random.setstate(state)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    import_rich()
+    from rich.console import Console
+
     result = Console(stderr=stderr, markup=False, emoji=False, highlight=False, quiet=stderr and _QUIET.get())
     if not result.is_terminal:
         result.width = 240  # a file has no edge to wrap at
@@ -50,9 +61,10 @@ def quiet(on: bool = True) -> Iterator[None]:
 def track(items: Sequence[T], description: str) -> Iterator[T]:
     """Iterate, with a bar and the time left if stderr is a terminal."""
     if len(items) > 1 and not _QUIET.get() and sys.stderr.isatty():
+        errors = console(stderr=True)
         from rich import progress
 
-        yield from progress.track(items, description, console=console(stderr=True), transient=True)
+        yield from progress.track(items, description, console=errors, transient=True)
         return
     if len(items) >= 1000:
         say(f"{description}: {len(items):,}")
@@ -63,9 +75,10 @@ def show_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str = "", left: int | None = None
 ) -> None:
     """Print a table on stdout. With `left`, only so many columns are text; the rest are numbers."""
-    from rich.table import Table
-
     out = console()
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False, show_header=any(header))
     for i, name in enumerate(header):
         table.add_column(plain(name), justify="left" if left is None or i < left else "right", overflow="fold")
@@ -77,6 +90,20 @@ def show_table(
         out.print(plain(title), style="bold", soft_wrap=True)
     out.print(table)
     out.print()
+
+
+def show_columns(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int) -> None:
+    """As `show_table`, for any number of rows, as no cell is folded. The first `left` columns are text."""
+
+    def width(cell: str) -> int:
+        return len(cell) if cell.isascii() else sum(1 + (east_asian_width(letter) in "WF") for letter in cell)
+
+    lines = [list(map(plain, row)) for row in (header, *rows)]
+    widths = [min(_WIDEST, max(map(width, column))) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = (" " * (most - width(cell)) for cell, most in zip(line, widths, strict=True))
+        cells = (cell + gap if i < left else gap + cell for i, (cell, gap) in enumerate(zip(line, gaps, strict=True)))
+        print("  ".join(cells).rstrip())
 
 
 def show_json(value: object) -> None:

@@ -149,7 +149,7 @@ def plain_numbers(cells: Cells) -> Array | None:
     if cells.dtype.kind != "T":
         return cells.astype(np.float64)
     try:
-        values = np.where(cells == "", "nan", cells).astype(np.float64)
+        values = (np.where(empty, "nan", cells) if (empty := cells == "").any() else cells).astype(np.float64)
     except ValueError:
         return None
     return None if np.isinf(values).any() or (np.strings.find(cells, "_") >= 0).any() else values

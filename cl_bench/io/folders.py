@@ -126,7 +126,8 @@ def medium_of(files: list[Path]) -> Medium:
     return next(iter(examples))
 
 
-def _by_class(root: Path) -> ByClass:
+def _by_class(root: Path, *, certain: bool = False) -> ByClass:
+    """With `certain`, the subfolders are classes whatever they are called."""
     folders, files = children(root)
     loose = [file for file in files if _is_sample(file)]
     if loose:
@@ -135,10 +136,11 @@ def _by_class(root: Path) -> ByClass:
         raise UsageError(f"{root} holds no classes. Give it a subfolder of images or sounds for each class.")
     named = [folder.name for folder in folders if split_role(folder.name)]
     # One alone is a class, as train is beside car and bus.
-    if len({split_role(name) for name in named}) > 1 and (len(named) >= len(folders) - 1 or len(folders) < 5):
+    if not certain and len({split_role(name) for name in named}) > 1 and len(folders) - len(named) < 3:
         raise UsageError(
-            f"In {root}, {listed(named)} are splits, not classes, and no table labels their files. Sort the files of "
-            "each into a subfolder for each class, or add a table of their names and labels."
+            f"In {root}, {listed(named)} are splits, not classes, and no table labels their files.\nSort them "
+            "into a subfolder for each class, or add such a table. If they are classes, set "
+            "scenario.label_column=outer."
         )
     classes: ByClass = {}
     room = limits.MAX_FILES
@@ -183,7 +185,7 @@ def list_folder(root: Path, level: str | None = None) -> FileListing:
     elif folders and _holds_only_folders(root) and all(map(_holds_only_folders, folders)):
         splits = _two_levels(root, folders, level)
     else:
-        splits = [_by_class(root)]
+        splits = [_by_class(root, certain=level == "outer")]
     return FileListing(medium_of([file for split in splits for files in split.values() for file in files]), splits)
 
 
@@ -199,7 +201,7 @@ def _two_levels(root: Path, folders: list[Path], level: str | None) -> list[ByCl
         parts = [_by_class(folder) for folder in folders]
         names = in_order(name for part in parts for name in part)
         return [{name: [file for part in parts for file in part.get(name, ())] for name in names}]
-    by_class = _by_class(root)
+    by_class = _by_class(root, certain=level == "outer")
     if all(split_role(child.name) for below in inner.values() for child in below):  # cat/train, cat/test
         splits: dict[str | None, ByClass] = {}
         for name, file in ((name, file) for name, files in by_class.items() for file in files):

@@ -50,7 +50,7 @@ def grid_of(rows: Iterable[tuple[int, Sequence[Any]]], dtype: Any, path: Path) -
         )
     if not blocks:
         raise UsageError(f"{path} is empty.")
-    cells, start = np.full((len(numbers), width), "", dtype), 0
+    cells, start = np.full((len(numbers), width), "", dtype, order="F"), 0
     while blocks:
         part = blocks.pop(0)
         cells[start : start + len(part), : part.shape[1]] = part

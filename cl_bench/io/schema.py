@@ -34,7 +34,7 @@ class Schema:
     def features(self) -> tuple[Column, ...]:
         return tuple(column for column in self.columns if column.kind in FEATURE_KINDS)
 
-    @property
+    @cached_property
     def is_one_text(self) -> bool:
         return [column.kind for column in self.features] == ["text"]
 

@@ -73,15 +73,14 @@ def _find_files(table: Table, kinds: dict[str, str], declared: Mapping[str, str]
         return
     few_features = sum(kind in FEATURE_KINDS for kind in kinds.values()) <= 1
     thorough = table.finder.root is not None or few_features
-    for name in [name for name, kind in kinds.items() if name not in declared]:
+    alone = len(kinds) == 1 and table.finder.root is not None
+    for name in [name for name, kind in kinds.items() if name not in declared and (kind == "id" or alone)]:
         # Whole numbers are some file's name by chance too often to search for them without a reason.
-        counts = survey_numbers(table.column(name)[:1]).values.size > 0
-        possible = kinds[name] == "id" and (thorough or not counts)
-        if (possible or (len(kinds) == 1 and table.finder.root)) and (
-            medium := medium_named_by(table, name, thorough=table.finder.root is not None)
-        ):
-            kinds[name] = medium
-            return
+        if thorough or not survey_numbers(table.column(name)[:1]).values.size:
+            medium = medium_named_by(table, name, thorough=table.finder.root is not None)
+            if medium is not None:
+                kinds[name] = medium
+                return
 
 
 def _choose_features(table: Table, kinds: dict[str, str], declared: Mapping[str, str], medium: str | None) -> None:
@@ -121,7 +120,7 @@ def _with_words_as_gaps(table: Table, name: str, survey: NumberSurvey, notation:
 
 def _check_twin(table: Table, name: str, labels: Sequence[str], roles: Mapping[str, str]) -> None:
     """A column that matches the label one to one may be its other name, and so be missing when it matters."""
-    for end in (_SAMPLE, len(labels)):
+    for end in (10, _SAMPLE, len(labels)):
         pairs = {(cell, label) for cell, label in zip(texts(table.column(name)[:end]), labels, strict=False) if label}
         if not len(pairs) == len({cell for cell, _ in pairs}) == len({label for _, label in pairs}):
             return

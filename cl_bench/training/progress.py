@@ -4,8 +4,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-
 from ..common.console import console, plain, say
 
 LINE_EVERY = 30.0  # seconds between lines, where stderr is not a terminal
@@ -27,6 +25,8 @@ class ProgressMeter:
         self._label = ""
         self._start = self._shown = time.monotonic()
         errors = console(stderr=True)
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
         self._live = errors.is_terminal
         label, left = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[left]}"))
         self._bar = Progress(

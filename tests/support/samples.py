@@ -145,3 +145,16 @@ def tiny_vit():
 
     safetensors.torch.save_file(timm.create_model("test_vit", num_classes=0).state_dict(), VIT_FILE)
     return {"train.backbone": f"timm:{VIT_FILE}", "scenario.image_size": 32}
+
+
+def trees(seed=0):
+    """A frame of 150 rows, whose three classes differ in their weight."""
+    noise, y = np.random.default_rng(seed), np.arange(150) % 3
+    columns = {"weight": noise.normal(10 + 8 * y).round(2), "noise": noise.normal(size=150).round(2)}
+    return pd.DataFrame(columns | {"label": np.array(["ash", "elm", "oak"])[y]})
+
+
+def content(path, **options):
+    """The classes, the inputs and the labels that a `--data` argument is read as."""
+    ((_, data),), _ = Sources().own([str(path)], **options)
+    return list(data.classes), [(part.x.tolist(), part.y.tolist()) for part in (data.train, data.test)]

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rich.text import Text
-
-from ...common.console import console, plain, say, show_table
+from ...common.console import console, import_rich, plain, say, show_table
 from ...common.errors import UsageError
 from ...common.files import write_text
 from .. import formatting
@@ -42,6 +40,9 @@ class View:
 
 
 def _show(tables: Sequence[TextTable]) -> None:
+    import_rich()
+    from rich.text import Text
+
     def styled(cell: Cell) -> Text:
         return Text(cell.text, {"best": "bold", "second": "underline", None: ""}[cell.emphasis])
 

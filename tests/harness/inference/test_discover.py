@@ -88,3 +88,27 @@ def test_images_are_grouped_from_a_folder_or_from_arrays(form):
     saved(answered("four"), "found/groups.csv")
     later = cl_bench.learn(record.folder, "found/groups.csv", quiet=True)
     assert np.mean([answer.label == "four" for answer in cl_bench.load(later.folder).predict(files)]) > 0.9
+
+
+def test_the_users_cells_come_back_as_they_were():
+    record = own(saved(machines(OLD), "old.csv"))
+    pool = machines(OLD + NEW, 10).astype(str).assign(heat=lambda f: f.heat.str.replace(".", ",") + "0", sku="12E3")
+    pool = pool.assign(
+        id=[f"{i:06}" for i in range(50)], order=["", *map(str, range(10**18, 10**18 + 49))], group="1.50"
+    )
+    cl_bench.discover(record.folder, saved(pool, "pool.csv"), labels=2, output="found")
+    pd.testing.assert_frame_equal(sheet().iloc[:, :-4].rename(columns=lambda name: name.removesuffix(" (given)")), pool)
+
+
+@pytest.mark.parametrize("form", ["folder", "arrays"])
+def test_learn_refuses_files_that_have_changed_since_discover(form, refused):
+    record = own(str(write_image_folder(Path("old"), {0: "zero", 1: "one"})), "ncm")
+    files = sorted(write_image_folder(Path("new"), {4: "four"}).rglob("*.png"))
+    x = np.stack([Image.open(file) for file in files])
+    np.savez("new.npz", x=x)
+    cl_bench.discover(record.folder, "new/four" if form == "folder" else "new.npz", labels=2, output="found")
+    saved(answered("four"), "found/groups.csv")
+    np.savez("new.npz", x=x[::-1])
+    for file in files:
+        Image.fromarray(x[0]).save(file)
+    assert "has changed since discover read it" in refused("learn", record.folder, "--data found/groups.csv")

@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -114,3 +116,14 @@ def test_a_file_of_text_and_labels_needs_no_option(monkeypatch):
     record = own(saved(pd.DataFrame(rows, columns=["text", "label"]), "queries.csv"))
     answers = cl_bench.load(record.folder).predict(["is it snowing in Bern", "I need a plane ticket to Rome"])
     assert [answer.label for answer in answers] == ["weather", "flight"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_predict_imports_no_trainer_and_a_full_disk_is_named(table):
+    program = "import sys, atexit, cl_bench.cli; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); cl_bench.cli.main()"
+    with Path("/dev/full").open("w") as full:
+        command = [sys.executable, "-c", program, "predict", table.folder, "machines.csv", "--json"]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, "No space left" in result.stderr, "Traceback" in result.stderr) == (2, True, False)
+    assert not {"avalanche", "torchvision", "pandas", "cl_bench.training.trainer"} & set(result.stderr.split())

@@ -3,7 +3,7 @@ import pytest
 
 import cl_bench
 from cl_bench.data import read_sounds
-from cl_bench.io import audio
+from cl_bench.transforms.spectrogram import spectrogram
 from support.samples import write_tone
 
 
@@ -24,8 +24,8 @@ def test_rate_channels_and_volume_do_not_change_the_spectrogram(tmp_path, form):
 
 def test_rounding_errors_decide_no_pixel():
     # Tripling is exact here, and moves the errors of the later steps as another processor does.
-    waves = np.random.default_rng(0).integers(-9000, 9000, (400, audio.RATE)).astype(np.float32) / 2**15
-    assert all(np.array_equal(audio.spectrogram(wave), audio.spectrogram(3 * wave)) for wave in waves)
+    waves = np.random.default_rng(0).integers(-9000, 9000, (400, spectrogram.RATE)).astype(np.float32) / 2**15
+    assert all(np.array_equal(spectrogram.spectrogram(wave), spectrogram.spectrogram(3 * wave)) for wave in waves)
 
 
 def test_low_frequencies_are_at_the_bottom_and_padding_is_black(tmp_path):
@@ -50,8 +50,8 @@ def test_an_unreadable_sound_is_named(tmp_path, length):
 
 
 def test_spectrograms_are_cached_by_content(tmp_path, monkeypatch):
-    path, reads, read = write_tone(tmp_path / "a.wav", 500), [], audio.read_sound
-    monkeypatch.setattr(audio, "read_sound", lambda path, whole: reads.append(path) or read(path))
+    path, reads, read = write_tone(tmp_path / "a.wav", 500), [], spectrogram.read_sound
+    monkeypatch.setattr(spectrogram, "read_sound", lambda path, whole: reads.append(path) or read(path))
     first = read_sounds([path])
     assert np.array_equal(read_sounds([path]), first)
     assert len(reads) == 1

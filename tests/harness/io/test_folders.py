@@ -97,12 +97,12 @@ def test_a_given_split_is_kept(tidy, train, test):
     assert (len(data.train), len(data.test)) == (30, 3)
 
 
-def test_a_class_may_be_called_train():
-    assert load(write_image_folder(Path("vehicles"), {0: "bus", 1: "train", 2: "test"})).classes == [
-        "bus",
-        "test",
-        "train",
-    ]
+def test_a_class_may_be_called_train_but_splits_are_no_classes(refused):
+    assert load(write_image_folder(Path("vehicles"), {0: "bus", 1: "train"})).classes == ["bus", "train"]
+    write_image_folder(Path("contest"), {0: "train", 1: "valid", 2: "test"})
+    assert "are splits, not classes" in refused("run --data contest")
+    assert len(Sources().own(["contest"], label_column="outer")[0][0][1].classes) == 3
+    assert "a first run needs two" in refused("run --data", write_image_folder(Path("alone"), {0: "train"}))
 
 
 def test_a_folder_of_sounds_is_read_as_spectrograms():
@@ -140,12 +140,10 @@ def test_a_fault_is_named(tidy, message):
         load(tidy)
 
 
-def test_a_test_class_that_training_lacks_is_named(refused):
+def test_a_test_class_that_training_lacks_is_named(cli):
     write_image_folder(Path("pets/train"), {0: "cats", 1: "dogs"})
-    write_image_folder(Path("pets/test"), {0: "cat"})
-    message = refused("run --strategy replay --scenario split --data pets")
-    assert "'cat' is in the test split" in message
-    assert "Did you mean cats?" in message
+    write_image_folder(Path("pets/test"), {0: "cat", 1: "dogs"})
+    assert "count as unknowns: cat. Did you mean cats?" in cli("run --strategy ncm --data pets").err
 
 
 def test_a_folder_around_the_data_is_pointed_out(tidy):

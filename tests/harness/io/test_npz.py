@@ -70,7 +70,6 @@ FAULTS = {
     "holds images, labels": {"images": X, "labels": Y},
     "two scales": {"x_train": X / 255, "y_train": Y, "x_test": X / 1, "y_test": Y},
     "two shapes": {"x_train": X, "y_train": Y, "x_test": X[:, 1:], "y_test": Y},
-    "class '3' is in the test split": {"x_train": X, "y_train": Y, "x_test": X, "y_test": Y + 1},
     "no samples": {"x": X[:0], "y": Y[:0]},
 }
 
@@ -79,6 +78,11 @@ FAULTS = {
 def test_a_fault_is_named(message):
     with pytest.raises(cl_bench.UsageError, match=message):
         load(**FAULTS[message])
+
+
+def test_a_data_set_of_a_plugin_has_no_test_class_that_training_lacks():
+    with pytest.raises(cl_bench.UsageError, match="class '3' is in the test split"):
+        cl_bench.data.from_arrays(X, Y, X, Y + 1)
 
 
 def test_the_size_is_checked_from_the_header():

@@ -13,17 +13,12 @@ import cl_bench
 from cl_bench.data import Sources
 from cl_bench.io import cells, delimited, limits
 from support.runs import own
-from support.samples import machines, saved, write_image_folder
+from support.samples import content, machines, saved, write_image_folder
 
 
 def read(path, **options):
-    ((_, data),), made = Sources().own([str(path)], **options)
-    return data, made
-
-
-def content(path, **options):
-    data, _ = read(path, **options)
-    return list(data.classes), [(part.x.tolist(), part.y.tolist()) for part in (data.train, data.test)]
+    ((_, data),), preprocessing = Sources().own([str(path)], **options)
+    return data, preprocessing
 
 
 def text_of(frame, **options):

@@ -46,7 +46,7 @@ def test_predict_uses_the_same_encoder_and_notices_other_weights(model):
     assert {prediction.label for prediction in predictor.predict("shapes/ring")} == {"ring"}
     safetensors.save_file(timm.create_model("test_resnet").state_dict(), "test_resnet.safetensors")
     with pytest.raises(cl_bench.UsageError, match="not those that this run was trained on"):
-        predictor.predict("shapes/ring")
+        cl_bench.load(predictor.record.folder).predict("shapes/ring")
 
 
 @pytest.mark.parametrize("source", ["shapes", "shapes.npz", "digits"])
