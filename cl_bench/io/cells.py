@@ -21,8 +21,8 @@ _SHEET_ERROR = re.compile(r"#(div/0|value|num|ref|name)[!?]")
 _CURRENCY = "$\u00a2-\u00a5\u0e3f\u20a0-\u20c0"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>[A-Z]{{3}} |[A-Z]{{0,2}}[{_CURRENCY}])? ?(?P<inner>[-+]?)"
-    r"(?P<digits>[.,]?[0-9]([0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)? ?"
-    rf"(?P<after>([^\W\d_]|[%\u00b0{_CURRENCY}])([^\W\d_]|[/.\u00b0]){{0,11}}(?P<power>[23])?)?(?P<minus>-?)"
+    r"(?P<digits>[.,]?[0-9]([0-9.,' ]*[0-9])?(\.(?!\w))?)(?P<exponent>[eE][-+]?[0-9]+)? ?"
+    rf"(?P<after>([^\W\d_]|[%\u00b0{_CURRENCY}])([^\W\d_]|[/\u00b0]){{0,11}}[23.]?)?(?P<minus>-?)"
 )
 _DIGITS = re.compile(
     r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?P<group>[.,' ])(([0-9]{3}(?P=group))*|([0-9]{2}(?P=group))+)[0-9]{3})"
@@ -160,7 +160,8 @@ def numbers(cells: Cells, notation: Notation) -> Array:
     if len(cells) == 1 and type(cells[0]) is float:
         return np.array(cells)
     is_text = not isinstance(cells, list) and cells.dtype.kind == "T"
-    if (notation.point == "decimal" or not is_text) and (values := plain_numbers(cells)) is not None:
+    has_points = is_text and notation.point != "decimal" and (np.strings.find(cells, ".") >= 0).any()
+    if not has_points and (values := plain_numbers(cells)) is not None:
         return values
     cells = as_list(cells)
     known = {cell: _read(cell, notation) for cell in set(cells)}

@@ -61,6 +61,11 @@ def _separator(head: Sequence[str], file: TextFile, schema: Schema | None) -> st
     return best if scores[best] else _NONE
 
 
+def _unquoted(cell: str) -> str:
+    """Where quotation marks are taken as they stand, a cell that is properly quoted still loses them."""
+    return cell[1:-1].replace('""', '"') if cell[:1] == '"' and re.fullmatch(r'"([^"]|"")*+"', cell) else cell
+
+
 class _Attempt:
     """The file, read by one rule for quotation marks."""
 
@@ -78,7 +83,7 @@ class _Attempt:
         for self._number, row in enumerate(reader, 1):
             if not self.first_joined and reader.line_num > self._number:
                 self.first_joined = self._number
-            yield self._number, row
+            yield self._number, list(map(_unquoted, row)) if reader.dialect.quoting == csv.QUOTE_NONE else row
 
     @property
     def is_even(self) -> bool:

@@ -131,7 +131,7 @@ def _is_summary(body: Array, numbers: Array) -> bool:
     """True if the last row is a note, or sums up the rows above it."""
     last = body[-1].tolist()
     shapes = [_shape(cell) for cell in last]
-    if len(last) > 2 and shapes[0] == "word" and not any(map(text, last[1:])):
+    if len(last) > 2 and shapes[0] != "number" and len(text(last[0])) > 2 and not any(map(text, last[1:])):
         return bool(numbers[-1] > numbers[-2] + 1) or all(_shape(cell) != "word" for cell in body[:20, 0][:-1])
     named = any(_TOTAL.fullmatch(text(cell)) and (body[:, i] == cell).sum() == 1 for i, cell in enumerate(last))
     if not named and len(body) <= 10:
@@ -181,6 +181,8 @@ def table_of(grid: Grid, path: Path, options: ReadOptions, separator: str = ",")
             f"Left out: the row(s) {some(list(map(str, rows[~kept])))} of {path}: totals, notes or a second header."
         )
         body = body[:end] if kept[:end].all() else body[kept]
+    if empty := int(rows[end - 1] - grid.numbers[start] + 1 - header - end):
+        notes.append(f"Left out: {empty:,} empty row(s) of {path}.")
     if len(short := rows[kept & (grid.widths[start + header :] <= used[-1])]):
         notes.append(f"{len(short):,} row(s) of {path} end early, such as row {short[0]}. Their last cells are gaps.")
     names = names or (headings(first[:width].tolist(), path) if header else [by_position(i) for i in range(width)])

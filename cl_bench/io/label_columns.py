@@ -63,7 +63,8 @@ def _one_hot(table: Table, names: Sequence[str]) -> list[str]:
             others.append(name)
             if len(others) > 3:
                 return []
-    if len(flags) < 2 or (not marked and not any(_kind(table, name) in ("id", "text", *FILE_MEDIA) for name in others)):
+    rest = (name for name in table.names if name not in flags)
+    if len(flags) < 2 or not (marked or any(_kind(table, name) in ("id", "text", *FILE_MEDIA) for name in rest)):
         return []
     return list(flags) if (np.sum(list(flags.values()), 0) == 1).mean() > 0.5 else []
 

@@ -79,6 +79,9 @@ def infer_notation(name: str, survey: NumberSurvey, table: Table, marks: set[str
             return "decimal"
         if shown and (decimal or mark in survey.doubtful or mark in survey.groups):
             return "decimal" if mark in shown else "thousands"
+        counts = survey.is_whole and np.abs(survey.values).max(initial=0) >= 1000
+        if mark == "." and counts:  # 1.400 may be grouped, and 700.000 may be printed with three decimals
+            return "unclear"
         if mark == "." and table.separator != ";" and shown != {","}:
             return "decimal"
         if mark not in survey.doubtful:

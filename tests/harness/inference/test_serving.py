@@ -121,7 +121,8 @@ def test_a_file_of_text_and_labels_needs_no_option(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_predict_imports_no_trainer_and_a_full_disk_is_named(table):
-    program = "import sys, atexit, cl_bench.cli; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); cl_bench.cli.main()"
+    program = "import sys, atexit, cl_bench.cli; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    program += "; cl_bench.cli.main()"
     with Path("/dev/full").open("w") as full:
         command = [sys.executable, "-c", program, "predict", table.folder, "machines.csv", "--json"]
         result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)

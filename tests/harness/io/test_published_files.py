@@ -168,7 +168,7 @@ def test_classes_of_one_row_are_learned_and_named(cli, scenario):
 def test_what_would_take_all_the_memory_is_refused(refused):
     Path("cell.csv").write_text("a,label\n" + "x" * 10_000_001 + ",y\n")
     assert "10,000,000 characters" in refused("run --data cell.csv")
-    Path("quote.csv").write_text('a,label\n"' + "x,y\n" * 3 + 'z,"y",\n')
+    Path("quote.csv").write_text('a,label\n"p,q",y\n"x,y\nz,y\nw,"y" z\n')
     assert "quotation marks" in refused("run --data quote.csv")
     Path("bomb.csv.gz").write_bytes(gzip.compress(b"1,a\n" * 2**22, 9) * 64)
     assert "200 times its size" in refused("run --data bomb.csv.gz")

@@ -100,6 +100,7 @@ def test_the_labels_other_name_is_asked_about(refused):
         ("1e-3", 0.001),
         ("1,234", math.inf),
         ("1_0", math.inf),
+        ("5.", 5),
         ("1.2.3", math.inf),
         ("5 kg", math.inf),
     ],
