@@ -10,7 +10,7 @@ install: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'cl-bench needs Python 3.11 or newer: set PYTHON=')"
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable ".[dev,cluster,export,pretrained,text]"
+	$(BIN)/python -m pip install --editable ".[dev,cluster,export,text]"
 	touch $@
 
 demo: install

@@ -26,11 +26,10 @@ class ClosedForm(cl_bench.Method):
             strategy.model.fit(*features_of(strategy))
 
 
-def features_of(strategy: Any) -> tuple[Tensor, Tensor]:
-    """The features and the labels of the current experience."""
+def features_of(strategy: Any, dataset: Any = None) -> tuple[Tensor, Tensor]:
+    """The features and the labels of `dataset`, or of the current experience."""
+    dataset = strategy.experience.dataset if dataset is None else dataset
     with torch.no_grad(), networks.evaluating(strategy.model):
-        parts = [
-            (strategy.model.embed(x), y) for x, y, _ in data.batches(strategy.experience.dataset, None, strategy.device)
-        ]
+        parts = [(strategy.model.embed(x), y) for x, y, _ in data.batches(dataset, None, strategy.device)]
     features, y = (torch.cat(column) for column in zip(*parts, strict=True))
     return features, y

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
@@ -16,14 +17,36 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-@cl_bench.scorer("mahalanobis", needs=("embed",))
-class Mahalanobis(cl_bench.Method):
-    """The Mahalanobis distance to the nearest class's mean embedding (Lee et al. 2018).
+_SEARCHED = (0.01, 0.1, 0.5, 2.0)  # shrinkages
+_MOST_SEARCHED = 1024  # features
 
-    A class keeps the mean from when its data was there. All add to one covariance.
-    """
+
+class Fitted(cl_bench.Method):
+    """A scorer that is fitted after each experience: afresh if there are samples of the old classes."""
 
     class Options(cl_bench.Config):
+        formerly = MappingProxyType({"refit": False})
+
+        refit: bool = Field(default=True, description="Fit all classes again on the samples that the strategy stores.")
+
+    def fit(self, strategy: Any, dataset: Any) -> None:
+        raise NotImplementedError
+
+    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        stored = data.with_stored(strategy) if self.config.refit and not self.context.past_data else None
+        if self.context.past_data or stored is not None:
+            self.setup()
+        self.fit(strategy, strategy.experience.dataset if stored is None else stored)
+
+
+@cl_bench.scorer("mahalanobis", needs=("embed",))
+class Mahalanobis(Fitted):
+    """The Mahalanobis distance to the nearest class's mean embedding (Lee et al. 2018).
+
+    Unless the strategy stores samples, a class keeps the mean from when its data was there.
+    """
+
+    class Options(Fitted.Options):
         shrinkage: float = Field(
             default=0.01, gt=0, le=100, description="The share of the mean variance that is added to the diagonal."
         )
@@ -31,63 +54,84 @@ class Mahalanobis(cl_bench.Method):
     def setup(self) -> None:
         self.gaussians = networks.GaussianClassifier(0, shrinkage=self.config.shrinkage).to(self.context.device)
 
-    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        if self.context.past_data:
-            self.setup()
+    def fit(self, strategy: Any, dataset: Any) -> None:
         with networks.evaluating(strategy.model):
-            self.gaussians.add_classes(strategy.experience.dataset, strategy.model.embed)
+            self.gaussians.add_classes(dataset, strategy.model.embed)
 
     def score(self, model: Any, x: Tensor) -> Tensor:
         return self.gaussians.distance(model.embed(x))
 
 
 @cl_bench.scorer("rmds", needs=("embed",), default_for_features=True)
-class RelativeMahalanobis(cl_bench.Method):
+class RelativeMahalanobis(Fitted):
     """The squared Mahalanobis distance to the nearest class, less that to all the data (Ren et al. 2021)."""
 
-    class Options(cl_bench.Config):
-        shrinkage: float = Field(
-            default=0.01, gt=0, le=100, description="The share of the mean variance that is added to the diagonals."
+    class Options(Fitted.Options):
+        shrinkage: float | None = Field(
+            default=None,
+            gt=0,
+            le=100,
+            description="The share of the mean variance that is added to the diagonals. Default: it is searched for.",
         )
         normalize: bool = Field(default=False, description="Scale the features to unit length first.")
 
     def setup(self) -> None:
-        self.classes, self.background = (
-            networks.GaussianClassifier(0, shrinkage=self.config.shrinkage).to(self.context.device) for _ in range(2)
-        )
+        self.classes, self.background = (networks.GaussianClassifier(0).to(self.context.device) for _ in range(2))
+        self.found = 0.01
 
     def _scaled(self, features: Tensor) -> Tensor:
         return functional.normalize(features) if self.config.normalize else features
 
-    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        if self.context.past_data:
-            self.setup()
-        features, y = features_of(strategy)
-        self.classes.update(self._scaled(features), len(self.classes.counts) + y.unique(return_inverse=True)[1])
-        self.background.update(self._scaled(features), torch.zeros_like(y))
+    def fit(self, strategy: Any, dataset: Any) -> None:
+        features, y = features_of(strategy, dataset)
+        features, groups = self._scaled(features), len(self.classes.counts) + y.unique(return_inverse=True)[1]
+        held = torch.zeros(len(y), dtype=torch.bool, device=y.device)
+        if self.config.shrinkage is None and features.shape[1] <= _MOST_SEARCHED and len(y) >= 20:
+            held[torch.randperm(len(y))[: min(1000, len(y) // 5)]] = True
+        self._add(features[~held], groups[~held])
+        if held.any():
+            if len(self.classes.counts) > 2:
+                self.found = max(_SEARCHED, key=lambda one: self._separation(one, features[held], groups[held]))
+            self._add(features[held], groups[held])
+        elif features.shape[1] > _MOST_SEARCHED:
+            self.found = max(0.01, features.shape[1] / float(self.classes.counts.sum()))
+
+    def _add(self, features: Tensor, groups: Tensor) -> None:
+        self.classes.update(features, groups)
+        self.background.update(features, torch.zeros_like(groups))
+
+    def _shrink(self, shrinkage: float) -> None:
+        for gaussians in (self.classes, self.background):
+            gaussians.shrink(shrinkage)
+
+    def _separation(self, shrinkage: float, features: Tensor, groups: Tensor) -> float:
+        """The AUROC of held-out samples against themselves as they would score if their class were unknown."""
+        self._shrink(shrinkage)
+        scores = self.classes.squared_distances(features) - self.background.squared_distances(features)
+        known, unknown = scores.amin(1), scores.scatter(1, groups[:, None], torch.inf).amin(1)
+        return float((unknown[:, None] > known).float().mean())
 
     def score(self, model: Any, x: Tensor) -> Tensor:
+        self._shrink(self.config.shrinkage or self.found)
         features = self._scaled(model.embed(x))
         return self.classes.distance(features).square() - self.background.distance(features).square()
 
 
 @cl_bench.scorer("knn", needs=("embed",))
-class NearestNeighbours(cl_bench.Method):
+class NearestNeighbours(Fitted):
     """The distance to the k-th nearest stored feature vector, all of unit length (Sun et al. 2022).
 
     It keeps up to `train.memory` of them, balanced over the classes, and each counts as a stored sample.
     """
 
-    class Options(cl_bench.Config):
+    class Options(Fitted.Options):
         k: int = Field(default=1, ge=1, le=10_000, description="Which neighbour's distance is the score.")
 
     def setup(self) -> None:
         self.memory = data.Buffer(self.context.train.memory, balanced=True)
 
-    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        if self.context.past_data:
-            self.setup()
-        features, y = features_of(strategy)
+    def fit(self, strategy: Any, dataset: Any) -> None:
+        features, y = features_of(strategy, dataset)
         self.memory.add(functional.normalize(features), y, torch.full_like(y, strategy.clock.train_exp_counter))
 
     def score(self, model: Any, x: Tensor) -> Tensor:
@@ -98,13 +142,13 @@ class NearestNeighbours(cl_bench.Method):
 
 
 @cl_bench.scorer("vim", needs=("classify", "embed"))
-class VirtualLogit(cl_bench.Method):
+class VirtualLogit(Fitted):
     """What the features' principal subspace leaves over, as a logit against the real ones (Wang et al. 2022).
 
     The subspace is that of all the features so far. The residual is matched to the logits on the newest experience.
     """
 
-    class Options(cl_bench.Config):
+    class Options(Fitted.Options):
         kept: float = Field(
             default=0.5, gt=0, lt=1, description="The share of the dimensions in the principal subspace."
         )
@@ -124,10 +168,8 @@ class VirtualLogit(cl_bench.Method):
     def _residual(self, features: Tensor) -> Any:
         return ((features.double() - self.origin) @ self.rest).norm(dim=1)
 
-    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        if self.context.past_data:
-            self.setup()
-        (features, y), moments = features_of(strategy), self.moments
+    def fit(self, strategy: Any, dataset: Any) -> None:
+        (features, y), moments = features_of(strategy, dataset), self.moments
         self.taught = sorted({*self.taught, *y.unique().tolist()})
         moments.update(features, torch.zeros_like(y))
         with torch.no_grad():
@@ -139,7 +181,7 @@ class VirtualLogit(cl_bench.Method):
             self.rest = (
                 torch.linalg.eigh(about_origin).eigenvectors[:, : len(mean) - int(self.config.kept * len(mean))].clone()
             )
-            parts = data.batches(strategy.experience.dataset, None, strategy.device)
+            parts = data.batches(dataset, None, strategy.device)
             highest = torch.cat([strategy.model(x)[:, self.taught].amax(1) for x, _, _ in parts])
         self.scale = float(highest.mean().abs() / self._residual(features).mean().clamp(min=1e-6))
 

@@ -13,6 +13,7 @@ from .plugin.learner import (
     Generates,
     Learner,
     Reconstructs,
+    Refits,
     ScoresNovelty,
 )
 from .plugin.logged_values import log
@@ -43,6 +44,7 @@ __all__ = [
     "RecipeConfig",
     "Reconstructs",
     "Record",
+    "Refits",
     "Round",
     "RunError",
     "Scenario",

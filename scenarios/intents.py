@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 URL = "https://raw.githubusercontent.com/clinc/oos-eval/master/data/data_full.json"
 INTENTS, OUT_OF_SCOPE = "clinc150", "clinc150-out-of-scope"
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 STEP = 15
 PRESETS: dict[Any, dict[str, object]] = {
     "smoke": budget("mlp", 2, 32) | {"scenario.per_class": 4, "train.memory": 1500},
@@ -34,7 +35,7 @@ class Intents(cl_bench.Config):
     per_class: int | None = Field(default=None, ge=3, description="Take only the first so many queries of each intent.")
 
     def read(self, sources: Sources) -> tuple[ArrayData, Preprocessing]:
-        ((_, data),), preprocessing = sources.own([INTENTS], encoder=self.encoder, per_class=self.per_class)
+        ((_, data),), preprocessing = sources.own([INTENTS], encoder=self.encoder or ENCODER, per_class=self.per_class)
         return data, preprocessing
 
 

@@ -21,7 +21,8 @@ SAMPLES_PER_RUN = 120_000  # what the default number of epochs aims at
 PIXELS_PER_STEP = 2**20  # which keeps a step on large images within about a gigabyte
 SHARED: dict[str, Any] = {
     "takes_data": True,
-    "strategy": "patch-lda",
+    "strategy": "analytic",
+    "version": 2,
     "scorers": OPEN_WORLD_SCORERS,
     "presets": {"smoke": {"train.epochs": 1}, "standard": {}, "paper": {"train.epochs": 120}},
 }
@@ -35,8 +36,9 @@ class Own(cl_bench.Config):
         description="The side that images are scaled to. Default: the encoder's, or else their own up to 64.",
     )
     encoder: str | None = Field(
-        default=None,
-        description="A frozen network whose features replace the images or texts, such as a timm model's name.",
+        default="auto",
+        description="A frozen network whose features replace the images or texts, such as a timm model's name, or "
+        "none. With auto, text and photographs get one.",
     )
     medium: Literal["image", "audio", "vector", "series", "text", "table"] | None = Field(
         default=None, description="What the samples are, where the data leaves that open."
@@ -58,6 +60,10 @@ class Own(cl_bench.Config):
         default=None, description="A table's decimal mark, where its cells leave that open."
     )
 
+    refit: bool = Field(
+        default=True, description="Once it is examined, let a closed-form model learn the rows that were held out."
+    )
+
     @field_validator("encoding")
     @classmethod
     def _name_an_encoding(cls, value: str | None) -> str | None:
@@ -68,7 +74,7 @@ class Own(cl_bench.Config):
 
     def read(self, sources: Sources, arguments: Sequence[str]) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
         datasets, preprocessing = sources.own(
-            arguments, **self.model_dump(include=set(Own.model_fields) - {"spare_labels"})
+            arguments, **self.model_dump(include=set(Own.model_fields) - {"spare_labels", "refit"})
         )
         if len(classes := {name for _, data in datasets for name in data.classes}) < 2:
             raise cl_bench.UsageError(
@@ -79,7 +85,10 @@ class Own(cl_bench.Config):
 
 
 class SplitConfig(Own, TaskLabels, ClassOrder):
-    pass
+    together: bool = Field(
+        default=False,
+        description="Teach all classes at once, unless an option divides them. True if no scenario is named.",
+    )
 
 
 class DomainsConfig(Own, TaskLabels):
@@ -108,7 +117,10 @@ def finish(stream: Stream, preprocessing: Preprocessing, config: Own, *datasets:
             32 if samples < 10_000 else 128, max(4, PIXELS_PER_STEP // math.prod(stream.input_shape[1:]))
         ),
     }
-    return replace(stream, spare_labels=config.spare_labels, train=train).prepared_by(preprocessing)
+    if config.refit and not stream.task_labels and not stream.label_budgets:
+        held_out = [data.test_is_held_out for data in datasets]
+        stream = replace(stream, refit=held_out if len(held_out) > 1 else held_out * len(stream.experiences))
+    return replace(stream, spare_labels=config.spare_labels, train=train, even_rejects=True).prepared_by(preprocessing)
 
 
 def read_one(config: Own, sources: Sources, scenario: str) -> tuple[ArrayData, Preprocessing]:
@@ -120,6 +132,8 @@ def read_one(config: Own, sources: Sources, scenario: str) -> tuple[ArrayData, P
 
 def build_split(config: SplitConfig, sources: Sources) -> Stream:
     data, preprocessing = read_one(config, sources, "split")
+    if config.together and not (config.experiences or config.base_classes or config.task_labels):
+        config = config.model_copy(update={"experiences": 1})
     return finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config, data)
 
 
@@ -157,5 +171,11 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         ),
     ):
         yield cl_bench.Scenario(
-            name=name, summary=summary, config=config, build=build, default_for_data=name == "split", **SHARED
+            name=name,
+            summary=summary,
+            config=config,
+            build=build,
+            default_for_data=name == "split",
+            unnamed={"scenario.together": True} if name == "split" else {},
+            **SHARED,
         )

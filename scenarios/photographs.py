@@ -103,6 +103,7 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
             summary=f"{title}, 20 classes at a time",
             config=PhotosConfig,
             build=functools.partial(_build, name, 20),
+            version=2,
             presets={
                 "smoke": usual | budget("conv", 1, 32) | {"scenario.image_size": 16},
                 "standard": usual | budget("conv", 10, 64) | {"scenario.image_size": 64, "train.augment": "crop-flip"},

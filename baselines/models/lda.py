@@ -46,3 +46,6 @@ class PatchGaussians(nn.Module):
 
     def step(self, x: Tensor, y: Tensor, task: Tensor) -> None:
         self.gaussians.update(self.embed(x), y)
+
+    def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
+        self.gaussians.update(self.embed(x), y, sign)

@@ -60,6 +60,9 @@ class NearestMean(OnFixedFeatures):
     def fit(self, features: Tensor, y: Tensor) -> None:
         self.gaussians.update(features, y)
 
+    def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
+        self.gaussians.update(self.embed(x), y, sign)
+
     def forward(self, x: Tensor) -> Tensor:
         gaussians, counts = self.gaussians, self.gaussians.counts
         if self._whiten:
@@ -91,7 +94,7 @@ class ClassGaussians(Grows):
         for name, shape in (("counts", ()), ("means", (features,)), ("covariances", (features, features))):
             self.register_buffer(name, torch.zeros(0, *shape))
 
-    def update(self, features: Tensor, y: Tensor) -> None:
+    def update(self, features: Tensor, y: Tensor, sign: int = 1) -> None:
         new = y.unique()[~torch.isin(y.unique(), self.labels)]
         if (len(self.labels) + len(new)) * features.shape[1] ** 2 > MAX_COVARIANCE_VALUES:
             raise cl_bench.UsageError(
@@ -105,8 +108,8 @@ class ClassGaussians(Grows):
         )
         for i in torch.isin(self.labels, y).nonzero()[:, 0].tolist():
             rows = features[y == self.labels[i]]
-            self.counts[i] += len(rows)
-            share, shift = len(rows) / self.counts[i], rows.mean(0) - self.means[i]
+            self.counts[i] += sign * len(rows)
+            share, shift = sign * len(rows) / self.counts[i], rows.mean(0) - self.means[i]
             spread = rows.T.cov(correction=0).view_as(self.covariances[i]) + (1 - share) * shift.outer(shift)
             self.covariances[i].lerp_(spread, share)
             self.means[i] += share * shift
@@ -126,6 +129,10 @@ class ClassMahalanobis(OnFixedFeatures):
 
     def fit(self, features: Tensor, y: Tensor) -> None:
         self.gaussians.update(functional.normalize(features), y)
+        self._whiteners = None
+
+    def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
+        self.gaussians.update(functional.normalize(self.embed(x)), y, sign)
         self._whiteners = None
 
     def forward(self, x: Tensor) -> Tensor:

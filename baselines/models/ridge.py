@@ -39,14 +39,14 @@ class RandomRidge(OnFixedFeatures):
 
     def forward(self, x: Tensor) -> Tensor:
         if self._stale:
-            self._update(self._ridge or ONLINE_RIDGE)
+            self._update(self._ridge or (ONLINE_RIDGE if self._online else 10.0 ** int(self.exponent)))
         return SHARPNESS * self._project(self.embed(x)) @ self.weight
 
-    def _add(self, features: Tensor, y: Tensor) -> None:
+    def _add(self, features: Tensor, y: Tensor, sign: int = 1) -> None:
         for part, labels in zip(features.split(CHUNK), y.split(CHUNK), strict=True):
             hidden = self._project(part)
-            self.gram.addmm_(hidden.T, hidden)
-            self.targets.index_add_(1, labels, hidden.T)
+            self.gram.addmm_(hidden.T, hidden, alpha=sign)
+            self.targets.index_add_(1, labels, hidden.T, alpha=sign)
 
     def _solve(self, ridge: float) -> Tensor | None:
         """None if the ridge is too small for the matrix to be factored."""
@@ -78,6 +78,10 @@ class RandomRidge(OnFixedFeatures):
         ridge = self._ridge or self._choose(features[order[:held]], y[order[:held]])
         self._add(features[order[:held]], y[order[:held]])
         self._update(ridge)
+
+    def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
+        self._add(self.embed(x), y, sign)
+        self._stale = True
 
     def _update(self, ridge: float) -> None:
         weight, self._stale = self._solve(ridge), False

@@ -1,8 +1,8 @@
 from .arrays import ArrayData, Samples, concatenate
 from .assembly import from_arrays
 from .batching import batches, eval_batch_size, labels_of
-from .buffer import Buffer
-from .files import FileListing, read_sounds, resize
+from .buffer import Buffer, with_stored
+from .files import FileListing, encode_texts, read_sounds, resize
 from .preprocessing import Preprocessing
 from .replay import join_replay, split_replay
 from .sources import Sources
@@ -22,6 +22,7 @@ __all__ = [
     "batches",
     "class_incremental",
     "concatenate",
+    "encode_texts",
     "eval_batch_size",
     "from_arrays",
     "join_replay",
@@ -30,4 +31,5 @@ __all__ = [
     "resize",
     "split_replay",
     "tensor_dataset",
+    "with_stored",
 ]

@@ -103,6 +103,7 @@ class ArrayData:
         medium: `image`, `audio` or `vector`.
         validation_share: The share of each class's training samples that an experience holds out.
         unknown: The test inputs of classes that have no training sample, if your own data has such.
+        test_is_held_out: True if cl-bench has set the test samples aside itself, as the data came without a split.
 
     Examples:
         >>> digits = data.Sources().load("digits")
@@ -116,6 +117,7 @@ class ArrayData:
     medium: Medium = "image"
     validation_share: float = VALIDATION_SHARE
     unknown: Array | None = None
+    test_is_held_out: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -24,7 +24,8 @@ def assemble(dataset: RawDataset, inputs: Sequence[Array]) -> ArrayData:
     classes = dataset.classes
     splits = [Samples(x, split.labels_among(classes)) for x, split in zip(inputs, dataset.splits, strict=True)]
     train, test = splits if len(splits) == 2 else (splits[0][rows] for rows in dataset.rows)
-    return ArrayData(train, test, classes, "vector" if train.x.ndim == 2 else dataset.medium)
+    medium = "vector" if train.x.ndim == 2 else dataset.medium
+    return ArrayData(train, test, classes, medium, test_is_held_out=len(splits) == 1)
 
 
 def without_untaught(data: ArrayData, taught: Collection[str]) -> ArrayData:

@@ -109,3 +109,34 @@ def _places(rows: Tensor) -> Tensor:
 def _packed(x: Tensor) -> Tensor:
     pixels = (x * 255).round().clamp(0, 255).to(torch.uint8)
     return pixels if torch.equal(as_floats(pixels), x) else x
+
+
+def with_stored(strategy: Any) -> Any | None:
+    """What a scorer can fit all classes on afresh: the samples that the plugins store, and as many current ones.
+
+    A network that goes on training leaves a scorer's old statistics behind. It is None if no `Buffer` holds inputs.
+
+    Args:
+        strategy: The Avalanche strategy that a callback got.
+
+    Examples:
+        >>> from types import SimpleNamespace
+        >>> current = data.tensor_dataset(torch.rand(9, 3), torch.arange(9), torch.zeros(9).long())
+        >>> plugin = SimpleNamespace(memory=data.Buffer(4))
+        >>> plugin.memory.add_dataset(current, "cpu")
+        >>> len(data.with_stored(SimpleNamespace(plugins=[plugin], experience=SimpleNamespace(dataset=current))))
+        8
+    """
+    from .tensors import tensor_dataset
+
+    dataset, cpu = strategy.experience.dataset, torch.device("cpu")
+    buffers = [
+        one for plugin in strategy.plugins for one in vars(plugin).values() if isinstance(one, Buffer) and len(one)
+    ]
+    kept = [state for buffer in buffers if (state := buffer.state_dict())["x"].shape[1:] == dataset[0][0].shape]
+    if not kept:
+        return None
+    parts = [(as_floats(state["x"].cpu()), state["y"].cpu(), state["task"].cpu()) for state in kept]
+    parts.append(next(batches(dataset, sum(len(y) for _, y, _ in parts), cpu, shuffle=True)))
+    x, y, task = (torch.cat(column) for column in zip(*parts, strict=True))
+    return tensor_dataset(x, y, task)

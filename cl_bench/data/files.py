@@ -1,7 +1,30 @@
 """The readers that a data set's plugin may use."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..io.cells import text
 from ..io.folders import FileListing
 from ..io.images import resize
+from ..io.media import Array
+from ..transforms.encoders import load_text_encoder
 from ..transforms.spectrogram import read_sounds
 
-__all__ = ["FileListing", "read_sounds", "resize"]
+__all__ = ["FileListing", "encode_texts", "read_sounds", "resize"]
+
+
+def encode_texts(texts: Sequence[str], encoder: str | None = None) -> Array:
+    """The features that a run makes of texts: float32 (n, features).
+
+    Args:
+        texts: Of any length.
+        encoder: A value of `scenario.encoder`. None stands for the default, which is downloaded once.
+
+    Examples:
+        >>> data.encode_texts([], "unused").shape
+        (0, 0)
+    """
+    if not len(texts):
+        return np.zeros((0, 0), np.float32)
+    return load_text_encoder(encoder).encode_all(list(map(text, texts)), cache=False)

@@ -149,11 +149,14 @@ class Sources:
         datasets, preprocessing = read_together(found, options)
         return self._told(found, datasets, preprocessing), preprocessing
 
-    def own_as(
-        self, arguments: Sequence[str], preprocessing: Preprocessing, classes: Sequence[str] = ()
+    def own_as(self, arguments: Sequence[str], preprocessing: Preprocessing) -> list[tuple[str, ArrayData]]:
+        """Read `--data` arguments as an earlier run read its own."""
+        return self.convert([self.look_at(argument, preprocessing) for argument in arguments], preprocessing)
+
+    def convert(
+        self, found: Sequence[RawDataset], preprocessing: Preprocessing, classes: Sequence[str] = ()
     ) -> list[tuple[str, ArrayData]]:
-        """Read `--data` arguments as an earlier run read its own. `classes` are those that it was taught."""
-        found = [self.look_at(argument, preprocessing) for argument in arguments]
+        """What `look_at` has found, as a model's inputs. `classes` are those that the model was taught."""
         results = self._told(found, [read_as(one, preprocessing) for one in found], preprocessing, classes)
         for dataset in found:
             preprocessing.transform.warn_of_losses(dataset)

@@ -130,6 +130,10 @@ class Stream:
     """For translation, in a scenario without labels: how many channels, the last of a sample, are its target."""
     first_varied: Sequence[int] = ()
     """For standardised features: the experience in which each first varies. Earlier exams do not see it."""
+    refit: Sequence[bool] = ()
+    """If set, a model that `Refits` ends by learning each experience's validation data and, if true, its test data."""
+    even_rejects: bool = False
+    """True if an unknown score is taken relative to what is usual for the class that is answered."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
@@ -247,7 +251,7 @@ class Stream:
                 raise UsageError(f"The experience {experience.name} has no validation samples to tune on.")
             experience.test = experience.validation
         unknowns = [replace(source, test=source.validation) for source in self.unknowns if len(source.validation)]
-        return replace(self, experiences=experiences, unknowns=unknowns)
+        return replace(self, experiences=experiences, unknowns=unknowns, refit=())
 
     def benchmark(self) -> Any:
         """An Avalanche benchmark with `train_stream`, `validation_stream` and `test_stream`."""

@@ -73,10 +73,12 @@ class ClassificationExam(Exam):
         if self._calibrates:
             usable = torch.from_numpy(held_out & np.isin(y, self._taught))
             self.temperature = temperature(answers.output[usable, 1:], torch.from_numpy(correct)[usable])
-        open_set = {
-            name: self._measure_scorer(name, scores.numpy(), known, held_out, correct)
-            for name, scores in answers.scores.items()
-        }
+        open_set, answered = {}, answers.output[:, 0].long().numpy()
+        for name, scores in ((name, scores.numpy()) for name, scores in answers.scores.items()):
+            if self._stream.even_rejects:
+                usual = openset.usual_scores(scores[held_out], answered[held_out], len(self._stream.classes))
+                self.usual_scores[name], scores = usual, scores - usual[answered]
+            open_set[name] = self._measure_scorer(name, scores, known, held_out, correct)
         return ExamResult(rows=rows, open_set=open_set, **self._overall(correct[known], y[known]))
 
     def _overall(self, correct: Array, y: Array) -> dict[str, float]:

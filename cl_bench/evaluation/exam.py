@@ -51,6 +51,8 @@ class Exam(ABC):
         self._ends = np.cumsum([0, *(len(section.x) for section in self._sections)])
         self.scores: dict[str, dict[str, Array]] = {}
         """Once it has run: each scorer's scores for `validation`, `known` and each source of unknowns."""
+        self.usual_scores: dict[str, Array] = {}
+        """Once it has run, with `even_rejects`: what was taken from each scorer's scores, by the label answered."""
         self.temperature = 1.0
         """Once the last has run: what the logits must be divided by to give calibrated probabilities."""
         self.artifacts: list[Artifact] = []

@@ -60,6 +60,21 @@ def threshold(validation: Scores, false_reject_rate: float = FALSE_REJECT_RATE) 
     return float(np.sort(validation)[min(max(rank, 1), len(validation)) - 1])
 
 
+def usual_scores(validation: Scores, answered: Scores, classes: int) -> Scores:
+    """How far each class's scores lie above the others', so that no class need bear most of the false rejects.
+
+    A class's mean is trusted as far as its number of samples allows (Efron and Morris 1975).
+    """
+    counts = np.bincount(answered, minlength=classes)
+    present = counts > 0
+    if len(validation) < 2 * present.sum() or present.sum() < 2:
+        return np.zeros(classes)
+    means = np.bincount(answered, validation, classes) / np.maximum(counts, 1)
+    within = np.square(validation - means[answered]).sum() / (len(validation) - present.sum())
+    between = max(0.0, means[present].var() - (within / counts[present]).mean())
+    return np.asarray(counts * between / (counts * between + within + 1e-30) * (means - means[present].mean()))
+
+
 def average(detections: Iterable[Detection]) -> Detection:
     detections = list(detections)
     return Detection(**{rate: mean(getattr(detection, rate) for detection in detections) for rate in RATES})

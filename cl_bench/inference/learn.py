@@ -30,9 +30,13 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
     if "past_data" in record.strategy.privileges:
         raise UsageError(f"{record.strategy.name} trains on all past data, which learn does not have. Use run instead.")
     sources = Sources(request.data_dir, request.data, registry)
-    past, classes, new = _past(saved), list(record.scenario.classes), []
+    classes, new, preprocessing = list(record.scenario.classes), [], saved.preprocessing
     with registry.active(), encoding_on(lambda: context.device):
-        datasets = sources.own_as(request.data, saved.preprocessing.unscaled(), classes)
+        found = [sources.look_at(argument, preprocessing) for argument in request.data]
+        if saved.strategy.spec.takes_new_features:
+            preprocessing = preprocessing.transform.with_new_values(preprocessing, found)
+        datasets = sources.convert(found, preprocessing.unscaled(), classes)
+    past = _past(saved, datasets[0][1].shape)
     for name, data in datasets:
         data = data.relabelled(classes)
         classes = list(data.classes)
@@ -46,10 +50,17 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
         )
     spare = context.labels - len(classes)
     stream = Stream(new, classes, medium=data.medium, spare_labels=spare, online=context.online)
-    scaled = saved.preprocessing.scale is not None
-    stream = stream.prepared_by(saved.preprocessing) if scaled else replace(stream, preprocessing=saved.preprocessing)
+    scaled = preprocessing.scale is not None
+    stream = stream.prepared_by(preprocessing) if scaled else replace(stream, preprocessing=preprocessing)
     first_varied = [len(past) + index if index else 0 for index in stream.first_varied]
-    stream = replace(stream, experiences=[*past, *stream.experiences], first_varied=first_varied)
+    stream = replace(
+        stream,
+        experiences=[*past, *stream.experiences],
+        first_varied=first_varied,
+        even_rejects=record.scenario.own_data,
+    )
+    if saved.content["refitted"]:
+        stream = replace(stream, refit=[False] * len(past) + [data.test_is_held_out for _, data in datasets])
     parent = f"seed{record.seed}-{record.config_hash}"
     fingerprint = stream.fingerprint([data.hash for data in sources.used if data.taught])
     scenario = record.scenario.model_copy(
@@ -79,8 +90,9 @@ def continuation(saved: SavedRun, request: Request, registry: Registry) -> Job:
     )
 
 
-def _past(saved: SavedRun) -> list[Experience]:
-    infos, shape = saved.record.scenario.experiences, saved.context.input_shape
+def _past(saved: SavedRun, shape: tuple[int, ...]) -> list[Experience]:
+    """`shape` may have more features than the old samples, which had 0 for those."""
+    infos = saved.record.scenario.experiences
     held_out = saved.validation()
     if held_out is None:
         warnings.warn(
@@ -88,6 +100,8 @@ def _past(saved: SavedRun) -> list[Experience]:
         )
         nothing = Samples(np.zeros((0, *shape), np.uint8 if len(shape) == 3 else np.float32), np.zeros(0, np.int64))
         held_out = [nothing] * len(infos)
+    if len(shape) == 1:
+        held_out = [Samples(np.pad(part.x, ((0, 0), (0, shape[0] - part.x.shape[1]))), part.y) for part in held_out]
     return [Experience.past(info.name, info.labels, part) for info, part in zip(infos, held_out, strict=True)]
 
 

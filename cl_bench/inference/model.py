@@ -63,6 +63,7 @@ class TrainedModel:
                 restore_plugins(learner.plugins, state["plugins"])
                 restore_plugins(list(self.scorers.values()), [state["scorers"][name] for name in self.scorers])
         self.taught = taught_labels(outlines_of(state))
+        self._usual = {name: usual.cpu()[self.taught] for name, usual in saved.content["usual_scores"].items()}
         self.classes = [self.record.scenario.classes[label] for label in self.taught]
         self._eval_pass = EvalPass(self.network, [*learner.plugins, *self.scorers.values()], state["clock"])
         self._exam_seed = derive(self.record.seed, "exam", len(state["lessons"]))
@@ -110,4 +111,9 @@ class TrainedModel:
             model, x, output = self._eval_pass(x)
             scores = self.scorers[scorer].score(model, x) if scorer else torch.zeros(len(x))
         logits = checked_logits(output, x, self.context.labels, self.record.strategy.name)
-        return logits[:, self.taught] / self.temperature, checked_scores(scores, x, str(scorer))
+        logits = logits[:, self.taught] / self.temperature
+        return logits, self.relative(checked_scores(scores, x, str(scorer)), logits, scorer)
+
+    def relative(self, scores: Tensor, logits: Tensor, scorer: str | None) -> Tensor:
+        """The scores, less what is usual for the class that each sample gets."""
+        return scores - self._usual[scorer][logits.argmax(1)].to(scores) if scorer in self._usual else scores

@@ -20,7 +20,8 @@ class Served(nn.Module):
             sound = transform.standardize.is_sound(x)
             x = torch.where(sound.view(-1, *[1] * (x.ndim - 1)), x, 0.0)
             score = torch.zeros(1) if judge is None else judge.score(network, x).float()
-            return network(x)[:, taught].float() / temperature, torch.where(~sound | blank, BLANK_SCORE, score)
+            logits = network(x)[:, taught].float() / temperature
+            return logits, torch.where(~sound | blank, BLANK_SCORE, model.relative(score, logits, scorer))
 
         self.answer = answer
 

@@ -21,12 +21,16 @@ def resize(x: Array, shape: tuple[int, ...], interpolation: str = "bilinear") ->
         >>> data.resize(np.zeros((2, 1, 8, 8), np.uint8), (3, 4, 4)).shape
         (2, 3, 4, 4)
     """
-    if x.shape[1:] == shape:
+    return fit_all(x, shape, interpolation, None)
+
+
+def fit_all(x: Array, shape: tuple[int, ...], interpolation: str, crop: tuple[float, bool] | None) -> Array:
+    if x.shape[1:] == shape and (crop is None or crop[0] == 1):
         return x
     result = np.empty((len(x), *shape), np.uint8)
     for i, pixels in enumerate(x):
         image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
-        result[i] = fit(image, shape, interpolation)
+        result[i] = fit(image, shape, interpolation, crop)
     return result
 
 
@@ -39,12 +43,18 @@ def resized(x: Array, shape: tuple[int, ...], origin: object = "The images") -> 
     return lazy
 
 
-def fit(image: Image.Image, shape: tuple[int, ...], interpolation: str = "bilinear") -> Array:
-    """One grey or RGB image as an array of `shape`."""
+def fit(
+    image: Image.Image, shape: tuple[int, ...], interpolation: str = "bilinear", crop: tuple[float, bool] | None = None
+) -> Array:
+    """One grey or RGB image as an array of `shape`. `crop` is the middle share to read, and whether of both sides."""
     channels, height, width = shape
-    image = image.resize((width, height), Image.Resampling[interpolation.upper()]).convert(
-        "L" if channels == 1 else "RGB"
+    share, of_both = crop or (1, True)
+    across, down = (share * (side if of_both else min(image.size)) for side in image.size)
+    left, top = (image.width - across) / 2, (image.height - down) / 2
+    image = image.resize(
+        (width, height), Image.Resampling[interpolation.upper()], (left, top, left + across, top + down)
     )
+    image = image.convert("L" if channels == 1 else "RGB")
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
 
 

@@ -16,7 +16,8 @@ from .media import Array
 from .pixels import PIXEL_MAXIMA
 from .uploads import File, opened
 
-DEFAULT_SIDE = 64
+SMALL = 64
+"""The side up to which an image is small. A larger one is a photograph."""
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
 _QUARTER_TURNS = (5, 6, 7, 8)
 _ORIENTATION = 0x0112
@@ -51,8 +52,8 @@ def _opened(path: File) -> Iterator[Image.Image]:
         raise UsageError(f"Cannot read the image {path} ({cause}). Remove it, or replace it.") from error
 
 
-def survey(paths: Sequence[File]) -> tuple[tuple[int, int], tuple[str, int] | None]:
-    """Check every header, and find the size and the scale to read the files at.
+def survey(paths: Sequence[File]) -> tuple[tuple[int, int], tuple[str, int] | None, bool]:
+    """Check every header. Returns the size and the scale to read the files at, and whether most are photographs.
 
     The (height, width) is the one that most have if that is small, or else 64 x 64. The scale is the type of those
     with more than 8 bits, and the value that stands for white in them.
@@ -67,11 +68,12 @@ def survey(paths: Sequence[File]) -> tuple[tuple[int, int], tuple[str, int] | No
             if kind := _deep_type(image):
                 highest[kind] = max(highest.get(kind, 0), float(np.asarray(image).max()))
     size, count = sizes.most_common(1)[0]
-    size = size if 2 * count > len(paths) and max(size) <= DEFAULT_SIDE else (DEFAULT_SIDE, DEFAULT_SIDE)
+    size = size if 2 * count > len(paths) and max(size) <= SMALL else (SMALL, SMALL)
+    photographs = 2 * sum(count for own, count in sizes.items() if max(own) > SMALL) > len(paths)
     for kind, high in highest.items():
         choices = PIXEL_MAXIMA[:2] if kind == "float" else PIXEL_MAXIMA[1:]
-        return size, (kind, next((pixel_max for pixel_max in choices if high <= pixel_max), choices[-1]))
-    return size, None
+        return size, (kind, next((pixel_max for pixel_max in choices if high <= pixel_max), choices[-1])), photographs
+    return size, None, photographs
 
 
 def _deep_type(image: Image.Image) -> str | None:
@@ -83,21 +85,20 @@ def read_image(
     shape: tuple[int, ...],
     interpolation: str = "bilinear",
     pixel_max: tuple[str, int] | None = None,
+    crop: tuple[float, bool] | None = None,
 ) -> Array:
-    """uint8 pixels of `shape`: upright, laid on white where transparent, and stretched to fit."""
+    """uint8 pixels of `shape`: upright, laid on white where transparent, and cropped or stretched to fit."""
     if isinstance(source, Image.Image):
         try:
-            return _as_shown(source.copy(), shape, interpolation, pixel_max, "the image")
+            return fit(_as_shown(source.copy(), pixel_max, "the image"), shape, interpolation, crop)
         except (OSError, ValueError) as error:  # Pillow reads the pixels only now
             raise UsageError(f"Cannot read the image ({one_line(error)}).") from error
     with _opened(source) as image:
         image.draft(None, (4 * max(shape[1:]),) * 2)  # a large JPEG decodes much faster at a fraction of its size
-        return _as_shown(image, shape, interpolation, pixel_max, source)
+        return fit(_as_shown(image, pixel_max, source), shape, interpolation, crop)
 
 
-def _as_shown(
-    image: Image.Image, shape: tuple[int, ...], interpolation: str, trained: tuple[str, int] | None, origin: object
-) -> Array:
+def _as_shown(image: Image.Image, trained: tuple[str, int] | None, origin: object) -> Image.Image:
     ImageOps.exif_transpose(image, in_place=True)
     if kind := _deep_type(image):
         values = np.asarray(image)
@@ -112,4 +113,4 @@ def _as_shown(
         image = Image.fromarray(np.round(values.astype(np.float32) * (255 / pixel_max)).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return fit(image.convert("RGB"), shape, interpolation)
+    return image.convert("RGB")

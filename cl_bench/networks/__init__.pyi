@@ -12,6 +12,7 @@ from .schedule import Schedule, adam
 from .space import FeatureSpace
 from .tasks import task_aware
 from .vae import blind, gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
+from .whitened import WhitenedPatches
 
 __all__ = [
     "FeatureRouter",
@@ -21,6 +22,7 @@ __all__ = [
     "PatchFeatures",
     "PixelDecoder",
     "Schedule",
+    "WhitenedPatches",
     "adam",
     "blind",
     "classifier",

@@ -7,6 +7,7 @@ from ..common.errors import UsageError
 from ..plugin.hookspecs import hookimpl
 from ..plugin.specs import Backbone, Encoder
 
+_MULTILINGUAL = "ibm-granite/granite-embedding-107m-multilingual"
 _SUMMARIES = {
     "mlp": "Two hidden layers of 400",
     "mlp-2x100": "Two hidden layers of 100 (Buzzega et al. 2020)",
@@ -59,6 +60,12 @@ def _sentence_encoder(name: str) -> Any:
     return Sentences(name)
 
 
+def _text_encoder(name: str) -> Any:
+    from .sentences import SentencesAndWords
+
+    return SentencesAndWords(name.partition(":")[2] or _MULTILINGUAL)
+
+
 @hookimpl
 def cl_bench_backbones() -> Iterator[Backbone]:
     for name, summary in _SUMMARIES.items():
@@ -72,12 +79,20 @@ def cl_bench_backbones() -> Iterator[Backbone]:
 @hookimpl
 def cl_bench_encoders() -> Iterator[Encoder]:
     summary = "A pretrained timm model, by its name or as a file of its weights"
-    yield Encoder(name="timm", summary=summary, build=_timm_encoder, pattern=".+")
+    yield Encoder(
+        name="timm",
+        summary=summary,
+        build=_timm_encoder,
+        pattern=".+",
+        default="vit_small_patch14_dinov2.lvd142m",
+        default_side=168,
+    )
+    summary = "text:NAME: a sentence model, by default a multilingual one, with counts of its tokens"
+    yield Encoder(name="text", summary=summary, build=_text_encoder, medium="text", default=f"text:{_MULTILINGUAL}")
     yield Encoder(
         name="sentences",
         summary="A model of sentence-transformers, by its name or as a folder",
         build=_sentence_encoder,
         pattern=".+",
         medium="text",
-        default="sentence-transformers/all-MiniLM-L6-v2",
     )

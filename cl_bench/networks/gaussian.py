@@ -54,13 +54,13 @@ class GaussianClassifier(nn.Module):
         self._solution = None
 
     @torch.no_grad()
-    def update(self, features: Tensor, groups: Tensor) -> None:
-        """Add `features` (n, features), each to its group in `groups` (n,)."""
+    def update(self, features: Tensor, groups: Tensor, sign: int = 1) -> None:
+        """Add `features` (n, features), each to its group in `groups` (n,). The sign -1 takes them out again."""
         self._grow(int(groups.max()) + 1, features.shape[1])
         features = features.double()
-        self.counts += groups.bincount(minlength=len(self.counts))
-        self.sums.index_add_(0, groups, features)
-        self.products.addmm_(features.T, features)
+        self.counts += sign * groups.bincount(minlength=len(self.counts))
+        self.sums.index_add_(0, groups, features, alpha=sign)
+        self.products.addmm_(features.T, features, alpha=sign)
 
     @torch.no_grad()
     def add_classes(self, dataset: Any, embed: Callable[[Tensor], Tensor], batch_size: int | None = None) -> None:
@@ -73,6 +73,11 @@ class GaussianClassifier(nn.Module):
     def solved(self) -> bool:
         """False from an update until the next answer, which is when `shrinkage` is read."""
         return self._solution is not None
+
+    def shrink(self, shrinkage: float) -> None:
+        """Answer with another `shrinkage` from now on."""
+        if shrinkage != self.shrinkage:
+            self.shrinkage, self._solution = shrinkage, None
 
     def _solve(self) -> _Solution:
         if self._solution is None or self._solution.centre.device != self.sums.device:

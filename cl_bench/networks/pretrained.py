@@ -21,10 +21,8 @@ class Timm(nn.Module):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        try:
-            import timm
-        except ImportError as error:
-            raise UsageError(f'{name} needs timm. In the checkout, run: pip install ".[pretrained]"') from error
+        import timm
+
         name = name.removeprefix("timm:")
         self.doubt: str | None = None
         """Why its preprocessing is not known, if it is not."""
@@ -36,6 +34,10 @@ class Timm(nn.Module):
                 settings = self.model.pretrained_cfg
         self.side: int = settings["input_size"][-1]
         self.mean, self.std, self.interpolation = settings["mean"], settings["std"], settings["interpolation"]
+        self.crop, self.squash = (
+            min(1.0, settings.get("crop_pct") or 1.0),
+            settings.get("crop_mode", "center") != "center",
+        )
         self.settings = f"timm {timm.__version__}"
         self.features: int = getattr(self.model, "head_hidden_size", self.model.num_features)
 
@@ -118,7 +120,8 @@ def _from_hub(name: str, timm: Any) -> Any:
     except Exception as error:  # each version of the hub's client has errors of its own
         raise UsageError(
             f"Cannot get the weights of {name} ({one_line(error)}).\n"
-            f"Download them elsewhere, name the file {name}.safetensors, and give its path in place of the name."
+            f"Go online once; or download them elsewhere, and give the file {name}.safetensors in place of the name; "
+            "or, for your own images, set scenario.encoder=none."
         ) from error
 
 

@@ -1,73 +1,156 @@
 """The models of sentence-transformers, from the hub or from a folder."""
 
 import functools
+import itertools
 import json
+import re
+import zlib
+from collections import Counter
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..common.errors import UsageError, one_line
 from ..common.randomness import PrivateRandom
 
+_MOST_WINDOWS = 100  # of one text, evenly spaced
+_BUCKETS = 4096
+_FIRST_UNSPACED = 0x2E80  # from here on, a character is a word or a syllable, as in Chinese, Japanese and Korean
 
-def _downloaded(name: str) -> str:
-    """The model's folder, if the hub's cache has it. Given its name, the hub's client would still go online."""
+
+def _folder_of(name: str) -> str | None:
+    """The model's folder, if it is one or the hub's cache has it. Given its name, the client would still go online."""
     from huggingface_hub import try_to_load_from_cache
 
     if Path(name).is_dir():
         return name
-    file = try_to_load_from_cache(name if "/" in name else f"sentence-transformers/{name}", "config.json")
-    return str(Path(file).parent) if isinstance(file, str) else name
+    file = try_to_load_from_cache(_repository(name), "config.json")
+    return str(Path(file).parent) if isinstance(file, str) else None
+
+
+def _repository(name: str) -> str:
+    return name if "/" in name else f"sentence-transformers/{name}"
+
+
+def _load(name: str) -> Any:
+    """transformers reads a `.bin` file with torch's `weights_only`, so no code in it is run."""
+    from huggingface_hub import hf_hub_download
+    from sentence_transformers import SentenceTransformer
+
+    if (folder := _folder_of(name)) is not None:
+        try:
+            return SentenceTransformer(folder, device="cpu", local_files_only=True)
+        except (OSError, ValueError):
+            if folder == name:
+                raise
+    if "/" in name:  # without a network this fails once, where the library would wait for each of its files
+        hf_hub_download(name, "config.json")
+    return SentenceTransformer(name, device="cpu")
 
 
 class Sentences(nn.Module):
-    """From a list of texts to their embeddings, of unit length."""
+    """From a list of texts of any length to their embeddings, of unit length."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
         try:
-            from sentence_transformers import SentenceTransformer
+            import sentence_transformers  # noqa: F401
             from transformers.utils import logging
         except ImportError as error:
             raise UsageError('Text needs the extra text. In the checkout, run: pip install ".[text]"') from error
         name, had_bars = name.removeprefix("sentences:"), logging.is_progress_bar_enabled()
-        load = functools.partial(SentenceTransformer, device="cpu", model_kwargs={"use_safetensors": True})
         try:
             logging.disable_progress_bar()  # type: ignore[no-untyped-call]
             with PrivateRandom(0):
-                try:  # a model that has been downloaded needs no word with the hub
-                    self.model = load(_downloaded(name), local_files_only=True)
-                except (OSError, ValueError):
-                    self.model = load(name)
+                self.model: Any = _load(name)
         except Exception as error:  # each version of the hub's client has errors of its own
             raise UsageError(
                 f"Cannot get the sentence encoder {name} ({one_line(error)}).\n"
-                "Check its name, or download it elsewhere and give its folder as scenario.encoder."
+                "Go online once, or download it elsewhere and give its folder in scenario.encoder."
             ) from error
         finally:
             if had_bars:
                 logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+        prompts = {key.lower(): prompt for key, prompt in self.model.prompts.items()}
+        wanted = ("classification", (self.model.default_prompt_name or "").lower(), "query")
+        # The E5 models ask for their prompt on their page, and not in their config.
+        unlisted = "query: " if re.search(r"(?i)(^|[/-])e5-(small|base|large)(?!.*instruct)", name) else ""
+        self.prompt: str = next(filter(None, map(prompts.get, wanted)), unlisted)
 
     @property
     def settings(self) -> str:
         """All besides the weights that shapes an embedding."""
-        model: Any = self.model
-        tokenizer = model.tokenizer
+        model, tokenizer = self.model, self.model.tokenizer
         rules = json.loads(getattr(tokenizer, "backend_tokenizer", tokenizer).to_str())
         configs = [part.config.to_dict() for part in model.modules() if hasattr(part, "config_class")]
         for config in (rules, *configs):  # each call sets these anew, or they only say where the model is
             for key in ("padding", "truncation", "_name_or_path"):
                 config.pop(key, None)
         steps = [step.get_config_dict() for step in model]
-        prompt = model.prompts.get(model.default_prompt_name or "")
         sides = [getattr(tokenizer, f"{kind}_side", None) for kind in ("padding", "truncation")]
-        parts = [model.max_seq_length, model.truncate_dim, prompt, sides, steps, rules, configs]
+        parts = [model.max_seq_length, model.truncate_dim, self.prompt, sides, steps, rules, configs]
         return json.dumps([metadata.version("sentence-transformers"), *parts], sort_keys=True, default=str)
 
+    def _embed(self, texts: list[str], prompt: str | None) -> Tensor:
+        options = {"convert_to_tensor": True, "normalize_embeddings": True, "show_progress_bar": False}
+        return cast(Tensor, self.model.float().encode(texts, prompt=prompt, batch_size=16, **options))
+
+    def first_window(self, texts: list[str]) -> Tensor:
+        """As the library does by itself: the rest of a long text is cut off."""
+        return self._embed(texts, None)
+
+    def tokens(self, texts: list[str]) -> Any:
+        return self.model.tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+
+    def _windows(self, text: str, spans: Sequence[tuple[int, int]], room: int) -> list[str]:
+        """`text` in pieces of equally many tokens, given where each token is."""
+        count = -(-len(spans) // room)
+        if count <= 1:
+            return [text]
+        starts = [*(spans[i * len(spans) // count][0] for i in range(count)), len(text)]
+        return [text[start:end] for start, end in itertools.pairwise(starts)][:: -(-count // _MOST_WINDOWS)]
+
     def forward(self, texts: list[str]) -> Tensor:
-        features: Tensor = self.model.encode(
-            texts, batch_size=len(texts), convert_to_tensor=True, normalize_embeddings=True, show_progress_bar=False
-        )
-        return features
+        """A long text gets the mean over its windows."""
+        if not hasattr(self.model.tokenizer, "backend_tokenizer"):  # a static model, which takes any length
+            return self._embed(texts, self.prompt or None)
+        prompt, *spans = self.tokens([self.prompt, *texts])["offset_mapping"]
+        room = max(1, self.model.max_seq_length - len(prompt) - self.model.tokenizer.num_special_tokens_to_add())
+        windows = [self._windows(text, own, room) for text, own in zip(texts, spans, strict=True)]
+        embeddings = self._embed([window for own in windows for window in own], self.prompt or None)
+        parts = embeddings.split([len(own) for own in windows])
+        return torch.cat([part if len(part) == 1 else functional.normalize(part.mean(0, True)) for part in parts])
+
+
+class SentencesAndWords(Sentences):
+    """An embedding, and then hashed counts of the tokens, which know the names and terms that the model does not."""
+
+    counts = _BUCKETS
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.model.float()
+        self._terms = functools.lru_cache(2**18)(self._terms_of)
+
+    def _terms_of(self, token: int) -> list[tuple[int, float]]:
+        """The buckets that a token adds to, and how much: its own, and one for each character that is a word."""
+        characters = self.model.tokenizer.convert_ids_to_tokens(token)
+        terms = [(str(token), 0.5), *((letter, 1.0) for letter in characters if ord(letter) >= _FIRST_UNSPACED)]
+        hashes = [(zlib.crc32(term.encode()), weight) for term, weight in terms]
+        return [(value % _BUCKETS, weight if value >> 20 & 1 else -weight) for value, weight in hashes]
+
+    def forward(self, texts: list[str]) -> Tensor:
+        counts = np.zeros((len(texts), _BUCKETS), np.float32)
+        for row, tokens in zip(counts, self.tokens(texts)["input_ids"], strict=True):
+            for token, times in Counter(tokens).items():
+                for bucket, weight in self._terms(token):
+                    row[bucket] += times * weight
+        embeddings = super().forward(texts)
+        damped = torch.from_numpy(np.sign(counts) * np.sqrt(np.abs(counts))).to(embeddings.device)
+        return torch.cat([embeddings, functional.normalize(damped)], 1)

@@ -80,7 +80,10 @@ def resolve(request: Request, registry: Registry | None = None, *, encoded: bool
     preset: Any = request.preset
     given = options.flatten(request.options)
     values = {**scenario.spec.presets.get(preset, {}), **_preset_of(strategy.spec, preset, given), **given}
-    encoded = encoded or str(values.get("scenario.encoder")).lower() not in ("none", "null")
+    usual = getattr(scenario.spec.config.model_fields.get("encoder"), "default", None)
+    if usual == "auto" and _asks_for_pixels(values):
+        values = {"scenario.encoder": None} | values
+    encoded = encoded or str(values.get("scenario.encoder")).lower() not in ("none", "null", "auto")
     if encoded:  # the preset's values for images do not suit features
         values = {key: value for key, value in values.items() if key in given or key not in _FOR_IMAGES}
     scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry, encoded=encoded)
@@ -113,6 +116,12 @@ def resolve(request: Request, registry: Registry | None = None, *, encoded: bool
         train=train,
         inputs=options.configure(Inputs, "scenario", shared),
     )
+
+
+def _asks_for_pixels(values: Mapping[str, object]) -> bool:
+    """True if the options are those of a network that reads the images itself."""
+    convolutional = not str(values.get("train.backbone", "mlp")).startswith("mlp")
+    return convolutional or str(values.get("train.augment", "none")).lower() != "none"
 
 
 def shared_keys(scenario: Scenario[Any]) -> list[str]:
@@ -210,6 +219,7 @@ def _choose_scorers(
         usual = [entry for entry in defaults if strategy.scorers or set(entry.spec.needs) <= offers]
         able = [entry for entry in registry.entries(Scorer) if set(entry.spec.needs) <= offers]
         first = [entry for entry in able if entry.spec.default_for_features] if encoded and names else []
+        first = [] if strategy.prefers_own_scorers else first
         return first + [entry for entry in usual if entry not in first]
     chosen = {entry.spec.name: entry for entry in (registry.get(Scorer, wanted) for wanted in request.scorers)}
     if strategy.offers is not None:

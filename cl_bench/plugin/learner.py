@@ -49,6 +49,11 @@ class Context:
     """For translation: how many channels, the last of a sample, are to be drawn from the rest. Exams blank them."""
     normalization: Normalization | None = None
     """With `train.normalize`, the mean and standard deviation of each channel."""
+    feature_groups: Sequence[tuple[str, int]] = ()
+    """For vectors, where it is known: the kind and the width of each part, in turn.
+
+    A kind is `columns` of a table, an encoder's `embedding`, or `counts` of words.
+    """
     make_classifier: Callable[..., nn.Module] | None = None
     """What `backbone` calls. A run supplies it; in a context made by hand it is `cl_bench.networks.classifier`."""
 
@@ -220,6 +225,22 @@ class AnswersByComponent(Protocol):
 
     def answer_by_component(self, x: Tensor) -> Tensor:
         """The logits of the part that learned each experience: (n, experiences so far, labels)."""
+
+
+@runtime_checkable
+class Refits(Protocol):
+    """A model that is solved from sums. On your own data, it ends by learning the rows that were held out.
+
+    Examples:
+        >>> class Model(torch.nn.Module):
+        ...     def refit(self, x, y, sign=1):
+        ...         self.sums.index_add_(0, y, x, alpha=sign)
+        >>> isinstance(Model(), cl_bench.Refits)
+        True
+    """
+
+    def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
+        """Add a batch to the sums or, with the sign -1, take one that was added out again."""
 
 
 ABILITIES: dict[str, type] = {

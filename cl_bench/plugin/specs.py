@@ -82,6 +82,10 @@ class Strategy(Configurable[C]):
     """Other defaults under a preset, as `strategy.` keys."""
     scorers: Sequence[str] = ()
     """The scorers that speak for it where a scenario asks about unknowns and the user names none, the best first."""
+    prefers_own_scorers: bool = False
+    """True if they stay the default on an encoder's features too."""
+    takes_new_features: bool = False
+    """True if `learn` may add inputs at the end of a vector, for new category values. Earlier samples had 0 there."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -126,6 +130,8 @@ class Scenario(Configurable[C]):
     """The strategy that `cl-bench run` takes if the user names none."""
     default_for_data: bool = False
     """True if `cl-bench run` takes it where the user gives `--data` and no scenario."""
+    unnamed: Mapping[str, object] = field(default_factory=dict)
+    """The `scenario.` values that it has when it is taken in that way."""
     policy: str | None = None
     """For a stream of discovery: the policy that asks if the user names none."""
 
@@ -283,12 +289,15 @@ class Encoder(Network):
 
     Its attributes `side` (224), `mean` (0), `std` (1) and `interpolation` (bilinear) say what it wants made of pixels
     in [0, 1]. If it has `set_input_size(height, width)`, that is called before any image is passed.
+    `crop` (1) is the middle share of a photograph that it reads: of the shorter side or, with `squash`, of both.
     Its `settings`, if it has any, are text that changes with whatever else shapes the features, for the cache.
     """
     medium: Literal["image", "text"] = "image"
-    """With `text`, the module takes a list of strings."""
+    """With `text`, the module takes a list of strings. Its last `counts` (0) features are counts of words."""
     default: str | None = None
-    """The name that is built for text when the user gives no `scenario.encoder`."""
+    """The name that is built for text, or for photographs, when the user gives no `scenario.encoder`."""
+    default_side: int | None = None
+    """The size that photographs are then read at."""
 
 
 def declared(value: Any) -> Any:

@@ -146,7 +146,16 @@ def show(record: Record, *, as_json: bool) -> None:
         say(place)
         return
     console().print()
-    if record.scenario.online:
+    if (
+        record.scenario.own_data
+        and len(record.scenario.experiences) == 1
+        and record.metrics.pooled_accuracy is not None
+    ):
+        accuracy, count = record.metrics.pooled_accuracy, record.scenario.experiences[0].test
+        console().print(
+            f"{percent(accuracy)}% of the test samples are right: {round(accuracy * count):,} of {count:,}.\n"
+        )
+    elif record.scenario.online:
         exams = [(i, percent(stage.all)) for i, stage in enumerate(record.by_experience["accuracy"], 1)]
         show_table(("exam", "accuracy %"), exams, title="On the classes seen so far", left=0)
     elif record.accuracy_matrix is not None:
@@ -161,4 +170,8 @@ def show(record: Record, *, as_json: bool) -> None:
         _show_risk(record)
     _show_open_set(record.open_set)
     show_table(("", ""), headline(record))
+    if record.refitted:
+        console().print(
+            f"After these figures were taken, the model learned the {record.refitted:,} held-out samples too."
+        )
     console().print(plain(place), soft_wrap=True)

@@ -79,6 +79,7 @@ def _normalization_of(encoder: str) -> Any:
 
 
 def _checkpoint_from_format_2(content: dict[str, Any], record: Any) -> None:
+    content |= {"refitted": False, "usual_scores": {}}
     content["context"].setdefault("online", record.scenario.online)
     history = json.loads(content["history"])
     found, rounds = history.pop("found", []), history.pop("rounds", [])
@@ -88,6 +89,8 @@ def _checkpoint_from_format_2(content: dict[str, Any], record: Any) -> None:
     preprocessing["pixel_max"] = preprocessing.pop("white", None)
     columns = [_column_of(column) for column in preprocessing.get("columns", ())]
     preprocessing["schema"] = {"columns": columns, "header": True, "encoding": None} if columns else None
+    if preprocessing["medium"] in ("image", "audio"):  # whose one column, of the files, the schema now has
+        preprocessing["columns"] = ()
 
 
 def _column_of(column: Mapping[str, Any]) -> dict[str, Any]:

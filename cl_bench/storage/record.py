@@ -214,6 +214,8 @@ class Record(Model):
     """The run that `learn` went on from."""
     old_classes: dict[str, ClassChange] = Field(default_factory=dict)
     """How that run's classes fared."""
+    refitted: int = 0
+    """The held-out samples that the model has learned too, after all its figures were taken."""
     examined_on: Literal["test", "validation"]
     strategy: StrategyInfo
     policy: PluginInfo | None = None

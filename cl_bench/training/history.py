@@ -44,6 +44,7 @@ class History(Model):
     details: dict[str, Any] = Field(default_factory=dict)
     artifacts: list[ArtifactInfo] = Field(default_factory=list)
     old_classes: dict[str, ClassChange] = Field(default_factory=dict)
+    refitted: int = 0
     temperature: float = 1.0
     """What `predict` divides the logits by."""
 
@@ -70,6 +71,7 @@ def make_record(
         label=request.label,
         parent=job.parent,
         old_classes=history.old_classes,
+        refitted=history.refitted,
         examined_on="validation" if request.tuning else "test",
         strategy=job.strategy.model_copy(
             update={"privileges": list(dict.fromkeys(job.strategy.privileges + history.privileges))}

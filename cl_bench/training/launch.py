@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +102,7 @@ def run(
     """
     files = [Path(file) for file in several(plugins)]
     registry = load_registry(files)
+    unnamed = scenario is None
     strategy, scenario = _or_defaults(declared(strategy), scenario, bool(data), registry)
     request = Request(
         strategy=strategy,
@@ -121,6 +123,8 @@ def run(
     file = ConfigFile.read(None if config is None else Path(config))
     file.check_scenarios([getattr(scenario, "name", ""), *(entry.spec.name for entry in registry.entries(Scenario))])
     request = file.apply(request)
+    if unnamed:
+        request = replace(request, options={**registry.get(Scenario, request.scenario).spec.unnamed, **request.options})
     check_project(wandb)
     with console.quiet(quiet):
         record = execution.execute(prepare(resolve(request, registry)), with_model=True)

@@ -19,7 +19,7 @@ from ..evaluation.answers import Answers, Choice
 from ..evaluation.exam import Exam
 from ..networks import classifier, evaluating
 from ..planning.plan import under_recipe
-from ..plugin.learner import Context
+from ..plugin.learner import Context, Refits
 from ..plugin.logged_values import logging_to
 from ..protocols.choice import protocol_of
 from ..storage import checkpoint, curves
@@ -57,6 +57,7 @@ class Trainer:
             normalization=normalization(job),
             online=stream.online,
             target_channels=stream.target_channels,
+            feature_groups=stream.input_preprocessing.feature_groups,
             make_classifier=classifier,
         )
         protocol = protocol_of(stream)
@@ -154,6 +155,8 @@ class Trainer:
             self.runner.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
             history = History.model_validate_json(self.job.start["history"])
             self.history = history.continued(len(self.job.stream.experiences))
+            if self.job.start["refitted"]:  # the old validation data must be new to the model, for its thresholds
+                held_out.refit(self.runner, [e.validation for e in self.stream.experiences if not len(e.train)], -1)
             self.history.old_classes = {
                 name: records.ClassChange(samples=samples, before=accuracy)
                 for name, (samples, accuracy) in self._old_classes().items()
@@ -260,8 +263,21 @@ class Trainer:
         history.temperature = exam.temperature
         for name, (_, accuracy) in self._old_classes().items() if history.old_classes else ():
             history.old_classes[name].after = accuracy
+        if self._refits:
+            self._learn_the_rest()
         if exam.scores:
             openset.warn_if_too_few(sum(len(experience.validation) for experience in self.job.stream.experiences))
+
+    @property
+    def _refits(self) -> bool:
+        return bool(self.stream.refit) and isinstance(self.runner.model, Refits)
+
+    def _learn_the_rest(self) -> None:
+        experiences = self.stream.experiences
+        tests = [e.test for e, ours in zip(experiences, self.stream.refit, strict=True) if ours]
+        parts = [*(e.validation for e in experiences), *tests]
+        held_out.refit(self.runner, parts, 1)
+        self.history.refitted = sum(map(len, parts))
 
     def _save(self, exam: Exam) -> None:
         cost, context, stream = self.history.cost, self.context, self.job.stream
@@ -272,12 +288,14 @@ class Trainer:
             "seed": self.seed,
             "context": {
                 key: getattr(context, key)
-                for key in ("input_shape", "num_labels", "task_labels", "normalization", "online")
+                for key in ("input_shape", "num_labels", "task_labels", "normalization", "online", "feature_groups")
             },
             "preprocessing": stream.input_preprocessing.to_dict(),
             "trainee": self.runner.state_dict(),
             "protocol": self._protocol.state_dict(),
             "history": self.history.model_dump_json(),
+            "refitted": self._refits,
+            "usual_scores": {name: torch.from_numpy(usual) for name, usual in exam.usual_scores.items()},
             "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
         }
         checkpoint.save(self.folder / CHECKPOINT, content)

@@ -16,6 +16,7 @@ from ..io.media import NOUN, Array
 from ..io.options import ReadOptions
 from ..io.table import Table
 from . import scaling
+from .encoders import AUTO
 from .sample_errors import SampleErrors, report
 from .settings import TransformSettings
 
@@ -132,6 +133,10 @@ class Transform(nn.Module, ABC):
         """What the user should know about how `dataset` is converted."""
         return iter(())
 
+    def with_new_values(self, settings: S, datasets: Sequence[RawDataset]) -> S:
+        """Its `settings` with a further feature for each value that later training data brings, such as a category."""
+        return settings
+
     def warn_of_losses(self, dataset: RawDataset) -> None:
         """Warn if later data holds something that a transform fitted to earlier data takes away."""
 
@@ -162,7 +167,7 @@ class Transform(nn.Module, ABC):
 
 def refuse_image_options(dataset: RawDataset, options: ReadOptions) -> None:
     for name, value in (("image_size", options.image_size), ("encoder", options.encoder)):
-        if value is not None:
+        if value not in (None, AUTO):
             raise UsageError(f"scenario.{name} is for images, which {dataset.origin} does not hold. Leave it out.")
 
 

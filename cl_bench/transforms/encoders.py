@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,6 +22,8 @@ from ..plugin.provenance import DISTRIBUTION
 from ..plugin.registry import active_registry
 from .cache import cached_features, encode_all
 
+AUTO = "auto"
+"""In place of an encoder's name: the default for text and for photographs, and none for anything else."""
 _WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 _DEVICE: ContextVar[Callable[[], Any]] = ContextVar("device", default=lambda: "cpu")
 
@@ -52,9 +55,13 @@ class FrozenEncoder:
         values = model.state_dict().values()
         weights = (value.contiguous().view(-1).view(torch.uint8).numpy().tobytes() for value in values)
         self.hash = digest(weights) if code is None else digest([code.encode(), *weights])
-        layers = re.sub(" at 0x[0-9a-f]+", "", repr(model))
-        self.settings = digest([repr((name, layers, getattr(model, "settings", None))).encode()])
-        """Of all besides the weights that shapes its features: its name, its layers and its config."""
+        self.counts: int = getattr(model, "counts", 0)
+
+    @cached_property
+    def settings(self) -> str:
+        """A hash of all besides the weights that shapes its features: its name, its layers and its config."""
+        layers = re.sub(" at 0x[0-9a-f]+", "", repr(self._model))
+        return digest([repr((self.name, layers, getattr(self._model, "settings", None))).encode()])
 
 
 class ImageEncoder(FrozenEncoder):
@@ -66,6 +73,7 @@ class ImageEncoder(FrozenEncoder):
         self.side = side or self.native_side
         self.normalization: Normalization = tuple(getattr(model, "mean", (0.0,))), tuple(getattr(model, "std", (1.0,)))
         self.interpolation: str = getattr(model, "interpolation", "bilinear")
+        self.crop: tuple[float, bool] = getattr(model, "crop", 1.0), getattr(model, "squash", False)
         self.doubt: str | None = getattr(model, "doubt", None)
         with self._fitting():
             getattr(model, "set_input_size", lambda *_: None)(self.side, self.side)
@@ -103,16 +111,21 @@ class TextEncoder(FrozenEncoder):
         super().__init__(name, build, code)
         self._turn = threading.Lock()  # a tokenizer fails when two threads use it at once
 
-    def encode_all(self, texts: Sequence[str], *, cache: bool) -> Array:
+    def encode_all(self, texts: Sequence[str], *, cache: bool, whole: bool = True) -> Array:
+        """Without `whole`, a model that can only read so much at once gets the start of each text."""
         order = np.argsort([len(text) for text in texts], kind="stable")  # texts of one length need no padding
 
         def encode(indices: Sequence[int]) -> Array:
             with self._turn, torch.no_grad():
-                return np.asarray(self._model.to(encoding_device())([texts[order[i]] for i in indices]).float().cpu())
+                model = self._model.to(encoding_device())
+                read = model if whole else getattr(model, "first_window", model)
+                return np.asarray(read([texts[order[i]] for i in indices]).float().cpu())
 
         contents = (texts[i].encode(errors="surrogatepass") for i in order)
-        key = f"text {self.hash} {self.settings}"
-        features = cached_features(key, contents, encode) if cache else encode_all(len(order), encode)
+        if cache:
+            features = cached_features(f"text {self.hash} {self.settings} {whole}", contents, encode)
+        else:
+            features = encode_all(len(order), encode)
         return features[order.argsort()]
 
 
@@ -131,6 +144,12 @@ def _load(kind: Any, medium: str, name: str, files: Iterable[Path], *rest: Any) 
     return _built(kind, (name, entry.spec.build, code, *rest), times)
 
 
+def default_encoder(medium: str) -> specs.Encoder | None:
+    """The encoder that has a default name for `medium`."""
+    found = (entry.spec for entry in active_registry().entries(specs.Encoder))
+    return next((spec for spec in found if spec.default and spec.medium == medium), None)
+
+
 def load_image_encoder(name: str, side: int | None) -> ImageEncoder:
     files = (Path(name), Path(name).with_name("config.json")) if is_file(name) else ()
     return cast(ImageEncoder, _load(ImageEncoder, "image", name, files, side))
@@ -138,8 +157,11 @@ def load_image_encoder(name: str, side: int | None) -> ImageEncoder:
 
 def load_text_encoder(name: str | None) -> TextEncoder:
     """Without a name, it is the default one."""
-    name = name or next((e.spec.default for e in active_registry().entries(specs.Encoder) if e.spec.default), None)
+    name = name if name not in (None, AUTO) else getattr(default_encoder("text"), "default", None)
     if name is None:
         raise UsageError("No encoder of text is installed. Name one with scenario.encoder.")
-    name = str(folder.absolute()) if (folder := Path(name).expanduser()).is_dir() else name
-    return cast(TextEncoder, _load(TextEncoder, "text", name, sorted(folder.rglob("*"))))
+    kind, argument = re.fullmatch(r"([a-z][a-z0-9_-]+:)?(.*)", name, re.DOTALL).groups("")  # type: ignore[union-attr]
+    is_own = not kind and any(entry.spec.name == name for entry in active_registry().entries(specs.Encoder))
+    if not is_own and (folder := Path(argument).expanduser()).is_dir():
+        return cast(TextEncoder, _load(TextEncoder, "text", f"{kind}{folder.absolute()}", sorted(folder.rglob("*"))))
+    return cast(TextEncoder, _load(TextEncoder, "text", name, ()))

@@ -19,7 +19,7 @@ from ..common.files import read_file
 from ..io import lazy_images, limits, photos
 from ..io.arrays import check_finite, check_numeric, check_one_shape, pixel_maxima
 from ..io.dataset import RawDataset
-from ..io.images import resize, resized
+from ..io.images import fit_all, resize, resized
 from ..io.labelled_tables import file_column
 from ..io.media import NOUN, Array
 from ..io.options import ReadOptions
@@ -42,14 +42,15 @@ class ImageTransform(Transform):
         first, side = datasets[0], options.image_size
         size: tuple[int, ...]
         if first.files:
-            size, pixel_max = photos.survey(first.files)
+            size, pixel_max, photographs = photos.survey(first.files)
         else:
             size, pixel_max = shape_of_arrays(first)[1:], None
+            photographs = max(size) > photos.SMALL
             if not first.prepared:
                 pixel_max = type_of(first.splits[0].inputs), pixel_maxima(first.splits, first.origin)[0]
-        settings = replace(blank, pixel_max=pixel_max)
-        if options.encoder is not None:
-            return settings.with_image_encoder(options.encoder, side)
+        settings = replace(blank, pixel_max=pixel_max).with_encoder_for(options, photographs=photographs)
+        if settings.encoder is not None:
+            return settings
         grey = all(not one.files and one.medium == "image" and shape_of_arrays(one)[0] == 1 for one in datasets)
         return replace(settings, shape=(1 if grey else 3, *((side, side) if side else size)))
 
@@ -81,9 +82,10 @@ class ImageTransform(Transform):
         def encode(indices: Sequence[int]) -> Array:
             return self._encoder.encode(np.stack([image(i) for i in indices]), self.settings.normalization)
 
+        if contents is None:
+            return self.standardize.array(encode_all(count, encode))
         key = f"{self.settings.unscaled().recipe} {self._encoder.settings}"
-        features = encode_all(count, encode) if contents is None else cached_features(key, contents, encode)
-        return self.standardize.array(features)
+        return self.standardize.array(cached_features(key, contents, encode))
 
     def convert(self, inputs: Any, origin: object, *, cache: bool = False, errors: SampleErrors | None = None) -> Array:
         """Without an encoder, the pixels stay bytes until a batch of them is read."""
@@ -111,7 +113,8 @@ class ImageTransform(Transform):
 
     def read(self, file: File | Image.Image) -> Array:
         """One file as uint8 pixels."""
-        return photos.read_image(file, self.settings.shape, self.settings.interpolation, self.settings.pixel_max)
+        settings = self.settings
+        return photos.read_image(file, settings.shape, settings.interpolation, settings.pixel_max, settings.crop)
 
     def _from_files(self, files: Sequence[Any], cache: bool, errors: SampleErrors | None) -> Array:
         shape = self.settings.shape
@@ -147,7 +150,9 @@ class ImageTransform(Transform):
         if not len(x):
             return self.convert_prepared(np.zeros((1, *x.shape[1:]), np.uint8), origin)[:0]
         contents = (repr(row.shape).encode() + row.tobytes() for row in x) if cache else None
-        return self._encoded(len(x), contents, lambda i: resize(x[i][None], shape, interpolation)[0])
+        return self._encoded(
+            len(x), contents, lambda i: fit_all(x[i][None], shape, interpolation, self.settings.crop)[0]
+        )
 
     def convert_dataset(self, dataset: RawDataset) -> list[Array]:
         """An array of training images has one scale, which the brightest of them tells."""
@@ -169,7 +174,7 @@ class ImageTransform(Transform):
         return [self.convert_prepared(x, origin, cache=True) for x in inputs]
 
     def serve(self, given: Tensor) -> tuple[Tensor, Tensor]:
-        pixels = resample(given, self.settings.shape, self.settings.interpolation)
+        pixels = resample(given, self.settings.shape, self.settings.interpolation, self.settings.crop)
         blank = (pixels.amax((2, 3)) == pixels.amin((2, 3))).all(1)
         return self(pixels), torch.tensor([False]) if self.settings.blanks else blank
 

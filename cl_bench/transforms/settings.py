@@ -1,7 +1,9 @@
 """All that a `Transform` is built from, as plain values that a run stores."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import NotRequired, Self, TypedDict
 
@@ -9,10 +11,12 @@ import numpy as np
 
 from ..common.errors import UsageError
 from ..io.media import Array, Medium
+from ..io.options import ReadOptions
+from ..io.photos import SMALL
 from ..io.schema import Schema
 from ..plugin.learner import Normalization
 from . import scaling
-from .encoders import FrozenEncoder, is_file, load_image_encoder
+from .encoders import AUTO, FrozenEncoder, default_encoder, is_file, load_image_encoder
 
 
 class FittedColumn(TypedDict):
@@ -26,6 +30,8 @@ class FittedColumn(TypedDict):
     """What stands for a gap: the training data's median, or its most frequent category."""
     categories: NotRequired[list[str]]
     shape: NotRequired[tuple[int, ...]]
+    counts: NotRequired[int]
+    """How many of a text's features, the last, are counts of words."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class TransformSettings:
     pixel_max: tuple[str, int] | None = None
     """The type of the training images' values, and the value that stands for white in that type."""
     whole: bool = False
-    """True if all of a sound is read, and not only its first second."""
+    """True if all of a sound or a text is read, and not only its start."""
     offset: tuple[float, ...] | None = None
     """What is taken from each feature before it is rounded to float32."""
     columns: tuple[FittedColumn, ...] = ()
@@ -66,6 +72,10 @@ class TransformSettings:
     """How many scales from its centre a feature may lie before the sample counts as faulty."""
     schema: Schema | None = None
     """The kind of each column of a table, and how it writes its numbers."""
+    crop: tuple[float, bool] | None = None
+    """The middle share of a photograph that is read, and whether it is of both sides, and not of the shorter."""
+    added: tuple[tuple[int, int], ...] = ()
+    """The categories that `learn` has added, whose features come last: each one's column, and its index there."""
 
     @property
     def derived(self) -> bool:
@@ -81,8 +91,24 @@ class TransformSettings:
     def recipe(self) -> str:
         """All that an encoder's features depend on, besides the samples and the encoder's config."""
         deep = (self.pixel_max,) if self.pixel_max and self.pixel_max[0] != "uint8" else ()
-        parts = (self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization, *deep)
+        cropped = (self.crop,) if self.crop else ()
+        parts = (self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization, *deep, *cropped)
         return repr(parts) + (" compressed" if self.compressed else "")
+
+    @property
+    def feature_groups(self) -> list[tuple[str, int]]:
+        """The kind and the width of each part of a vector, but for the categories that `learn` has added."""
+        if not self.columns:
+            return [("embedding", len(self.scale or ()))] if self.is_embedding and self.scale else []
+        groups, later = [], Counter(at for at, _ in self.added)
+        for at, column in enumerate(self.columns):
+            if column["kind"] in ("number", "category"):
+                groups.append(("columns", len(column["categories"]) - later[at] if "categories" in column else 1))
+            else:
+                counts = column.get("counts", 0)
+                groups += [("embedding", column["width"] - counts), ("counts", counts)]
+        runs = groupby((group for group in groups if group[1]), lambda group: group[0])
+        return [(kind, sum(width for _, width in run)) for kind, run in runs]
 
     @property
     def factors(self) -> Array:
@@ -114,14 +140,27 @@ class TransformSettings:
             limit = max(limit, scaling.FAR * float(reach.max(initial=0)) / scaling.WIDEST)
         return replace(self, scale=tuple(scale.tolist()), limit=limit)
 
-    def with_image_encoder(self, name: str, image_size: int | None) -> Self:
-        """With the size, the normalisation and the interpolation that the encoder's weights ask for."""
+    def with_image_encoder(self, name: str, image_size: int | None, *, crop: bool = False) -> Self:
+        """With the size, the normalisation, the interpolation and any `crop` that the encoder's weights ask for."""
         name = str(Path(name).expanduser().absolute()) if is_file(name) and ":" not in name[2:] else name
         model = load_image_encoder(name, image_size)
         if model.doubt:
             raise UsageError(model.doubt)
-        wanted = replace(self, interpolation=model.interpolation, normalization=model.normalization)
+        wanted = replace(
+            self,
+            interpolation=model.interpolation,
+            normalization=model.normalization,
+            crop=model.crop if crop else None,
+        )
         return replace(wanted, shape=(3, model.side, model.side)).with_encoder(model)
+
+    def with_encoder_for(self, options: ReadOptions, *, photographs: bool) -> Self:
+        """With the image encoder that the user has named or, for photographs that stay large, with the default."""
+        name, side = options.encoder, options.image_size
+        if name == AUTO:
+            usual = default_encoder("image") if photographs and (side or SMALL + 1) > SMALL else None
+            name, side = (usual.default, side or usual.default_side) if usual else (None, side)
+        return self if name is None else self.with_image_encoder(name, side, crop=photographs)
 
     def with_encoder(self, model: FrozenEncoder) -> Self:
         return replace(self, encoder=model.name, encoder_hash=model.hash, encoder_settings=model.settings)

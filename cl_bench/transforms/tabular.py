@@ -3,9 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
 import numpy as np
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from ..common.errors import UsageError
 from ..common.wording import some
+from ..io import photos
 from ..io.cells import Notation, key, numbers
 from ..io.dataset import RawDataset
 from ..io.labelled_tables import existing_files
@@ -23,7 +23,7 @@ from ..io.schema import MAX_CATEGORIES, Column
 from ..io.table import Table
 from . import scaling, spectrogram
 from .base import S, in_chunks
-from .encoders import load_text_encoder
+from .encoders import AUTO, load_text_encoder
 from .media import transform_class
 from .numeric_columns import read_schema_numbers
 from .sample_errors import SampleErrors
@@ -63,12 +63,16 @@ class TableTransform(VectorTransform):
             for i, column in enumerate(columns)
             if "categories" in column
         }
+        self._cells = [*self._numeric, *(self._starts[i] for i in self._codes)]
+        added = set(settings.added)
         features = [
             (start + i, column.get("fill", math.nan), code)
-            for column, start in zip(columns, self._starts, strict=False)
+            for at, (column, start) in enumerate(zip(columns, self._starts, strict=False))
             for i in range(column["width"])
             for code in (range(len(column["categories"])) if "categories" in column else [math.nan])
+            if (at, code) not in added
         ]
+        features += [(self._starts[at], columns[at]["fill"], code) for at, code in settings.added]
         # For each feature: the raw column that it reads, what fills a gap there, and the category that it stands for.
         source, self.fill, self.code = torch.from_numpy(np.array(features, np.float64).reshape(-1, 3).T.copy())
         self.source, self.plain = source.long(), self.code.isnan()
@@ -80,10 +84,12 @@ class TableTransform(VectorTransform):
             raise UsageError(f"scenario.medium is {blank.medium}, and {first.origin} is no table. Leave it out.")
         table, kinds, settings = first.training_inputs, {column.kind for column in schema.features}, blank
         if "text" in kinds:
-            settings = blank.with_encoder(load_text_encoder(options.encoder))
-        elif "image" in kinds and options.encoder is not None:
-            settings = blank.with_image_encoder(options.encoder, options.image_size)
-        elif options.encoder is not None:
+            settings = replace(blank, whole=True).with_encoder(load_text_encoder(options.encoder))
+        elif "image" in kinds:
+            name = next(column.name for column in schema.features if column.kind == "image")
+            photographs = photos.survey(existing_files(table[:100], name))[2]
+            settings = blank.with_encoder_for(options, photographs=photographs)
+        elif options.encoder not in (None, AUTO):
             raise UsageError(f"scenario.encoder is for images or text, which {table.path} does not hold. Leave it out.")
         columns = tuple(_fit_column(table, column, settings, options.image_size) for column in schema.features)
         settings = replace(settings, shape=(sum(column["width"] for column in columns),), columns=columns)
@@ -105,6 +111,40 @@ class TableTransform(VectorTransform):
 
     def decode(self, table: Table, cache: bool, errors: SampleErrors | None) -> Array:
         """The raw form, with NaN for a gap."""
+        raw = self._raw(table, cache, errors)
+        if errors is not None:
+            errors.blank.update(np.flatnonzero(self._is_empty(table, raw)).tolist())
+        return raw
+
+    def _is_empty(self, table: Table, raw: Array) -> Array:
+        """Which rows have nothing but gaps."""
+        empty = np.isnan(raw[:, self._cells]).all(1)
+        if self._others and empty.any():
+            for name, column in zip(self._schema.headings_in(table), self._schema.features, strict=True):
+                if column.kind not in ("number", "category"):
+                    empty &= np.array([not cell for cell in table.texts(name)])
+        return np.asarray(empty)
+
+    def serve(self, given: Tensor) -> tuple[Tensor, Tensor]:
+        only_cells = len(self._cells) == len(self.settings.columns)
+        return self(given), given.isnan().all(1) if only_cells else torch.tensor([False])
+
+    def with_new_values(self, settings: S, datasets: Sequence[RawDataset]) -> S:
+        columns, added = list(settings.columns), list(settings.added)
+        tables = [dataset.training_inputs for dataset in datasets if isinstance(dataset.splits[0].inputs, Table)]
+        for at, codes in self._codes.items():
+            cells = (cell for table in tables for cell in table.texts(self._schema.headings_in(table)[at]))
+            known = columns[at]["categories"]
+            new = [name for name in _by_frequency(cells) if name not in codes][:MAX_CATEGORIES]
+            added += [(at, len(known) + i) for i in range(len(new))]
+            columns[at] = columns[at] | {"categories": [*known, *new]}
+        zeros = (0.0,) * (len(added) - len(settings.added))
+        centre, scale, offset = (
+            part and (*part, *zeros) for part in (settings.centre, settings.scale, settings.offset)
+        )
+        return replace(settings, columns=tuple(columns), added=tuple(added), centre=centre, scale=scale, offset=offset)
+
+    def _raw(self, table: Table, cache: bool, errors: SampleErrors | None) -> Array:
         values = read_schema_numbers(table, self._schema, errors)
         if not self._others:
             return values
@@ -151,8 +191,9 @@ class TableTransform(VectorTransform):
             yield f"{new.total():,} cell(s) hold a rare or new category, and count as none, in {some(list(+new), 4)}."
 
     def _embedding(self) -> str:
-        encoder = Path(str(self.settings.encoder))
-        name = encoder.name if encoder.is_absolute() else self.settings.encoder  # its path is private to this machine
+        name = re.sub(r"(^|(?<=:))/.*/", "", str(self.settings.encoder))  # a folder's path is private to this machine
+        if self.settings.whole:
+            return f'cl_bench.data.encode_texts(texts, "{name}")'
         return f'SentenceTransformer("{name}").encode(texts, normalize_embeddings=True)'
 
     def describe_input(self) -> str:
@@ -177,11 +218,13 @@ class TextTransform(TableTransform):
 
     takes_strings = True
 
-    def decode(self, table: Table, cache: bool, errors: SampleErrors | None) -> Array:
-        if errors is not None:
-            rows = zip(*map(table.texts, self._schema.headings_in(table)), strict=True)
-            errors.blank.update(row for row, cells in enumerate(rows) if not any(cells))
-        return super().decode(table, cache, errors)
+
+def _by_frequency(cells: Iterable[str]) -> list[str]:
+    """The categories that occur, the most frequent first."""
+    counts = Counter[str]()
+    for cell, count in Counter(filter(None, cells)).items():
+        counts[category_key(cell)] += count
+    return sorted(counts, key=lambda name: (-counts[name], name))
 
 
 def _fit_column(table: Table, column: Column, settings: TransformSettings, image_size: int | None) -> FittedColumn:
@@ -191,14 +234,13 @@ def _fit_column(table: Table, column: Column, settings: TransformSettings, image
         values = numbers(table.column(name), notation)
         fitted["fill"] = float(np.median(known)) if len(known := values[np.isfinite(values)]) else 0.0
     elif kind == "category":
-        counts = Counter[str]()
-        for cell, count in Counter(filter(None, table.texts(name))).items():
-            counts[category_key(cell)] += count
-        fitted |= {"categories": sorted(counts, key=lambda one: (-counts[one], one))[:MAX_CATEGORIES], "fill": 0.0}
+        fitted |= {"categories": _by_frequency(table.texts(name))[:MAX_CATEGORIES], "fill": 0.0}
     else:
         pixels = settings.shape or ((3, image_size, image_size) if image_size else THUMBNAIL)
         fitted["shape"] = spectrogram.SHAPE if kind == "audio" else pixels
         fitted["width"] = _embedded(table[:1], name, fitted, settings, False, None).shape[1]
+    if kind == "text":
+        fitted["counts"] = load_text_encoder(settings.encoder).counts
     return fitted
 
 
@@ -209,7 +251,7 @@ def _embedded(
     if column["kind"] == "text":
         encoder = load_text_encoder(settings.encoder)
         settings.check_weights(encoder)
-        return encoder.encode_all(table.texts(name), cache=cache)
+        return encoder.encode_all(table.texts(name), cache=cache, whole=settings.whole)
     medium = cast(Medium, column["kind"])
     encoded = medium == "image" and settings.normalization is not None
     own = replace(settings.unscaled(), medium=medium, shape=column["shape"], whole=True, blanks=True)

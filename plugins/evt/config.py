@@ -1,5 +1,6 @@
 """The options of the two scorers that fit Weibull tails."""
 
+from types import MappingProxyType
 from typing import Literal
 
 from pydantic import Field
@@ -7,7 +8,13 @@ from pydantic import Field
 import cl_bench
 
 
-class EVTConfig(cl_bench.Config):
+class _Refitting(cl_bench.Config):
+    formerly = MappingProxyType({"refit": False})
+
+    refit: bool = Field(default=True, description="Fit all classes again on the samples that the strategy stores.")
+
+
+class EVTConfig(_Refitting):
     """The options of `evt`, which `cl-bench describe evt` lists.
 
     Examples:
@@ -28,7 +35,7 @@ class EVTConfig(cl_bench.Config):
     )
 
 
-class OpenMaxConfig(cl_bench.Config):
+class OpenMaxConfig(_Refitting):
     tail_size: float = Field(
         default=0.05, gt=0, le=1, description="The share of a class's distances that its tail is fitted on."
     )

@@ -7,7 +7,7 @@ from avalanche.core import SupervisedPlugin
 from torch import Tensor
 
 import cl_bench
-from cl_bench.data import batches
+from cl_bench.data import batches, with_stored
 from cl_bench.networks import evaluating
 
 from . import weibull
@@ -41,8 +41,10 @@ class OpenMaxScorer(cl_bench.Stateful, SupervisedPlugin):
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        stored = with_stored(strategy) if self.config.refit else None
+        dataset = strategy.experience.dataset if stored is None else stored
         with evaluating(strategy.model):
-            parts = [(strategy.model(x), y) for x, y, _ in batches(strategy.experience.dataset, None, strategy.device)]
+            parts = [(strategy.model(x), y) for x, y, _ in batches(dataset, None, strategy.device)]
         logits, y = (torch.cat(column) for column in zip(*parts, strict=True))
         taught = sorted({*self.fits, *y.unique().tolist()})
         logits = logits[:, taught].double()

@@ -8,7 +8,7 @@ from avalanche.core import SupervisedPlugin
 from torch import Tensor
 
 import cl_bench
-from cl_bench.data import batches, eval_batch_size, labels_of
+from cl_bench.data import batches, eval_batch_size, labels_of, with_stored
 from cl_bench.networks import evaluating, reconstruction_loss
 
 from . import weibull
@@ -53,13 +53,16 @@ class EVTScorer(cl_bench.Stateful, SupervisedPlugin):
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        model, dataset = strategy.model, strategy.experience.dataset
+        stored = with_stored(strategy) if self.config.refit and not self._past_data else None
+        model, dataset = strategy.model, strategy.experience.dataset if stored is None else stored
         old = {label for label, _, _ in self.fits}
         taught = sorted({*old, *labels_of(dataset)})
         with evaluating(model):
             real = self._fit(model, ((x, y) for x, y, _ in batches(dataset, None, strategy.device)), taught)
             if self._past_data:
                 self.fits = []
+            elif stored is not None:
+                self.fits = [fit for fit in self.fits if fit[0] not in labels_of(stored)]
             elif old and self.config.old_classes == "replay":
                 replay = self._fit(model, self._replay(model, old), taught)
                 refitted = {label for label, _, _ in replay}

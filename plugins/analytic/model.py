@@ -1,0 +1,87 @@
+"""The features of all the parts of an input, with the ridge regression on them."""
+
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+import cl_bench
+
+from .features import SPARE, ColumnFeatures, EmbeddingFeatures, Features, ImageFeatures, fold
+from .ridge import Ridge
+
+_SHARPNESS = 10.0  # turns outputs from 0 to 1 into logits
+_ABSENT = -1e30
+_MOST_COLUMNS = 1024  # above which a table is treated as an embedding
+
+
+class AnalyticClassifier(nn.Module):
+    fitted: Tensor
+
+    def __init__(self, context: cl_bench.Context, features: int | None) -> None:
+        super().__init__()
+        shape = context.input_shape
+        self._places: dict[str, list[slice]] = {}
+        self._known = 0  # inputs, beyond which come those that `learn` has added
+        parts: dict[str, Features] = {}
+        if len(shape) == 3:
+            parts["image"] = ImageFeatures(shape, features or (7168 if max(shape[1:]) > 16 else 1792))
+        for kind, width in context.feature_groups or ([] if parts else [("columns", shape[0])]):
+            self._places.setdefault(kind, []).append(slice(self._known, self._known + width))
+            self._known += width
+        for kind, places in self._places.items():
+            width, size = sum(place.stop - place.start for place in places), features or 2048
+            if kind == "columns":
+                parts[kind] = (
+                    ColumnFeatures(width, size) if width <= _MOST_COLUMNS else EmbeddingFeatures(width + SPARE, size)
+                )
+            else:
+                parts[kind] = EmbeddingFeatures(width, size if kind == "embedding" else 0)
+        self.parts = nn.ModuleDict(parts)
+        self._parts = parts
+        self.ridge = Ridge([1, *(width for part in parts.values() for width in part.blocks)], context.labels)
+        self.register_buffer("fitted", torch.tensor(False))
+        # An embedding puts a class that was never taught no further from the data, but between the classes.
+        self._weight_of_doubt = 5.0 if "embedding" in parts else 1.0
+
+    @property
+    def is_fitted(self) -> bool:
+        return bool(self.fitted)
+
+    def _input_of(self, kind: str, x: Tensor) -> Tensor:
+        if kind not in self._places:
+            return x
+        pieces = [x[:, place] for place in self._places[kind]]
+        if kind == "columns":
+            later = x[:, self._known :]
+            pieces.append(fold(later, SPARE) if later.shape[1] else x.new_zeros(x.shape[0], SPARE))
+        return torch.cat(pieces, 1)
+
+    def fit_features(self, x: Tensor, y: Tensor) -> None:
+        """Once: the sums hold only for as long as the features stay the same."""
+        for kind, part in self._parts.items():
+            part.fit(self._input_of(kind, x), y)
+        self.fitted.fill_(True)
+
+    def _features(self, x: Tensor) -> Tensor:
+        return torch.cat(
+            [x.new_ones(x.shape[0], 1), *(part(self._input_of(kind, x)) for kind, part in self._parts.items())], 1
+        )
+
+    def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
+        self.ridge.add(self._features(x), y, sign)
+
+    def embed(self, x: Tensor) -> Tensor:
+        return torch.cat(
+            [part.plain(self._input_of(kind, x)) for kind, part in self._parts.items() if kind != "counts"], 1
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return cast(Tensor, (_SHARPNESS * self.ridge(self._features(x))).masked_fill(self.ridge.counts <= 0, _ABSENT))
+
+    def novelty(self, x: Tensor) -> Tensor:
+        """The logarithm of the leverage, less the lead of the best class over the next."""
+        features = self._features(x)
+        best, second = functional.pad(self.ridge(features), (0, 1)).topk(2).values.unbind(1)
+        return (self.ridge.leverage(features) + 1e-12).log() - self._weight_of_doubt * (best - second)
