@@ -7,8 +7,10 @@ from pydantic import Field
 import cl_bench
 from cl_bench import data
 
+from .feature_scorers import WITH_MEMORY
 
-@cl_bench.strategy("agem")
+
+@cl_bench.strategy("agem", scorers=WITH_MEMORY)
 class AGEM(cl_bench.Method):
     """Averaged GEM (Chaudhry et al. 2019), by Avalanche's plugin."""
 

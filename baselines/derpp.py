@@ -8,10 +8,11 @@ import cl_bench
 from cl_bench import data
 from cl_bench.lazy import functional, torch
 
+from .feature_scorers import WITH_MEMORY
 from .online_memory import OnlineMemory
 
 
-@cl_bench.strategy("derpp", version=2)
+@cl_bench.strategy("derpp", version=2, scorers=WITH_MEMORY)
 class DERpp(OnlineMemory):
     """Dark experience replay, DER++ (Buzzega et al. 2020)."""
 

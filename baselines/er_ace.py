@@ -8,10 +8,11 @@ from typing import Any
 import cl_bench
 from cl_bench.lazy import torch
 
+from .feature_scorers import WITH_MEMORY
 from .replay import Replay
 
 
-@cl_bench.strategy("er-ace", offers=("classify", "embed"))
+@cl_bench.strategy("er-ace", offers=("classify", "embed"), scorers=WITH_MEMORY)
 class ERACE(Replay):
     """Replay with asymmetric cross-entropy (Caccia et al. 2022)."""
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
+WITH_MEMORY = ("rmds", "msp")
+"""The default scorers of a strategy that stores samples, on which the first is fitted again and again."""
 _SEARCHED = (0.01, 0.1, 0.5, 2.0)  # shrinkages
 _MOST_SEARCHED = 1024  # features
 

@@ -8,8 +8,10 @@ from pydantic import Field
 import cl_bench
 from cl_bench import data
 
+from .feature_scorers import WITH_MEMORY
 
-@cl_bench.strategy("gdumb", needs=("labels", "boundaries"), offers=("classify", "embed"))
+
+@cl_bench.strategy("gdumb", needs=("labels", "boundaries"), offers=("classify", "embed"), scorers=WITH_MEMORY)
 class GDumb(cl_bench.Method):
     """Train anew on a balanced memory (Prabhu et al. 2020), by Avalanche's plugin."""
 

@@ -6,9 +6,10 @@ import cl_bench
 from cl_bench.lazy import functional, torch
 
 from .exemplars import Exemplars
+from .feature_scorers import WITH_MEMORY
 
 
-@cl_bench.strategy("icarl", needs=("labels", "boundaries"), offers=("classify", "embed"))
+@cl_bench.strategy("icarl", needs=("labels", "boundaries"), offers=("classify", "embed"), scorers=WITH_MEMORY)
 class ICaRL(Exemplars):
     """Incremental classifier and representation learning (Rebuffi et al. 2017)."""
 

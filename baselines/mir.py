@@ -14,9 +14,10 @@ from .online_memory import OnlineMemory
 
 if TYPE_CHECKING:
     from torch import Tensor
+from .feature_scorers import WITH_MEMORY
 
 
-@cl_bench.strategy("mir")
+@cl_bench.strategy("mir", scorers=WITH_MEMORY)
 class MIR(OnlineMemory):
     """Maximally interfered retrieval (Aljundi et al. 2019)."""
 

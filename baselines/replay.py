@@ -7,10 +7,11 @@ from pydantic import Field
 import cl_bench
 from cl_bench import data
 
+from .feature_scorers import WITH_MEMORY
 from .finetune import Plain
 
 
-@cl_bench.strategy("replay", offers=("classify", "embed"))
+@cl_bench.strategy("replay", offers=("classify", "embed"), scorers=WITH_MEMORY)
 class Replay(Plain):
     """Experience replay from a reservoir (Chaudhry et al. 2019)."""
 

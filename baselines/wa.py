@@ -5,9 +5,10 @@ from typing import Any
 import cl_bench
 
 from .exemplars import Exemplars
+from .feature_scorers import WITH_MEMORY
 
 
-@cl_bench.strategy("wa", needs=("labels", "boundaries"), offers=("classify", "embed"))
+@cl_bench.strategy("wa", needs=("labels", "boundaries"), offers=("classify", "embed"), scorers=WITH_MEMORY)
 class WA(Exemplars):
     """Weight aligning (Zhao et al. 2020)."""
 

@@ -1,5 +1,6 @@
 """The reference runs. Each is named SCENARIO/LABEL, and has the preset `standard`."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -73,7 +74,7 @@ POLICIES = ("cluster", "random", "most-novel", "all")
 ONLINE = ("er-ace", "replay", "derpp", "ncm", "finetune")
 DINO = {"scenario.encoder": "vit_small_patch14_dinov2.lvd142m", "scenario.image_size": "112"}
 VIT_B = {"scenario.encoder": "vit_base_patch16_224.augreg_in21k"}
-SHRUNK = {"scorer.rmds.shrinkage": "2"}  # the best for images in `scorers.py`
+SHRUNK = {"scorer.rmds.shrinkage": "2"}
 HALF = {
     "scenario.holdout_classes": ",".join(map(str, range(1, 100, 2))),
     "scenario.unknowns": "",
@@ -112,12 +113,18 @@ _RUNS = [
     *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac")),
     Run("open-world-cifar100", "ncm", "half", DINO | HALF | SHRUNK),
     *(
-        Run("open-world", "ncm", name, DINO | ONCE | SHRUNK | {"scenario.holdout_classes": name}, data=("flowers",))
+        Run("open-world", strategy, name, ONCE | {"scenario.holdout_classes": name}, data=("flowers",))
+        for strategy in ("analytic", "ncm")
         for name in FLOWERS
     ),
     *(Run("split-cifar10", strategy, "vit-tiny", SMALL_VIT) for strategy in ("l2p", "slca", "finetune")),
     *(Run("open-world-clinc150", strategy) for strategy in ("ncm", "ranpac", "replay", "finetune")),
-    *(Run("split", name, "dinov2", DINO, data=("flowers",)) for name in ("ncm", "openvae")),
+    # The default for own data
+    *(Run("split", name, "flowers", ONCE, data=("flowers",)) for name in ("analytic", "ncm", "openvae")),
+    Run("split", "analytic", "headlines", ONCE, data=(f"{os.environ.get('CL_BENCH_DATA', '.')}/headlines-zh",)),
+    Run("open-world", "analytic", "clinc150", ONCE, data=("clinc150", "clinc150-out-of-scope")),
+    *(Run(scenario, "analytic") for scenario in (MNIST, "split-fashion", "split-cifar10", "split-cifar100")),
+    Run("open-world-digits", "analytic"),
     # Discovery and online streams
     *(Run(f"discover-{data}", "ncm", name, policy=name) for data in ("digits", "clinc150") for name in POLICIES),
     *(Run("discover-cifar100", "ncm", name, DINO, policy=name) for name in POLICIES),

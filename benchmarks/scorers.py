@@ -14,13 +14,12 @@ from cl_bench.common.files import write_text
 FILE = FOLDER / "scorers.json"
 SCORERS = ("rmds", "mahalanobis", "knn", "vim", "evt", "energy", "msp")
 VARIANTS = {
-    "rmds, shrinkage 0.3": {"scorer.rmds.shrinkage": 0.3},
+    "rmds, shrinkage 0.01": {"scorer.rmds.shrinkage": 0.01},
     "rmds, shrinkage 2": {"scorer.rmds.shrinkage": 2},
     "rmds, unit length": {"scorer.rmds.normalize": True},
 }
 SETS = {
     "flowers": [f"open-world/ncm-{flower}" for flower in FLOWERS],
-    "CIFAR-100": ["open-world-cifar100/ncm-half"],
     "CLINC150": ["open-world-clinc150/ncm"],
 }
 

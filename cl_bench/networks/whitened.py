@@ -14,7 +14,8 @@ from ..transforms.cache import cached
 from .dead_leaves import SIDE, dead_leaves
 
 _PATCH, _SECOND_PATCH = 5, 3
-_GRID, _MIDDLE_GRID, _SECOND_GRID, _THUMBNAIL = 3, 8, 2, 4
+# Each grid has its cells along a side, and the deviation of their windows.
+_GRID, _MIDDLE_GRID, _SECOND_GRID, _THUMBNAIL = (3, 0.5), (8, 0.45), (2, 0.5), (4, 0.3)
 _COMPONENTS = 48  # of the first layer, which the second reads
 _THRESHOLD = 0.5
 _FLAT = 10 / 255**2  # the variance of a patch that has no contrast to speak of
@@ -30,26 +31,52 @@ def _averaging(size: int, cells: int, width: float) -> Tensor:
     return weights / weights.sum(1, keepdim=True)
 
 
-def _pooling(size: Sequence[int], cells: int, width: float = 0.5) -> Tensor:
-    return torch.kron(_averaging(size[0], cells, width), _averaging(size[1], cells, width))
+class _Pooling(nn.Module):
+    """From responses (n, height, width, filters) to (n, cells, cells, 2 x filters), for each of several grids.
+
+    Both signs of a response count past a threshold. They are averaged over each cell, and the root is taken.
+    """
+
+    down: Tensor
+    across: Tensor
+
+    def __init__(self, size: Sequence[int], *grids: tuple[int, float]) -> None:
+        super().__init__()
+        self._cells = [cells for cells, _ in grids]
+        for name, side in zip(("down", "across"), size, strict=True):
+            self.register_buffer(name, torch.cat([_averaging(side, *grid) for grid in grids]), persistent=False)
+
+    def forward(self, responses: Tensor, gains: Tensor) -> list[Tensor]:
+        """Each response is first multiplied by its position's gain."""
+        shift, width = responses.new_tensor(-_THRESHOLD), responses.shape[2]
+        signs = (torch.addcmul(shift, responses, gain).relu_().flatten(2) for gain in (gains, -gains))
+        rows = torch.cat([(self.down @ part).unflatten(2, (width, -1)) for part in signs], 3)
+        parts = zip(self.across.split(self._cells), rows.split(self._cells, 1), strict=True)
+        return [(across @ part).sqrt() for across, part in parts]
 
 
-def _first_patches(x: Tensor) -> Tensor:
-    """(n, positions, values), each of zero mean and about unit contrast."""
-    patches = functional.unfold(x, _PATCH).transpose(1, 2)
-    patches = patches - patches.mean(2, keepdim=True)
-    return patches * (patches.square().mean(2, keepdim=True) + _FLAT).rsqrt()
+def _responses(x: Tensor, filters: Tensor) -> Tensor:
+    """From (n, height, width, channels) to the same form, in which convolutions are quickest on a CPU."""
+    return functional.conv2d(x.permute(0, 3, 1, 2), filters).permute(0, 2, 3, 1)
 
 
-def _second_patches(middle: Tensor, mean: Tensor, components: Tensor) -> Tensor:
-    maps = ((middle - mean) @ components).transpose(1, 2).unflatten(2, (_MIDDLE_GRID, _MIDDLE_GRID))
-    patches = functional.unfold(maps, _SECOND_PATCH).transpose(1, 2)
-    return patches * (patches.square().mean(2, keepdim=True) + 1e-6).rsqrt()
+def _local_mean(x: Tensor, side: int) -> Tensor:
+    """Over each patch, and over the channels."""
+    return functional.avg_pool2d(x.mean(3)[:, None], side, 1)[:, 0, :, :, None]
 
 
-def _pooled(responses: Tensor, pooling: Tensor) -> Tensor:
-    """From (n, positions, filters) to (n, cells, 2 x filters): both signs past a threshold, averaged, and the root."""
-    return torch.cat([pooling @ (sign * responses - _THRESHOLD).relu_() for sign in (1, -1)], 2).sqrt()
+def _first_gains(x: Tensor) -> Tensor:
+    """What brings each patch to about unit contrast."""
+    return ((_local_mean(x.square(), _PATCH) - _local_mean(x, _PATCH).square()).clamp(min=0) + _FLAT).rsqrt()
+
+
+def _second_gains(maps: Tensor) -> Tensor:
+    return (_local_mean(maps.square(), _SECOND_PATCH) + 1e-6).rsqrt()
+
+
+def _patches(x: Tensor, side: int, gains: Tensor) -> Tensor:
+    """(patches, values)."""
+    return functional.unfold(x.permute(0, 3, 1, 2), side).transpose(1, 2).flatten(0, 1) * gains.reshape(-1, 1)
 
 
 def _filters(patches: Tensor, count: int, floor: float, rounds: int, random: torch.Generator) -> Tensor:
@@ -67,27 +94,36 @@ def _filters(patches: Tensor, count: int, floor: float, rounds: int, random: tor
 
 
 def _learn(channels: int, filters: int, second: int) -> list[Tensor]:
-    images, random = dead_leaves(300, channels), torch.Generator().manual_seed(0)
-    first = _filters(_first_patches(images[:100]).flatten(0, 1), filters, 0.1, 5, random)
-    pooling = _pooling([SIDE - _PATCH + 1] * 2, _MIDDLE_GRID, 0.45)
-    middle = torch.cat([_pooled(_first_patches(part) @ first, pooling) for part in images.split(_IMAGES_AT_ONCE)])
-    mean = middle.mean((0, 1))
-    variances, axes = (part[..., -_COMPONENTS:] for part in torch.linalg.eigh((middle - mean).flatten(0, 1).T.cov()))
+    images, random = dead_leaves(300, channels).permute(0, 2, 3, 1).contiguous(), torch.Generator().manual_seed(0)
+    patches = _patches(images[:100], _PATCH, _first_gains(images[:100]))
+    first = _filters(patches - patches.mean(1, keepdim=True), filters, 0.1, 5, random).T
+    first = (first - first.mean(1, keepdim=True)).reshape(filters, channels, _PATCH, _PATCH)
+    pooling = _Pooling([SIDE - _PATCH + 1] * 2, _MIDDLE_GRID)
+    parts = images.split(_IMAGES_AT_ONCE)
+    middle = torch.cat([pooling(_responses(part, first), _first_gains(part))[0] for part in parts])
+    mean = middle.mean((0, 1, 2))
+    variances, axes = (part[..., -_COMPONENTS:] for part in torch.linalg.eigh(middle.flatten(0, 2).T.cov()))
     components = axes * variances.clamp(min=1e-8).pow(-0.25)  # half whitened, which did best on validation data
-    patches = _second_patches(middle, mean, components).flatten(0, 1)
+    maps = (middle - mean) @ components
+    patches = _patches(maps, _SECOND_PATCH, _second_gains(maps))
     later = _filters(patches, second, 1.0, 2, random)
-    return [first, mean, components, later / (patches @ later).std()]
+    return [first, mean, components, (later / (patches @ later).std()).T]
 
 
 @functools.cache
 def _dictionary(channels: int, filters: int, second: int) -> list[Tensor]:
     kept = min(_COMPONENTS, 2 * filters)
-    shapes = [(channels * _PATCH**2, filters), (2 * filters,), (2 * filters, kept), (kept * _SECOND_PATCH**2, second)]
+    shapes = [
+        (filters, channels, _PATCH, _PATCH),
+        (2 * filters,),
+        (2 * filters, kept),
+        (second, kept, _SECOND_PATCH, _SECOND_PATCH),
+    ]
 
     def compute() -> Array:
         return torch.cat([part.flatten() for part in _learn(channels, filters, second)]).numpy()
 
-    values = torch.tensor(cached(f"whitened patches 1 {shapes}", [], compute))
+    values = torch.tensor(cached(f"whitened patches {shapes}", [], compute))
     return [part.view(shape) for part, shape in zip(values.split(list(map(math.prod, shapes))), shapes, strict=True)]
 
 
@@ -115,14 +151,12 @@ class WhitenedPatches(nn.Module):
     second: Tensor
     rows: Tensor
     columns: Tensor
-    first_pooling: Tensor
-    second_pooling: Tensor
     thumbnail: Tensor
 
     def __init__(self, shape: tuple[int, ...], filters: int = 96, second: int = 512) -> None:
         super().__init__()
         size = [min(max(side, _SMALLEST), SIDE) for side in shape[1:]]
-        self._resized, self._unmirrored = tuple(size) != tuple(shape[1:]), max(1, second // 3)
+        self._resized, self._unmirrored = tuple(size) != tuple(shape[1:]), min(192, max(1, second // 3))
         for name, values in zip(
             ("first", "mean", "components", "second"), _dictionary(shape[0], filters, second), strict=True
         ):
@@ -132,29 +166,24 @@ class WhitenedPatches(nn.Module):
             torch.eye(old) if old == new else _averaging(old, new, 0.4)
             for old, new in zip(shape[1:], size, strict=True)
         )
-        constants = {
-            "rows": rows,
-            "columns": columns.T.contiguous(),
-            "first_pooling": torch.cat([_pooling(positions, _GRID), _pooling(positions, _MIDDLE_GRID, 0.45)]),
-            "second_pooling": _pooling([_MIDDLE_GRID - _SECOND_PATCH + 1] * 2, _SECOND_GRID),
-            "thumbnail": _pooling(size, _THUMBNAIL, 0.3).T.contiguous(),
-        }
-        for name, values in constants.items():
-            self.register_buffer(name, values, persistent=False)
-        cells = 2 * _SECOND_GRID**2
-        self.blocks = [2 * filters * _GRID**2, cells * second, shape[0] * _THUMBNAIL**2, cells * self._unmirrored]
+        thumbnail = torch.kron(*(_averaging(side, *_THUMBNAIL) for side in size))
+        for name, values in (("rows", rows), ("columns", columns.T), ("thumbnail", thumbnail.T)):
+            self.register_buffer(name, values.contiguous(), persistent=False)
+        self.first_pooling = _Pooling(positions, _GRID, _MIDDLE_GRID)
+        self.second_pooling = _Pooling([_MIDDLE_GRID[0] - _SECOND_PATCH + 1] * 2, _SECOND_GRID)
+        cells = 2 * _SECOND_GRID[0] ** 2
+        self.blocks = [2 * filters * _GRID[0] ** 2, cells * second, shape[0] * len(thumbnail), cells * self._unmirrored]
         """The widths of the features' parts: the first layer, the second, the thumbnail and the differences."""
         self.out_features = sum(self.blocks)
 
-    def _layers(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        pooled = _pooled(_first_patches(x) @ self.first, self.first_pooling)
-        patches = _second_patches(pooled[:, _GRID**2 :], self.mean, self.components)
-        return pooled[:, : _GRID**2], _pooled(patches @ self.second, self.second_pooling)
-
     def _features(self, x: Tensor) -> Tensor:
-        (first, second), (first_mirrored, second_mirrored) = self._layers(x), self._layers(x.flip(3))
-        differences = (second - second_mirrored).unflatten(2, (2, -1))[..., : self._unmirrored]
-        parts = first + first_mirrored, second + second_mirrored, x.flatten(2) @ self.thumbnail, differences
+        both = torch.cat([x, x.flip(3)]).permute(0, 2, 3, 1).contiguous()
+        first, middle = self.first_pooling(_responses(both, self.first), _first_gains(both))
+        maps = (middle - self.mean) @ self.components
+        (second,) = self.second_pooling(_responses(maps, self.second), _second_gains(maps))
+        upright, mirrored = second.unflatten(3, (2, -1)).chunk(2)
+        differences = (upright - mirrored)[..., : self._unmirrored]
+        parts = torch.add(*first.chunk(2)), upright + mirrored, x.flatten(2) @ self.thumbnail, differences
         return torch.cat([part.flatten(1) for part in parts], 1)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -54,6 +54,8 @@ class Context:
 
     A kind is `columns` of a table, an encoder's `embedding`, or `counts` of words.
     """
+    first_samples: int | None = None
+    """How many training samples the first experience has, so that a model can be sized. None if it comes in batches."""
     make_classifier: Callable[..., nn.Module] | None = None
     """What `backbone` calls. A run supplies it; in a context made by hand it is `cl_bench.networks.classifier`."""
 

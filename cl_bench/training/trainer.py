@@ -4,7 +4,7 @@ import time
 import traceback
 import warnings
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -58,6 +58,7 @@ class Trainer:
             online=stream.online,
             target_channels=stream.target_channels,
             feature_groups=stream.input_preprocessing.feature_groups,
+            first_samples=_first_samples(job),
             make_classifier=classifier,
         )
         protocol = protocol_of(stream)
@@ -288,7 +289,15 @@ class Trainer:
             "seed": self.seed,
             "context": {
                 key: getattr(context, key)
-                for key in ("input_shape", "num_labels", "task_labels", "normalization", "online", "feature_groups")
+                for key in (
+                    "input_shape",
+                    "num_labels",
+                    "task_labels",
+                    "normalization",
+                    "online",
+                    "feature_groups",
+                    "first_samples",
+                )
             },
             "preprocessing": stream.input_preprocessing.to_dict(),
             "trainee": self.runner.state_dict(),
@@ -303,6 +312,12 @@ class Trainer:
     def _standing(self, index: int) -> str:
         classes = [len(experience.labels) for experience in self.job.stream.experiences]
         return self.runner.task.standing(self.history.exams[-1], index, classes)
+
+
+def _first_samples(job: Job) -> int | None:
+    if job.start is not None:
+        return cast(int | None, job.start["context"].get("first_samples"))
+    return len(job.stream.experiences[0].train) if protocol_of(job.stream).has_boundaries else None
 
 
 def _as_json(value: Any) -> Any:

@@ -150,7 +150,11 @@ class ImageFeatures(Features):
 
     def __init__(self, shape: tuple[int, ...], features: int) -> None:
         super().__init__()
-        self.patches = WhitenedPatches(shape, max(4, round(96 * (features / 7168) ** 0.75)), max(6, features // 14))
+        self.patches = WhitenedPatches(
+            shape,
+            max(4, min(96, round(96 * (features / 7168) ** 0.75))),
+            max(6, round((features - 1728) / 10.7), features // 14),
+        )
         self.blocks = self.patches.blocks
         self.register_buffer("mean", torch.zeros(self.patches.out_features))
         self.register_buffer("lengths", torch.ones(self.patches.out_features))

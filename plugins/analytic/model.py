@@ -16,6 +16,12 @@ _ABSENT = -1e30
 _MOST_COLUMNS = 1024  # above which a table is treated as an embedding
 
 
+def features_for_images(shape: tuple[int, ...], samples: int | None) -> int:
+    """More features pay only with more samples, and take time with their cube. Grey and tiny images need fewer."""
+    most = 1792 if max(shape[1:]) <= 16 else 5376 if shape[0] == 1 else 12_544
+    return min(most, 5376 if samples is None else max(2688, 4 * samples))
+
+
 class AnalyticClassifier(nn.Module):
     fitted: Tensor
 
@@ -26,7 +32,7 @@ class AnalyticClassifier(nn.Module):
         self._known = 0  # inputs, beyond which come those that `learn` has added
         parts: dict[str, Features] = {}
         if len(shape) == 3:
-            parts["image"] = ImageFeatures(shape, features or (7168 if max(shape[1:]) > 16 else 1792))
+            parts["image"] = ImageFeatures(shape, features or features_for_images(shape, context.first_samples))
         for kind, width in context.feature_groups or ([] if parts else [("columns", shape[0])]):
             self._places.setdefault(kind, []).append(slice(self._known, self._known + width))
             self._known += width

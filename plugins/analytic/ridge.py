@@ -7,9 +7,16 @@ import torch
 from torch import Tensor, nn
 
 _PANEL = 512  # rows of the Gram matrix that are stored together
-_EXACT_UP_TO = 3000  # features, up to which all the arithmetic is in float64
+_EXACT_UP_TO = 3000  # features, up to which the Gram matrix is in float64
 _ROWS_AT_ONCE = 500
 _PROBES = 32
+_MOST_DISCRIMINATED = 4000  # classes
+
+
+def _solved_by(factor: Tensor, right: Tensor) -> Tensor:
+    """As `cholesky_solve`, which would copy the factor."""
+    half = torch.linalg.solve_triangular(factor, right, upper=False)
+    return cast(Tensor, torch.linalg.solve_triangular(factor.T, half, upper=True))
 
 
 def evidence_update(penalties: Tensor, used: Tensor, norms: Tensor, residual: Tensor, count: float) -> Tensor:
@@ -21,8 +28,22 @@ def evidence_update(penalties: Tensor, used: Tensor, norms: Tensor, residual: Te
     return (used * noise / norms.clamp(min=1e-30)).clamp(penalties / 30, penalties * 30)
 
 
+def discriminants(means: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
+    """The weights and the bias that turn the outputs into cosines to each class (after Hastie et al. 1994).
+
+    `means` (classes, outputs) and `scatter`, within the classes, are those of the outputs. Every class counts alike, so
+    a rare one is not drowned; but one that the regression can hardly tell from the others is trusted less.
+    """
+    centre, own = means.mean(0), means.diagonal()
+    ridge = (0.05 * scatter.diagonal().mean().clamp(min=0) + 1e-9) * torch.eye(len(means)).to(means)
+    directions = torch.linalg.solve(scatter + ridge, (means - centre).T)
+    lengths = ((means - centre) * directions.T).sum(1).clamp(min=1e-12).sqrt()
+    weight = directions / (lengths * lengths.mean()) * (own / (0.25 * own.max() + 1e-12)).clamp(0, 1)
+    return weight, -centre @ weight
+
+
 class Ridge(nn.Module):
-    """`blocks` are the widths of the features' parts, each of which has rows of about unit length."""
+    """`blocks` are the widths of the features' parts, each of which has rows of about unit length. The first is 1."""
 
     gram: Tensor
     targets: Tensor
@@ -38,8 +59,14 @@ class Ridge(nn.Module):
         self._dtype = torch.float64 if size <= _EXACT_UP_TO else torch.float32
         # Only the upper triangle is kept, as panels of rows that each begin at the diagonal.
         self._panels = [(start, min(_PANEL, size - start)) for start in range(0, size, _PANEL)]
-        sums = {"gram": (sum(rows * (size - start) for start, rows in self._panels),), "targets": (labels, size)}
-        for name, shape in (sums | {"counts": (labels,), "penalties": (len(blocks),), "used": ()}).items():
+        stored = sum(rows * (size - start) for start, rows in self._panels)
+        self.register_buffer("gram", torch.zeros(stored, dtype=self._dtype))
+        for name, shape in {
+            "targets": (labels, size),
+            "counts": (labels,),
+            "penalties": (len(blocks),),
+            "used": (),
+        }.items():
             self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
         self.register_buffer("weight", torch.zeros(size, labels))
         self.register_buffer("block_of", torch.repeat_interleave(torch.tensor(list(blocks))), persistent=False)
@@ -77,16 +104,16 @@ class Ridge(nn.Module):
         for start, panel in self._views():
             panel.add_(features[:, start : start + len(panel)].T @ features[:, start:], alpha=sign)
 
-    def _factored(self) -> Tensor:
+    def _factored(self, dtype: torch.dtype) -> Tensor:
         """The lower Cholesky factor of the Gram matrix with the penalties."""
-        matrix = self.gram.new_zeros(self._size, self._size, dtype=self._dtype)
+        matrix = self.gram.new_zeros(self._size, self._size, dtype=dtype)
         for start, panel in self._views():
             matrix[start : start + len(panel), start:] = panel
         matrix.diagonal().add_(self.penalties[self.block_of])
         factor, failed = torch.linalg.cholesky_ex(matrix.T)  # which reads only the lower triangle
         if failed:  # rounding has left the matrix just short of positive
             self.penalties *= 10
-            return self._factored()
+            return self._factored(dtype)
         return cast(Tensor, factor)
 
     def _by_block(self, values: Tensor) -> Tensor:
@@ -98,14 +125,15 @@ class Ridge(nn.Module):
             return
         self._flush()
         count, present, exact = float(self.counts.sum()), self.counts > 0, self._dtype == torch.float64
-        targets = self.targets[present].T.to(self._dtype)
         signs = torch.randint(2, (self._size, _PROBES), generator=torch.Generator().manual_seed(0)) * 2 - 1
-        self.penalties.fill_(0.01 if exact else 0.3)
-        for rounds_left in reversed(range(4 if exact else 3)):
-            self.penalties.clamp_((1e-6 if exact else 1e-5) * count, 1e3 * count)
-            self._factor = self._factored()
-            probes = (signs.to(targets) * self.penalties[self.block_of, None].sqrt()).to(self._dtype)
-            solved = torch.cholesky_solve(torch.cat([targets, probes], 1), self._factor)
+        self.penalties.fill_(0.02 if exact else 0.2)
+        for rounds_left in reversed(range(3 if exact else 2)):
+            dtype = torch.float32 if rounds_left else self._dtype  # which is enough to choose the penalties by
+            self.penalties.clamp_(1e-6 * count, 1e3 * count)
+            self._factor = None
+            self._factor, targets = self._factored(dtype), self.targets[present].T
+            probes = signs.to(targets) * self.penalties[self.block_of, None].sqrt()
+            solved = _solved_by(self._factor, torch.cat([targets, probes], 1).to(dtype)).double()
             weight = solved[:, :-_PROBES]
             # The diagonal of the inverse is estimated from random signs (Hutchinson 1989).
             used = self._by_block(1 - (probes * solved[:, -_PROBES:]).mean(1)).clamp(min=1e-3)
@@ -113,14 +141,23 @@ class Ridge(nn.Module):
                 norms = self._by_block(weight.square().sum(1))
                 residual = count - (weight * targets).sum() - (self.penalties * norms).sum()
                 self.penalties.copy_(evidence_update(self.penalties, used, norms, residual, count))
-        # The penalty pulls the output of a rare class towards zero, so each is divided by its mean on its own rows.
-        own = (weight * targets).sum(0) / self.counts[present]
-        self.weight.zero_()[:, present] = (weight / own.clamp(min=0.25 * float(own.max()) + 1e-12)).float()
+        self.weight.zero_()[:, present] = self._answering(weight, targets, self.counts[present]).float()
         self.used.copy_(used.sum())
         self._solved = True
 
+    def _answering(self, weight: Tensor, targets: Tensor, counts: Tensor) -> Tensor:
+        """The regression's weights, followed by its discriminants."""
+        if not 1 < len(counts) <= _MOST_DISCRIMINATED:
+            return weight
+        means = targets.T @ weight / counts[:, None]
+        squares = weight.T @ (targets - self.penalties[self.block_of, None] * weight)  # of the outputs, over all rows
+        turn, bias = discriminants(means, (squares - means.T @ (counts[:, None] * means)) / counts.sum())
+        weight = weight @ turn
+        weight[0] += bias
+        return weight
+
     def forward(self, features: Tensor) -> Tensor:
-        """About 1 for a row's own class, and 0 for the others."""
+        """About 1 for a row's own class, and about 0 for the others."""
         self.solve()
         return features @ self.weight
 
@@ -128,7 +165,7 @@ class Ridge(nn.Module):
         """How little the rows so far say about each of these. A further row like them gets about 1."""
         self.solve()
         if self._whiten is None or self._whiten.device != features.device:
-            factor = (self._factored() if self._factor is None else self._factor).to(features)
+            factor = (self._factored(self._dtype) if self._factor is None else self._factor).to(features)
             usual = self.used / (self.counts.sum() - self.used).clamp(min=1)
             identity = torch.eye(self._size, device=features.device) / float(usual.sqrt())
             self._whiten, self._factor = torch.linalg.solve_triangular(factor, identity, upper=False).T, None

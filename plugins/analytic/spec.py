@@ -32,8 +32,8 @@ class Analytic(cl_bench.Method):
             default=None,
             ge=64,
             le=16_384,
-            description="About how many nonlinear features there are. Default: 2,048; for images, 7,168 or, up to 16 "
-            "pixels, a quarter of that.",
+            description="About how many nonlinear features there are. Default: 2,048; for images, up to "
+            "12,544, by their size and number.",
         )
 
     def learner(self) -> cl_bench.Learner:
