@@ -5,6 +5,7 @@ theme:
   highlightjs: false
 nav:
   - index.md
+  - Tutorials: [tutorial-method.md, tutorial-classifier.md]
   - commands.md
   - scenarios.md
   - own-data.md
@@ -14,7 +15,7 @@ nav:
   - sweeps.md
   - leaderboards.md
   - open-set.md
-  - Methods: [limix.md, openvae.md, baselines.md]
+  - Methods: [analytic.md, limix.md, openvae.md, baselines.md]
   - Results:
       - results.md
       - results-classes.md
@@ -28,20 +29,13 @@ nav:
   - Leaderboard: leaderboard.html
   - protocol.md
   - architecture.md
-  - api.md
+  - API: [api.md, api-core.md, api-data.md, api-networks.md, api-plugins.md]
 validation:
   anchors: warn
   omitted_files: warn
   unrecognized_links: warn
 plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            show_root_heading: true
-            show_source: false
-            merge_init_into_class: true
-            filters: ["!^_"]
+  - search:
+      separator: '[\s\-.,:()\[\]`]+'
 hooks:
   - benchmarks/site_hook.py

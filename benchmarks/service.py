@@ -30,7 +30,7 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy, onnxruntime
 session = onnxruntime.InferenceSession("model.onnx")
-session.run(None, {"x": numpy.zeros((1, 384), "float32")})
+session.run(None, {"x": numpy.zeros((1, session.get_inputs()[0].shape[1]), "float32")})
 """
 
 
@@ -126,13 +126,11 @@ def intents(folder: Path) -> dict[str, Any]:
 
 def exported(folder: Path, run: Path, texts: list[str]) -> dict[str, float]:
     onnxruntime = import_onnxruntime()
-    from sentence_transformers import SentenceTransformer
-
     import cl_bench
 
     session = onnxruntime.InferenceSession(cl_bench.export(run, folder / "model.onnx"))
     facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-    x = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode(texts, normalize_embeddings=True)
+    x = cl_bench.data.encode_texts(texts)
     served = zip(*session.run(["logits", "score"], {"x": x}), cl_bench.load(run).predict(texts), strict=True)
     same = [(facts["classes"][row.argmax()], s > facts["threshold"]) == (p.label, p.unknown) for row, s, p in served]
     return {
@@ -153,7 +151,9 @@ def photographs(folder: Path) -> dict[str, Any]:
                 folder / f"{count}/{i % 4}/{i}.jpg"
             )
         figures[str(count)] = spent(
-            timings.command(f"run --strategy finetune --data {count} --scorer msp {options}", folder)
+            timings.command(
+                f"run --strategy finetune --data {count} --scorer msp --set scenario.encoder=none {options}", folder
+            )
         )
     return figures
 

@@ -1,7 +1,6 @@
-"""Write the pages of results, and the README's table and picture, from the stored records. `--check` only compares."""
+"""Write the pages of results and of the API, and the README's tables and picture. `--check` only compares."""
 
 import json
-import math
 import re
 import sys
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+import api_pages
 import headline
 import jinja2
 import runs
@@ -95,11 +95,10 @@ class Row:
         return f"{(self.mean('cost.train_seconds') + self.mean('cost.eval_seconds')) / 60:.1f}"
 
 
-def goal(value: float, limit: float, *, most: bool = False) -> str:
-    """A limit that the project set itself, and whether `value` keeps it."""
-    met = value <= limit if most else value >= limit
-    verdict = "not measured" if math.isnan(value) else "met" if met else "**missed**"
-    return f"{'≤' if most else '≥'} {limit:g}, {verdict}"
+def with_mean(rows: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+    """With a last row for the mean of each figure that all rows have."""
+    keys = set.intersection(*map(set, rows.values()))
+    return rows | {"Mean": {key: fmean(row[key] for row in rows.values()) for key in keys}}
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
@@ -117,7 +116,7 @@ def pages() -> dict[Path, str]:
     rows = {name: Row(name) for name in RUNS}
     environment.globals |= {
         "rows": rows,
-        "goal": goal,
+        "with_mean": with_mean,
         "load": timings.load,
         "search": search,
         "scorers": scorers,
@@ -129,7 +128,11 @@ def pages() -> dict[Path, str]:
     marked = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
     templates = [*sorted((HERE / "pages").glob("results*.j2")), HERE / "pages" / "verified.md.j2"]
     written = {ROOT / "docs" / page.stem: NOTICE + environment.get_template(page.name).render() for page in templates}
-    return written | {readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8"))}
+    return (
+        written
+        | api_pages.pages(ROOT / "docs")
+        | {readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8"))}
+    )
 
 
 def main(check: bool) -> None:

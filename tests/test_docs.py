@@ -1,5 +1,6 @@
 """The code in the docs runs, and their figures are those of the stored records."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -20,12 +21,41 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
-def test_the_tutorial_goes_from_one_file_to_an_installed_package(cli, monkeypatch):
-    (source, notebook), (trying, packaging) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
-    Path("rehearse.py").write_text(source)
+@pytest.mark.slow
+def test_the_tutorial_goes_from_an_idea_to_a_table(cli, monkeypatch):
+    Path("rehearse.py").write_text(blocks("tutorial-method.md", "python")[0])
     monkeypatch.setattr(sys, "path", list(sys.path))
-    for line in trying.splitlines():
-        assert cli(line.removeprefix("cl-bench")).code == 0
+    for line in "".join(blocks("tutorial-method.md", "sh")).splitlines():
+        result = cli(line.removeprefix("cl-bench"))
+        assert result.code == 0, result.err
+    assert all(name in Path("table.tex").read_text() for name in ("rehearse", "replay", "finetune"))
+
+
+@pytest.mark.slow
+def test_the_tutorial_goes_from_a_file_to_a_service(capsys, monkeypatch):
+    Path("examples").symlink_to(ROOT / "examples")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    results = [
+        subprocess.run(["sh", "-ec", block], capture_output=True, text=True)
+        for block in blocks("tutorial-classifier.md", "sh")
+    ]
+    assert [result.returncode for result in results] == [0] * 4, [result.stderr for result in results]
+    species = Path("examples/iris/test.csv").read_text().splitlines()[1:]
+    verdicts = [line.split()[1] for line in results[1].stdout.splitlines()[1:]]
+    assert {verdict for verdict, row in zip(verdicts, species, strict=True) if "setosa" in row} == {"unknown"}
+    exec(blocks("tutorial-classifier.md", "python")[0], {})
+    assert (results[3].stdout, capsys.readouterr().out) == ("setosa\n", "setosa\n")
+
+
+def test_no_page_states_a_goal_and_each_method_of_the_api_has_a_heading():
+    assert not [page.name for page in PAGES if re.search(r"(?i)\bgoals?\b|, met\b|\bmissed\b", page.read_text())]
+    assert "\n### Buffer.sample\n" in (ROOT / "docs/api-data.md").read_text()
+
+
+def test_one_file_becomes_an_installed_package(cli, monkeypatch):
+    (notebook,), (packaging,) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
+    Path("rehearse.py").write_text(blocks("tutorial-method.md", "python")[0])
+    monkeypatch.syspath_prepend(".")
     names = {}
     exec(notebook, names)
     assert names["record"].strategy.name == "rehearse"
