@@ -49,7 +49,8 @@ def test_its_parameters_are_described(name):
     value = PUBLIC[name]
     described = set(re.findall(r"^    \**(\w+): ", inspect.getdoc(value), re.MULTILINE))
     if dataclasses.is_dataclass(value):
-        described |= set(re.findall(r'^    (\w+): .*\n    """', inspect.getsource(value), re.MULTILINE))
+        source = "".join(map(inspect.getsource, filter(dataclasses.is_dataclass, value.__mro__)))
+        described |= set(re.findall(r'^    (\w+): .*\n    """', source, re.MULTILINE))
         assert {field.name for field in dataclasses.fields(value)} <= described
     elif inspect.isfunction(function := vars(value).get("__init__") if inspect.isclass(value) else value):
         assert (

@@ -37,10 +37,14 @@ class Groups:
 
 
 def _share_to_group(scores: Array | None, validation: Array | None) -> float:
-    """Half of the known samples score below their median, which tells how many there are. A margin is added."""
+    """The samples below a quantile of the known ones' scores tell how many are known (Storey 2002).
+
+    The median gives the estimate, with a margin. A high quantile is steadier on little data, and gives a floor.
+    """
     if scores is None or validation is None or not len(validation):
         return 0.6
-    return float(np.clip(1.2 * (1 - 2 * (scores < np.median(validation)).mean()) + 0.05, 0.1, 1))
+    estimate, floor = (1 - (scores < np.quantile(validation, level)).mean() / level for level in (0.5, 0.9))
+    return float(np.clip(max(1.2 * estimate + 0.05, floor), 0.1, 1))
 
 
 def find_groups(model: TrainedModel, data: str, labels: int, data_dir: Path | None) -> Groups:

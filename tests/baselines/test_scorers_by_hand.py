@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
 import cl_bench
-from cl_bench.data import tensor_dataset
+from cl_bench.data import Buffer, tensor_dataset
 from cl_bench.networks.classifiers import Classifier
 from cl_bench.plugin.registry import Registry
 from support.runs import CPU, context, run
@@ -31,7 +31,8 @@ def scores(name, case, **options):
     for index, chosen in enumerate((y < 2, y >= 2)):
         experience = SimpleNamespace(dataset=tensor_dataset(x[chosen], y[chosen], 0 * y[chosen]))
         clock = SimpleNamespace(train_exp_counter=index)
-        scorer.after_training_exp(SimpleNamespace(model=model, device=CPU, experience=experience, clock=clock))
+        strategy = SimpleNamespace(model=model, device=CPU, experience=experience, clock=clock, plugins=[])
+        scorer.after_training_exp(strategy)
     return scorer.score(model, queries).numpy()
 
 
@@ -53,6 +54,33 @@ def test_rmds(case):
     nearest = np.min([shared.mahalanobis(queries - mean) for mean in means], 0)
     expected = nearest - EmpiricalCovariance().fit(x).mahalanobis(queries)
     np.testing.assert_allclose(scores("rmds", case, shrinkage=1e-9, normalize=False), expected, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize("refit", [True, False])
+def test_a_scorer_follows_features_that_drift_if_the_strategy_stores_samples(case, refit):
+    model, x, y, _ = case
+    spec, plugin = Registry().get(cl_bench.Scorer, "mahalanobis").spec, SimpleNamespace(memory=Buffer(100))
+    scorer = spec.build(spec.config(refit=refit), context((6,), 5))
+    for chosen, drift in ((y < 2, 0), (y >= 2, 30)):
+        model.embed = lambda x, drift=drift: x + drift
+        experience = SimpleNamespace(dataset=tensor_dataset(x[chosen], y[chosen], 0 * y[chosen]))
+        plugin.memory.add(x[chosen] + 50 * (y[chosen, None] < 2), y[chosen], 0 * y[chosen])
+        scorer.after_training_exp(SimpleNamespace(model=model, device=CPU, experience=experience, plugins=[plugin]))
+    assert bool(scorer.score(model, x[y < 2] + 50).median() < 3) == refit
+
+
+@pytest.mark.parametrize(("variance", "wanted"), [("telling", 0.01), ("empty", 2.0)])
+def test_rmds_shrinks_little_where_faint_features_tell_the_classes_apart_and_much_where_they_are_noise(
+    variance, wanted
+):
+    y, width = torch.arange(400) % 8, 300 if variance == "empty" else 20
+    x = torch.randn(400, width) + (0.25 if variance == "empty" else 1) * torch.randn(8, width)[y]
+    if variance == "telling":
+        x[:, :4] = 15 * torch.randn(400, 4)
+    spec = Registry().get(cl_bench.Scorer, "rmds").spec
+    scorer, experience = spec.build(spec.config(), context((width,), 8)), tensor_dataset(x, y, 0 * y)
+    scorer.fit(SimpleNamespace(model=Classifier(torch.nn.Identity(), width, 8), device=CPU), experience)
+    assert scorer.found == wanted
 
 
 def test_vim(case):

@@ -74,6 +74,7 @@ def built_in(kind):
 
 
 _SMALL = {
+    "analytic": {"strategy.features": 140},
     "patch-lda": {"strategy.filters": 8},
     "ewc": {"strategy.fisher_samples": 8},
     "gdumb": {"strategy.epochs": 1},

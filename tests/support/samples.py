@@ -67,6 +67,18 @@ def write_flowers(folder):
             Image.fromarray(pixels).save(folder / name / f"{n}.png")
 
 
+def write_photographs(folder, size):
+    """Two classes of smooth, coloured images of one (width, height). Returns the files."""
+    noise, files = np.random.default_rng(0), []
+    for name, colour in (("red", (150, 0, 0)), ("blue", (0, 0, 150))):
+        (folder / name).mkdir(parents=True)
+        for n in range(15):
+            files.append(folder / name / f"{n}.png")
+            pixels = np.uint8(colour + noise.integers(0, 100, (5, 5, 3)))
+            Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC).save(files[-1])
+    return files
+
+
 def write_cub(root, classes=40):
     """A small tree in the layout of CUB-200-2011. Each class has a colour, and its last two files are for testing."""
     noise, names = np.random.default_rng(0), []
@@ -104,6 +116,22 @@ def word_encoder():
     """The settings of a run on text that needs no download."""
     Path("words.py").write_text(WORDS)
     return {"plugins": "words.py", "options": {"scenario.encoder": "words"}}
+
+
+def sentence_model(folder, length):
+    """A tiny random BERT with the same weights every time, saved as sentence-transformers saves one."""
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "please", "refund", "login"]
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    BertModel(BertConfig(vocab_size=len(words), **sizes)).save_pretrained("bert")
+    BertTokenizer(vocab={word: i for i, word in enumerate(words)}).save_pretrained("bert")
+    model = SentenceTransformer("bert", device="cpu")
+    model.max_seq_length = length
+    model.save(folder, create_model_card=False)
 
 
 def queries(topics, each=40, seed=0):

@@ -32,7 +32,12 @@ BUILT_IN = [
     if entry.plugin.distribution == "cl-bench"
     and entry.spec.name not in ("timm", "l2p", "sentences")  # these need weights
 ]
-SMALL = {"ewc": {"strategy.fisher_samples": 20}, "patch-lda": {"strategy.filters": 8}, "gdumb": {"strategy.epochs": 2}}
+SMALL = {
+    "analytic": {"strategy.features": 140},
+    "ewc": {"strategy.fisher_samples": 20},
+    "patch-lda": {"strategy.filters": 8},
+    "gdumb": {"strategy.epochs": 2},
+}
 
 
 @pytest.fixture(scope="module")

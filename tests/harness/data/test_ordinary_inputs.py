@@ -84,7 +84,7 @@ def test_time_series_with_many_channels_are_learned_and_predicted(strategy):
 def test_a_dark_image_is_read_alone_as_it_is_among_the_rest():
     y = np.arange(100) % 2
     x = np.where(y[:, None, None], 200 * NOISE.random((100, 8, 8)), 0.9 * NOISE.random((100, 8, 8))).astype(np.float32)
-    model = cl_bench.load(own(npz("lights.npz", x=x, y=y), options={"strategy.filters": 8}).folder)
+    model = cl_bench.load(own(npz("lights.npz", x=x, y=y), options={"strategy.features": 140}).folder)
     assert model.predict(x[:1])[0].label == "0"
     assert model.predict(x[:1])[0].score == pytest.approx(model.predict(x)[0].score, rel=1e-3)
 
@@ -109,7 +109,7 @@ def test_a_sound_that_comes_late_in_a_long_clip_is_heard():
             wave, start = NOISE.normal(0, 1e-4, 40_000), NOISE.randint(12_000, 30_000)
             wave[start : start + 4000] += 0.5 * np.sin(2 * np.pi * (hertz + 9 * i) * np.arange(4000) / 8000)
             soundfile.write(f"clips/{name}/{i}.wav", wave, 8000)
-    assert own("clips", options={"strategy.filters": 8}).metrics.final_accuracy == 1
+    assert own("clips", options={"strategy.features": 140}).metrics.final_accuracy == 1
 
 
 def warnings_of(cli, name):

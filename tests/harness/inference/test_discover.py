@@ -1,5 +1,6 @@
 """`discover`, a person with a spreadsheet, and `learn`."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,8 @@ def test_the_sheet_survives_a_spreadsheet_and_teaches_the_new_classes(found, cli
     frame = answered(truth).sort_values("novelty").apply(lambda column: column.str.replace(".", ","))
     frame.to_csv("found/groups.csv", sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
     result = cli("learn", record.folder, "--data found/groups.csv --out later")
-    assert ("burnt got 50" in result.err, "wet got 50" in result.err, "Left out:" in result.err) == (True,) * 3
+    assert re.search(r"(?s)burnt got 5\d.*wet got 5\d.*Left out:", result.err)
+    assert (sheet().sort_values("id", key=lambda ids: ids.astype(int)).group[truth.isin(NEW).to_numpy()] != "").all()
     later = next(Path("later").rglob("result.json")).parent
     assert cl_bench.evaluate(later, saved(machines(OLD + NEW, seed=2), "fresh.csv"))["accuracy"] > 0.97
 

@@ -20,6 +20,7 @@ from support.samples import (
     tiny_vit,
     word_encoder,
     write_flowers,
+    write_photographs,
     write_tone,
 )
 
@@ -80,6 +81,17 @@ def test_an_image_encoder_goes_inside_and_images_may_have_any_size():
 
 
 @pytest.mark.slow
+def test_photographs_are_cropped_inside_the_file():
+    files = write_photographs(Path("photos"), (150, 70))[::4]
+    tiny_vit()
+    record = own("photos", options={"scenario.encoder": VIT_FILE, "scenario.image_size": 32})
+    x = np.stack([Image.open(file) for file in files])
+    agrees(record, x, files)
+    x[:, :, :25] = x[:, :, -25:] = 255
+    agrees(record, x, files)
+
+
+@pytest.mark.slow
 def test_for_text_and_sound_it_says_what_the_caller_must_do():
     record = own(saved(queries(["bank", "rain"]), "queries.csv"), **word_encoder())
     texts = queries(["bank", "rain", "taxi"], 5, 1).text.tolist()
@@ -91,7 +103,7 @@ def test_for_text_and_sound_it_says_what_the_caller_must_do():
         for n, hertz in (("a", 300), ("b", 900))
         for i in range(15)
     ]
-    record = own("tones", options=small("patch-lda"))
+    record = own("tones", options=small("analytic"))
     x = read_sounds(files, whole=True).transpose(0, 2, 3, 1).repeat(3, 3)
     assert "spectrogram" in agrees(record, x, files)["input"]
 

@@ -160,7 +160,10 @@ def test_a_class_that_only_the_test_file_has_is_examined_as_unknown():
 @pytest.mark.parametrize("scenario", ["split", "online", "discover"])
 def test_classes_of_one_row_are_learned_and_named(cli, scenario):
     rare = pd.DataFrame({"weight": [50, 60], "noise": 0, "label": ["aa", "ab"]})
-    result = cli(f"run --scenario {scenario} --json --data", saved(pd.concat([trees(), rare]), "tail.csv"))
+    result = cli(
+        f"run --scenario {scenario} --set strategy.features=140 --json --data",
+        saved(pd.concat([trees(), rare]), "tail.csv"),
+    )
     assert "no figure covers them: aa, ab" in result.err
     assert json.loads(result.out)["metrics"]["final_accuracy"] is not None
 

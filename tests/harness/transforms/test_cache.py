@@ -8,34 +8,20 @@ import pytest
 from cl_bench.common.locations import cache_dir
 from cl_bench.transforms import cache
 from support.runs import own
-from support.samples import queries, saved
-
-
-def sentence_model(folder, length):
-    """A tiny random BERT with the same weights every time, saved as sentence-transformers saves one."""
-    import torch
-    from sentence_transformers import SentenceTransformer
-    from transformers import BertConfig, BertModel, BertTokenizer
-
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "please", "refund", "login"]
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
-    BertModel(BertConfig(vocab_size=len(words), **sizes)).save_pretrained("bert")
-    BertTokenizer(vocab={word: i for i, word in enumerate(words)}).save_pretrained("bert")
-    model = SentenceTransformer("bert", device="cpu")
-    model.max_seq_length = length
-    model.save(folder, create_model_card=False)
+from support.samples import queries, saved, sentence_model
 
 
 @pytest.mark.slow
 def test_an_encoder_with_another_config_gets_neither_the_features_nor_the_run_of_the_first():
     frame = queries(["refund", "login"], each=20)
     saved(frame.assign(text="please " * 6 + frame.label), "asks.csv")
-    accuracies = []
+    runs, features = [], []
     for length in (4, 32):
         sentence_model("model", length)
-        accuracies.append(own("asks.csv", "ncm", options={"scenario.encoder": "model"}).metrics.final_accuracy)
-    assert accuracies == [0.5, 1.0]
+        runs.append(own("asks.csv", "ncm", options={"scenario.encoder": "model"}))
+        features.append(len(list((cache_dir() / "derived").rglob("*.npz"))))
+    assert runs[0].folder != runs[1].folder
+    assert features[1] == 2 * features[0] > 0
 
 
 def damaged_everywhere(pattern):

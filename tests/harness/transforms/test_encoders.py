@@ -167,4 +167,4 @@ def test_a_file_without_its_tag_is_refused_where_the_tags_differ_and_a_wrong_tag
 
 def test_a_model_that_does_not_download_gets_exit_2_and_what_to_do(refused):
     message = refused("run --strategy ncm --scenario split-digits --set scenario.encoder=test_vit.r160_in1k")
-    assert "Download them elsewhere" in message
+    assert "download them elsewhere" in message

@@ -21,7 +21,7 @@ def save(name, later=1.0, units=1.0):
 
 @pytest.mark.parametrize("strategy", ["ncm", "replay"])
 def test_a_later_experience_changes_no_earlier_exam(strategy):
-    options = {"train.epochs": 2}
+    options = {"train.epochs": 2, "scenario.experiences": 3}
     plain, wide = (own(save(f"{n}.npz", later=n), strategy, scorers="msp", options=options) for n in (1, 1000))
     assert plain.accuracy_matrix[:2] == wide.accuracy_matrix[:2]
     thresholds = [[exam.threshold for exam in one.open_set["msp"].by_experience[:2]] for one in (plain, wide)]

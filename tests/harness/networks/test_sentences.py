@@ -1,0 +1,77 @@
+"""Text encoders, with a tiny random model."""
+
+import json
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+from cl_bench.common.errors import UsageError
+from cl_bench.networks.sentences import Sentences, SentencesAndWords
+from support.runs import own
+from support.samples import queries, saved, sentence_model
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_end_of_a_long_text_is_read():
+    frame = queries(["refund", "login"], each=20)
+    saved(frame.assign(text="please " * 60 + frame.label), "asks.csv")
+    sentence_model("model", 8)
+    assert own("asks.csv", options={"scenario.encoder": "model"}).metrics.final_accuracy == 1
+
+
+def test_a_long_text_gets_the_mean_of_its_windows():
+    sentence_model("model", 4)
+    encoder = Sentences("model")
+    windows = encoder.first_window(["please refund", "login login"])
+    torch.testing.assert_close(encoder(["please refund login login"])[0], windows.sum(0) / windows.sum(0).norm())
+
+
+def test_counts_of_tokens_are_damped_by_their_root():
+    sentence_model("model", 8)
+    (counts,) = SentencesAndWords("model")(["login login login login refund"])[:, 8:]
+    assert sorted(counts[counts != 0].abs().tolist()) == pytest.approx([5**-0.5, 2 * 5**-0.5])
+
+
+def test_a_model_gets_the_prompt_that_it_asks_for():
+    sentence_model("model", 8)
+    expected, config = Sentences("model")(["please refund"]), Path("model/config_sentence_transformers.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"prompts": {"query": "please "}}))
+    torch.testing.assert_close(Sentences("model")(["refund"]), expected)
+
+
+class Planted:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+def test_bin_weights_load_and_no_code_in_them_is_run():
+    sentence_model("model", 8)
+    expected, file = Sentences("model")(["refund"]), Path("model/model.safetensors")
+    torch.save(safetensors.torch.load_file(file), "model/pytorch_model.bin")
+    file.unlink()
+    torch.testing.assert_close(Sentences("model")(["refund"]), expected)
+    torch.save({"weight": Planted()}, "model/pytorch_model.bin")
+    with pytest.raises(UsageError, match="Cannot get the sentence encoder"):
+        Sentences("model")
+    assert not Path("ran").exists()
+
+
+def test_a_cached_model_opens_no_socket_and_one_that_is_not_cached_gets_exit_2(monkeypatch, refused):
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").absolute()))
+    assert "Go online once" in refused("run --data", saved(queries(["refund", "login"]), "asks.csv"))
+    sentence_model("model", 8)
+    repository, asked = Path("hub/models--made--up"), []
+    shutil.copytree("model", repository / "snapshots" / ("0" * 40))
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("0" * 40)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: asked.append(arguments) or [])
+    torch.testing.assert_close(Sentences("made/up")(["refund"]), Sentences("model")(["refund"]))
+    assert not asked
