@@ -4,9 +4,8 @@ import time
 import traceback
 import warnings
 from contextlib import suppress
-from typing import Any, cast
+from typing import cast
 
-import numpy as np
 import torch
 
 from ..common.console import say
@@ -24,13 +23,13 @@ from ..plugin.logged_values import logging_to
 from ..protocols.choice import protocol_of
 from ..storage import checkpoint, curves
 from ..storage import record as records
-from ..storage.artifacts import save_arrays, save_artifact
 from ..storage.checkpoint import save_validation
 from ..storage.run_folder import CHECKPOINT, begin, log, note_failure
 from . import held_out
 from .budget.memory_audit import SampleFinder
 from .budget.tracker import BudgetTracker
 from .devices import peak_rss
+from .findings import collect_findings
 from .history import History, make_record
 from .job import Job
 from .metric_logger import MetricLogger
@@ -242,20 +241,7 @@ class Trainer:
         """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
         runner, history = self.runner, self.history
         with isolated(derive(self.seed, "conclude"), self.context.device), torch.no_grad():
-            runner.model.eval()
-            for plugin in runner.plugins:
-                history.details |= _as_json(getattr(plugin, "details", dict)())
-            for plugin in (*runner.plugins, *(scorer.scorer for scorer in runner.scorers)):
-                for artifact in getattr(plugin, "artifacts", tuple)():
-                    history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
-        for artifact in exam.artifacts:
-            history.artifacts.append(save_artifact(self.folder, len(history.artifacts), artifact))
-        for scorer in runner.scorers:
-            scores = exam.scores[scorer.name]
-            for kind, arrays in (("scores", scores), ("probabilities", scorer.probabilities(scores))):
-                if arrays:
-                    saved = save_arrays(self.folder, len(history.artifacts), scorer.name, kind, "", arrays)
-                    history.artifacts.append(saved)
+            collect_findings(runner, exam, history, self.folder)
         history.cost.parameters = sum(parameter.numel() for parameter in runner.model.parameters())
         history.cost.state_bytes = runner.state_bytes
         if self.context.past_data and history.cost.state_bytes is not None:
@@ -318,16 +304,3 @@ def _first_samples(job: Job) -> int | None:
     if job.start is not None:
         return cast(int | None, job.start["context"].get("first_samples"))
     return len(job.stream.experiences[0].train) if protocol_of(job.stream).has_boundaries else None
-
-
-def _as_json(value: Any) -> Any:
-    """A plugin's details as plain values. What is not a finite number is undefined."""
-    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
-        return _as_json(value.tolist())
-    if isinstance(value, dict):
-        return {str(key): _as_json(part) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_json(part) for part in value]
-    if isinstance(value, float):
-        return value if np.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)

@@ -48,11 +48,11 @@ def test_the_sheet_survives_a_spreadsheet_and_teaches_the_new_classes(found, cli
         "label",
     ]
     assert (sheet().ask.value_counts()["1"], set(sheet().label)) == (6, {""})
+    assert (sheet().group[truth.isin(NEW)] != "").all()
     frame = answered(truth).sort_values("novelty").apply(lambda column: column.str.replace(".", ","))
     frame.to_csv("found/groups.csv", sep=";", index=False, encoding="utf-8-sig", lineterminator="\r\n")
     result = cli("learn", record.folder, "--data found/groups.csv --out later")
     assert re.search(r"(?s)burnt got 5\d.*wet got 5\d.*Left out:", result.err)
-    assert (sheet().sort_values("id", key=lambda ids: ids.astype(int)).group[truth.isin(NEW).to_numpy()] != "").all()
     later = next(Path("later").rglob("result.json")).parent
     assert cl_bench.evaluate(later, saved(machines(OLD + NEW, seed=2), "fresh.csv"))["accuracy"] > 0.97
 

@@ -1,0 +1,41 @@
+"""What the plugins and the last exam have to show: details for the record, and artifacts beside it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..evaluation.exam import Exam
+from ..storage.artifacts import save_arrays, save_artifact
+from .history import History
+from .strategy_runner import StrategyRunner
+
+
+def collect_findings(runner: StrategyRunner, exam: Exam, history: History, folder: Path) -> None:
+    runner.model.eval()
+    for plugin in runner.plugins:
+        history.details |= _as_json(getattr(plugin, "details", dict)())
+    for plugin in (*runner.plugins, *(scorer.scorer for scorer in runner.scorers)):
+        for artifact in getattr(plugin, "artifacts", tuple)():
+            history.artifacts.append(save_artifact(folder, len(history.artifacts), artifact))
+    for artifact in exam.artifacts:
+        history.artifacts.append(save_artifact(folder, len(history.artifacts), artifact))
+    for scorer in runner.scorers:
+        scores = exam.scores[scorer.name]
+        for kind, arrays in (("scores", scores), ("probabilities", scorer.probabilities(scores))):
+            if arrays:
+                history.artifacts.append(save_arrays(folder, len(history.artifacts), scorer.name, kind, "", arrays))
+
+
+def _as_json(value: Any) -> Any:
+    """A plugin's details as plain values. What is not a finite number is undefined."""
+    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
+        return _as_json(value.tolist())
+    if isinstance(value, dict):
+        return {str(key): _as_json(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(part) for part in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if isinstance(value, str | int | None) else str(value)
