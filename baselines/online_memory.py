@@ -16,10 +16,12 @@ class OnlineMemory(cl_bench.Method):
         self.memory = data.Buffer(self.context.train.memory)
 
     def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
-        self._x = strategy.mb_x  # as it is before any augmentation
+        self._x = strategy.mb_x[: strategy.train_mb_size]  # before any augmentation, and without another's replay
 
     def remember(self, strategy: Any, **extras: Tensor) -> None:
-        self.memory.add(self._x, strategy.mb_y, strategy.mb_task_id, **extras)
+        real = slice(len(self._x))
+        extras = {name: rows[real] for name, rows in extras.items()}
+        self.memory.add(self._x, strategy.mb_y[real], strategy.mb_task_id[real], **extras)
         del self._x
 
     def answer(self, model: Any, x: Tensor, task: Tensor) -> Any:

@@ -12,7 +12,8 @@ from . import flags
 
 def command(
     strategy: Annotated[
-        str | None, Option("--strategy", metavar="NAME", help="The method. Own data has a default.")
+        str | None,
+        Option("--strategy", metavar="NAME", help="The method, or several joined by +. Own data has a default."),
     ] = None,
     scenario: Annotated[
         str | None, Option("--scenario", metavar="NAME", help="The stream. Own data has a default.")

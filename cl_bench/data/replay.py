@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..common.errors import IncompatibleError
+
 
 def join_replay(strategy: Any, x: Tensor, y: Tensor | None = None, task: Tensor | None = None) -> None:
     """Add samples at the end of the current batch, in `before_training_iteration` or `before_forward`.
@@ -26,8 +28,11 @@ def join_replay(strategy: Any, x: Tensor, y: Tensor | None = None, task: Tensor 
     more = [column[:1].expand(len(x), *column.shape[1:]) for column in rest]
     if task is not None:
         more[-1] = task
-    labels = real_y if y is None else torch.cat([real_y, y])
-    strategy.mbatch = [torch.cat([real_x, x]), labels, *(torch.cat(pair) for pair in zip(rest, more, strict=True))]
+    at = len(real_y)  # any samples without labels stay at the end
+    if y is None and len(real_x) > at:
+        raise IncompatibleError("Two plugins add samples without labels to one batch, and only one can. Drop one.")
+    x, *rest = (torch.cat([old[:at], new, old[at:]]) for old, new in zip([real_x, *rest], [x, *more], strict=True))
+    strategy.mbatch = [x, real_y if y is None else torch.cat([real_y, y]), *rest]
 
 
 def split_replay(strategy: Any) -> Tensor:

@@ -59,7 +59,7 @@ class SavedRun:
 
         def part(kind: type[S], name: str, info: PluginInfo | OpenSet) -> Configured[S]:
             given = [spec for spec in specs if isinstance(spec, kind) and spec.name == name]
-            if not given and name not in (entry.spec.name for entry in registry.entries(kind)):
+            if not given and not registry.has(kind, name):
                 package = info.provider.distribution
                 remedy = f"Install {package}." if package else "Give its file with --plugin or, from Python, its spec."
                 raise UsageError(f"This run needs the {kind.kind} {name}, which is not loaded. {remedy}")

@@ -85,7 +85,7 @@ def option_rows(config: type[Config], prefix: str, defaults: Mapping[str, object
 def find(registry: Registry, name: str) -> list[Entry[Spec]]:
     """All that has this name, of any kind."""
     known = [(entry.spec.name, kind) for kind in KINDS.values() for entry in registry.entries(kind)]
-    entries = [registry.get(kind, name) for other, kind in known if other == name]
+    entries = [registry.get(kind, name) for kind in KINDS.values() if registry.has(kind, name)]
     if not entries:
         broken = " Some plugins did not load: see `cl-bench list plugins`." if registry.failures else ""
         hint = suggest(name, (other for other, _ in known))

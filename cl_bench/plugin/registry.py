@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import pluggy
 
@@ -21,6 +21,7 @@ from ..common.hashing import digest
 from ..common.wording import suggest
 from . import hookspecs, provenance
 from .code_hash import CodeHasher
+from .combination import PLUS, combine
 from .specs import Backbone, Dataset, Encoder, Network, Policy, Scenario, Scorer, Spec, Strategy, declared
 
 KINDS: dict[str, type[Spec]] = {
@@ -87,6 +88,27 @@ class Entry(Generic[S]):
     plugin: Plugin
 
 
+@dataclass
+class _Joined(Plugin):
+    """Stands for the plugins of a combination's members."""
+
+    members: Sequence[Entry[Strategy[Any]]] = ()
+
+    @classmethod
+    def of(cls, members: Sequence[Entry[Strategy[Any]]]) -> "_Joined":
+        plugins = list({one.plugin.distribution or one.plugin.name: one.plugin for one in members}.values())
+        installed = all(plugin.distribution for plugin in plugins)
+        name, distribution, version = (
+            " and ".join(str(getattr(plugin, key)) for plugin in plugins) for key in ("name", "distribution", "version")
+        )
+        return cls(name, distribution if installed else None, version if installed else None, members=members)
+
+    def _hashes(self, spec: Spec) -> tuple[str, str]:
+        credits = [member.plugin.provider(member.spec) for member in self.members]
+        code, package = (digest(str(credit[key]).encode() for credit in credits) for key in ("code", "package"))
+        return code, package
+
+
 class Registry:
     def __init__(self, files: Sequence[Path] = ()) -> None:
         points = sorted(metadata.entry_points(group=hookspecs.GROUP), key=lambda point: point.name)
@@ -103,6 +125,11 @@ class Registry:
         taken = {entry.spec.name for entry in found if entry.plugin.distribution != provenance.DISTRIBUTION}
         kept = [e for e in found if e.plugin.distribution != provenance.DISTRIBUTION or e.spec.name not in taken]
         return sorted(kept, key=lambda entry: entry.spec.name)
+
+    def has(self, kind: type[Spec], name: str) -> bool:
+        """True if `get` knows the name."""
+        names = name.split(PLUS) if kind is Strategy else [name]
+        return {part.strip() for part in names} <= {entry.spec.name for entry in self.entries(kind)}
 
     def network(self, kind: type[N], name: str, suits: Callable[[N], bool] = lambda _: True) -> Entry[N]:
         """Look up `name` or `name:argument`, or else the network that `suits` and whose pattern fits."""
@@ -124,9 +151,12 @@ class Registry:
             _ACTIVE.reset(token)
 
     def get(self, kind: type[S], wanted: str | S) -> Entry[S]:
-        """Look a name up. A spec stands for itself."""
+        """Look a name up. A spec stands for itself, and the names of strategies may be joined by a plus."""
         if isinstance(wanted, kind):
             return Entry(wanted, Plugin("python"))
+        if issubclass(kind, Strategy) and PLUS in str(wanted):
+            members = [self.get(Strategy, name.strip()) for name in str(wanted).split(PLUS)]
+            return cast(Entry[S], Entry(combine([member.spec for member in members]), _Joined.of(members)))
         entries = self.entries(kind)
         matches = [entry for entry in entries if entry.spec.name == wanted]
         if len(matches) > 1:

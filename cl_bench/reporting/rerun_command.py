@@ -26,9 +26,8 @@ def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
     gained = {
         f"{prefix}.{key}": value
         for kind, prefix, name in parts
-        for entry in registry.entries(kind)
-        if entry.spec.name == name
-        for key, value in entry.spec.config.formerly.items()
+        if registry.has(kind, name)
+        for key, value in registry.get(kind, name).spec.config.formerly.items()
     }
     return gained | options_of(record)
 

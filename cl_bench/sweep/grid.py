@@ -72,7 +72,8 @@ def parse_grid(assignments: Sequence[str]) -> list[dict[str, str]]:
 def over(points: Sequence[dict[str, str]], requests: Sequence[Request], registry: Registry) -> list[Request]:
     """Each request at each point. A strategy that lacks an option which another has runs once, without it."""
     check_size(len(points) * len(requests))
-    configs = {entry.spec.name: entry.spec.config for entry in registry.entries(Strategy)}
+    names = {str(request.strategy) for request in requests}
+    configs = {name: registry.get(Strategy, name).spec.config for name in names if registry.has(Strategy, name)}
 
     def lacks(request: Request, key: str) -> bool:
         config = configs.get(str(request.strategy))

@@ -12,20 +12,35 @@ from .mixture import Mixture
 SHOWN = 10
 
 
-def explain(index: int, entry: dict[str, Any]) -> str:
-    """Why the gate did what it did with an experience."""
+def _rule(threshold: float, *, relative: bool) -> str:
+    unit = ", as a multiple of its loss on its own data" if relative else ""
+    return (
+        "K is a sample's distance from a component: how far that component's ELBO on it lies from its ELBO on a sample "
+        f"of its own making{unit}. V, here {threshold:.3g}, is the distance that a new component is given. Each sample "
+        "gives each option a probability in proportion to about exp(1 / distance), and the gate takes the option with "
+        "the highest mean. Close samples count most, so a component can win although its mean K is above V."
+    )
+
+
+def _decision(index: int, entry: dict[str, Any]) -> str:
     did = f"Experience {index + 1} {'reused' if entry['reused'] else 'added'} component {entry['component']}"
-    if entry.get("forced"):
-        return f"{did}, as strategy.assignments says."
     if "k" not in entry:
-        return f"{did}, as there was none yet."
-    nearest, threshold = int(np.argmin(entry["k"])), entry["threshold"]
-    evidence = f"its distance K from the nearest one, component {nearest}, is {entry['k'][nearest]:.3g}"
-    side = f"{'above' if entry['k'][nearest] > threshold else 'within'} the threshold of {threshold:.3g}"
-    if entry["reused"] and int(np.argmax(entry["probabilities"])) == len(entry["k"]):
-        return f"{did}, as strategy.max_components allows no more, though {evidence}, {side}."
-    chance = entry["probabilities"][entry["component"]]
-    return f"{did}: {evidence}, {side}. Weighing each sample by itself, the gate gave that choice {chance:.0%}."
+        return f"{did}, as {'strategy.assignments says' if entry.get('forced') else 'there was none yet'}."
+    *old, new = entry["probabilities"]
+    if entry.get("forced"):
+        reason = "strategy.assignments says"
+    elif entry["reused"] and new > max(old):
+        reason = "strategy.max_components allows no more"
+    else:
+        reason = "that was the most probable option"
+    options = [f"component {i}, {p:.1%} (mean K {k:.3g})" for i, (p, k) in enumerate(zip(old, entry["k"], strict=True))]
+    return f"{did}, as {reason}. The options: {'; '.join(options)}; a new component, {new:.1%}."
+
+
+def explanations(evidence: Sequence[dict[str, Any]], *, relative: bool) -> list[str]:
+    """The gate's rule, if it was asked, and why it did what it did with each experience."""
+    rule = [_rule(entry["threshold"], relative=relative) for entry in evidence if "k" in entry][:1]
+    return [*rule, *(_decision(index, entry) for index, entry in enumerate(evidence))]
 
 
 def figures(model: Mixture, evidence: Sequence[dict[str, Any]]) -> Iterator[cl_bench.Artifact]:
@@ -37,7 +52,7 @@ def figures(model: Mixture, evidence: Sequence[dict[str, Any]]) -> Iterator[cl_b
         name="gate",
         title="The gate's evidence: how far each new task is from each component",
         values=k,
-        captions=[*(f"component {i}" for i in range(len(model.components))), "V"],
+        captions=[*(f"component {i}" for i in range(len(model.components))), "V, a new component"],
         axes=("experience", "mean K"),
         log_scale=True,
     )

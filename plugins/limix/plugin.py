@@ -14,7 +14,7 @@ from cl_bench.networks import distillation, evaluating, frozen_copy
 
 from . import gate
 from .component import ABSENT, Component
-from .figures import explain, figures
+from .figures import explanations, figures
 from .mixture import Mixture
 
 BATCH = 250
@@ -198,7 +198,8 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     def details(self) -> dict[str, Any]:
         assignments = [entry["component"] for entry in self.evidence]
         facts = {"components": len(set(assignments)), "assignments": assignments, "gate": self.evidence}
-        return facts | {"explanations": [explain(t, entry) for t, entry in enumerate(self.evidence)]}
+        relative = self._model is None or self._model.config.relative
+        return facts | {"explanations": explanations(self.evidence, relative=relative)}
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         if self._model is not None:

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 import torch
@@ -50,6 +51,11 @@ def test_a_repeated_task_reuses_a_new_one_expands_and_the_rest_stay_bit_for_bit(
     before, after = learn("digits,inverted"), learn("digits,inverted,digits,scrambled")
     assert after.details["assignments"] == [0, 1, 0, 2]
     assert after.details["components"] == 3
+    rule, _, added, reused, _ = after.details["explanations"]
+    assert ("K is a sample's distance" in rule, "V, here 1.6" in rule) == (True, True)
+    assert added.startswith("Experience 2 added component 1, as that was the most probable option.")
+    shares = [float(share) for share in re.findall(r"([\d.]+)%", reused)]
+    assert (len(shares), sum(shares), max(shares)) == (3, pytest.approx(100, abs=0.2), shares[0])
     assert [len(entry.get("k", ())) for entry in after.details["gate"]] == [0, 1, 2, 2]
     assert after.details["gate"][2]["k"][0] < 1.6 < after.details["gate"][2]["k"][1]
     assert same(part(before, "components.1."), part(after, "components.1."))
