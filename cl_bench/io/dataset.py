@@ -12,7 +12,6 @@ from ..common.errors import UsageError
 from ..common.files import hash_files
 from ..common.hashing import digest
 from . import limits
-from .cells import numbers
 from .labels import check_spelling, in_order
 from .media import FILE_MEDIA, Array, Medium
 from .schema import Schema
@@ -122,7 +121,7 @@ class RawDataset:
             if column.kind in FILE_MEDIA:
                 yield hash_files(inputs.files(name)).encode()
             elif column.kind == "number":
-                yield numbers(inputs.column(name), column.notation).astype(np.float32).tobytes()
+                yield inputs.numbers(name, column.notation).astype(np.float32).tobytes()
             else:
                 yield ascii(inputs.texts(name)).encode()
 

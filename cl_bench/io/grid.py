@@ -26,7 +26,7 @@ _LAST_ROWS = 6  # among which totals and notes are looked for
 
 
 class Grid(NamedTuple):
-    """LazyImageArray that are not blank. A short row is filled up with empty cells."""
+    """The rows that are not blank. A short row is filled up with empty cells."""
 
     cells: Array
     """(rows, columns), of text or of objects."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..common.errors import UsageError
 from ..common.wording import some
-from .cells import Cells, as_list, key, text, texts
+from .cells import Cells, Notation, as_list, key, numbers, text, texts
 from .media import Array
 from .named_files import FileFinder
 
@@ -33,11 +33,13 @@ class Table:
     declared: Mapping[str, str] = field(default_factory=dict)
     """The kinds that the file itself gives to its columns."""
     finder: FileFinder = field(default_factory=FileFinder)
+    part_of: "tuple[Table, Array] | None" = None
+    """The table that these rows were picked from, and which they are."""
 
     @classmethod
     def of(cls, path: Path, names: Sequence[str], columns: Sequence[Cells], rows: ArrayLike, **rest: Any) -> Self:
-        numbers = np.asarray(rows, np.int64)
-        return cls(names, columns, [path], np.stack([np.zeros_like(numbers), numbers], 1), **rest)
+        counted = np.asarray(rows, np.int64)
+        return cls(names, columns, [path], np.stack([np.zeros_like(counted), counted], 1), **rest)
 
     def __len__(self) -> int:
         return len(self.places)
@@ -48,7 +50,7 @@ class Table:
             return self
         listed = picked.tolist()
         columns = [[cells[i] for i in listed] if isinstance(cells, list) else cells[rows] for cells in self.columns]
-        return replace(self, columns=columns, places=self.places[rows])
+        return replace(self, columns=columns, places=self.places[rows], part_of=(self, picked))
 
     @property
     def path(self) -> Path:
@@ -87,9 +89,23 @@ class Table:
     def texts(self, name: str) -> list[str]:
         return texts(self.column(name))
 
+    @cached_property
+    def _numbers(self) -> dict[tuple[str, Notation], Array]:
+        return {}
+
+    def numbers(self, name: str, notation: Notation) -> Array:
+        """As `cells.numbers`, which is slow, so a column is read once, for the table and all its parts."""
+        if self.part_of is not None:
+            return self.part_of[0].numbers(name, notation)[self.part_of[1]]
+        if (name, notation) not in self._numbers:
+            self._numbers[name, notation] = numbers(self.column(name), notation)
+            self._numbers[name, notation].flags.writeable = False
+        return self._numbers[name, notation]
+
     def keeping(self, names: Mapping[str, str]) -> Self:
         """Only the columns whose headings are the keys of `names`, each under its new heading."""
-        return replace(self, names=list(names.values()), columns=[self.column(name) for name in names])
+        columns = [self.column(name) for name in names]
+        return replace(self, names=list(names.values()), columns=columns, part_of=None)
 
     @property
     def outline(self) -> str:
@@ -146,4 +162,5 @@ def stacked(tables: Sequence[Table]) -> Table:
             [table.places + np.array([start, 0]) for table, start in zip(tables, starts, strict=False)]
         ),
         notes=notes,
+        part_of=None,
     )

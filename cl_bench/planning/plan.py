@@ -219,7 +219,6 @@ def _choose_scorers(
         usual = [entry for entry in defaults if strategy.scorers or set(entry.spec.needs) <= offers]
         able = [entry for entry in registry.entries(Scorer) if set(entry.spec.needs) <= offers]
         first = [entry for entry in able if entry.spec.default_for_features] if encoded and names else []
-        first = [] if strategy.prefers_own_scorers else first
         return first + [entry for entry in usual if entry not in first]
     chosen = {entry.spec.name: entry for entry in (registry.get(Scorer, wanted) for wanted in request.scorers)}
     if strategy.offers is not None:

@@ -82,8 +82,6 @@ class Strategy(Configurable[C]):
     """Other defaults under a preset, as `strategy.` keys."""
     scorers: Sequence[str] = ()
     """The scorers that speak for it where a scenario asks about unknowns and the user names none, the best first."""
-    prefers_own_scorers: bool = False
-    """True if they stay the default on an encoder's features too."""
     takes_new_features: bool = False
     """True if `learn` may add inputs at the end of a vector, for new category values. Earlier samples had 0 there."""
 

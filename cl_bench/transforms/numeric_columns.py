@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.errors import UsageError
-from ..io.cells import Notation, as_list, key, numbers, text, why_unread
+from ..io.cells import Notation, as_list, key, text, why_unread
 from ..io.column_kinds import is_named_as_id
 from ..io.media import Array
 from ..io.notation import survey_numbers
@@ -18,7 +18,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 def read_numbers(table: Table, columns: Sequence[tuple[str, Notation]], errors: SampleErrors | None) -> Array:
     """float64 (rows, columns), with NaN for a gap. `columns` has each one's heading and notation."""
-    x = np.array([numbers(table.column(name), notation) for name, notation in columns]).reshape(-1, len(table)).T
+    x = np.array([table.numbers(name, notation) for name, notation in columns]).reshape(-1, len(table)).T
     wrong = np.abs(x) > _LARGEST
     for row in np.flatnonzero(wrong.any(1)).tolist():
         at = int(wrong[row].argmax())

@@ -14,7 +14,7 @@ from torch import Tensor
 from ..common.errors import UsageError
 from ..common.wording import some
 from ..io import photos
-from ..io.cells import Notation, key, numbers
+from ..io.cells import Notation, key
 from ..io.dataset import RawDataset
 from ..io.labelled_tables import existing_files
 from ..io.media import FILE_MEDIA, NOUN, Array, Medium
@@ -180,7 +180,7 @@ class TableTransform(VectorTransform):
                 zip(self._schema.headings_in(table), self._schema.features, strict=True)
             ):
                 if column.kind == "number":
-                    gaps[name] += int(np.isnan(numbers(table.column(name), column.notation)).sum())
+                    gaps[name] += int(np.isnan(table.numbers(name, column.notation)).sum())
                 elif column.kind == "category":
                     codes = self._categories(table, name, i, None)
                     gaps[name] += int(np.isnan(codes).sum())
@@ -231,7 +231,7 @@ def _fit_column(table: Table, column: Column, settings: TransformSettings, image
     name, kind, notation = column
     fitted = FittedColumn(name=name, kind=kind, width=1)
     if kind == "number":
-        values = numbers(table.column(name), notation)
+        values = table.numbers(name, notation)
         fitted["fill"] = float(np.median(known)) if len(known := values[np.isfinite(values)]) else 0.0
     elif kind == "category":
         fitted |= {"categories": _by_frequency(table.texts(name))[:MAX_CATEGORIES], "fill": 0.0}

@@ -167,8 +167,11 @@ class Ridge(nn.Module):
         if self._whiten is None or self._whiten.device != features.device:
             factor = (self._factored(self._dtype) if self._factor is None else self._factor).to(features)
             usual = self.used / (self.counts.sum() - self.used).clamp(min=1)
-            identity = torch.eye(self._size, device=features.device) / float(usual.sqrt())
-            self._whiten, self._factor = torch.linalg.solve_triangular(factor, identity, upper=False).T, None
+            inverse = torch.eye(self._size, device=features.device) / float(usual.sqrt())
+            for start, rows in self._panels:  # above which the inverse is zero
+                part = inverse[start:, start : start + rows]
+                part.copy_(torch.linalg.solve_triangular(factor[start:, start:], part, upper=False))
+            self._whiten, self._factor = inverse.T, None
         whiten = self._whiten
         parts = (
             features[:, : start + rows] @ whiten[: start + rows, start : start + rows] for start, rows in self._panels

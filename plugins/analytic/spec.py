@@ -17,7 +17,6 @@ FITTED_ON = 2000  # samples of the first experience, at the most
     "analytic",
     offers=("classify", "embed", "novelty"),
     scorers=("novelty",),
-    prefers_own_scorers=True,
     takes_new_features=True,
     presets={"smoke": {"strategy.features": 256}},
 )

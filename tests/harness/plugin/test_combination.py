@@ -37,8 +37,8 @@ def short(name, **options):
 
 
 def test_a_member_that_does_nothing_changes_nothing_and_one_that_acts_does():
-    alone = short("replay", train__batch_size=8)
-    idle, strong = (short("replay+ewc", train__batch_size=8, strategy__strength=s) for s in (0, 1e7))
+    alone = short("replay", train__batch_size=16, train__epochs=10)
+    idle, strong = (short("replay+ewc", train__batch_size=16, train__epochs=10, strategy__strength=s) for s in (0, 1e7))
     assert (idle.strategy.name, idle.folder.parent.name) == ("replay+ewc", "replay+ewc")
     assert idle.accuracy_matrix == alone.accuracy_matrix
     assert strong.accuracy_matrix[0] == alone.accuracy_matrix[0]
