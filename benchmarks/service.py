@@ -130,7 +130,7 @@ def exported(folder: Path, run: Path, texts: list[str]) -> dict[str, float]:
 
     session = onnxruntime.InferenceSession(cl_bench.export(run, folder / "model.onnx"))
     facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-    x = cl_bench.data.encode_texts(texts)
+    x = cl_bench.data.encode_texts(texts, facts["input"].split('"')[1])
     served = zip(*session.run(["logits", "score"], {"x": x}), cl_bench.load(run).predict(texts), strict=True)
     same = [(facts["classes"][row.argmax()], s > facts["threshold"]) == (p.label, p.unknown) for row, s, p in served]
     return {

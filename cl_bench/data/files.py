@@ -14,12 +14,12 @@ from ..transforms.spectrogram import read_sounds
 __all__ = ["FileListing", "encode_texts", "read_sounds", "resize"]
 
 
-def encode_texts(texts: Sequence[str], encoder: str | None = None) -> Array:
+def encode_texts(texts: Sequence[str], encoder: str) -> Array:
     """The features that a run makes of texts: float32 (n, features).
 
     Args:
         texts: Of any length.
-        encoder: A value of `scenario.encoder`. None stands for the default, which is downloaded once.
+        encoder: The run's encoder, which the metadata of its exported file names.
 
     Examples:
         >>> data.encode_texts([], "unused").shape

@@ -87,8 +87,15 @@ def cl_bench_encoders() -> Iterator[Encoder]:
         default="vit_small_patch14_dinov2.lvd142m",
         default_side=168,
     )
-    summary = "text:NAME: a sentence model, by default a multilingual one, with counts of its tokens"
-    yield Encoder(name="text", summary=summary, build=_text_encoder, medium="text", default=f"text:{_MULTILINGUAL}")
+    summary = "text:NAME: a sentence model, with counts of its tokens"
+    yield Encoder(
+        name="text",
+        summary=summary,
+        build=_text_encoder,
+        medium="text",
+        default=f"text:{_MULTILINGUAL}",
+        default_for_english="text:sentence-transformers/all-MiniLM-L6-v2",
+    )
     yield Encoder(
         name="sentences",
         summary="A model of sentence-transformers, by its name or as a folder",

@@ -296,6 +296,8 @@ class Encoder(Network):
     """The name that is built for text, or for photographs, when the user gives no `scenario.encoder`."""
     default_side: int | None = None
     """The size that photographs are then read at."""
+    default_for_english: str | None = None
+    """The name that takes the place of `default` for text that is all English."""
 
 
 def declared(value: Any) -> Any:

@@ -21,6 +21,7 @@ from ..plugin.learner import Normalization
 from ..plugin.provenance import DISTRIBUTION
 from ..plugin.registry import active_registry
 from .cache import cached_features, encode_all
+from .language import is_english
 
 AUTO = "auto"
 """In place of an encoder's name: the default for text and for photographs, and none for anything else."""
@@ -155,9 +156,11 @@ def load_image_encoder(name: str, side: int | None) -> ImageEncoder:
     return cast(ImageEncoder, _load(ImageEncoder, "image", name, files, side))
 
 
-def load_text_encoder(name: str | None) -> TextEncoder:
-    """Without a name, it is the default one."""
-    name = name if name not in (None, AUTO) else getattr(default_encoder("text"), "default", None)
+def load_text_encoder(name: str | None, texts: Sequence[str] = ()) -> TextEncoder:
+    """Without a name, it is the default one for the language of `texts`."""
+    if name in (None, AUTO):
+        usual = default_encoder("text")
+        name = usual and ((usual.default_for_english if is_english(texts) else None) or usual.default)
     if name is None:
         raise UsageError("No encoder of text is installed. Name one with scenario.encoder.")
     kind, argument = re.fullmatch(r"([a-z][a-z0-9_-]+:)?(.*)", name, re.DOTALL).groups("")  # type: ignore[union-attr]

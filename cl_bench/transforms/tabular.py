@@ -84,7 +84,9 @@ class TableTransform(VectorTransform):
             raise UsageError(f"scenario.medium is {blank.medium}, and {first.origin} is no table. Leave it out.")
         table, kinds, settings = first.training_inputs, {column.kind for column in schema.features}, blank
         if "text" in kinds:
-            settings = replace(blank, whole=True).with_encoder(load_text_encoder(options.encoder))
+            names = [column.name for column in schema.features if column.kind == "text"]
+            texts = [text for one in datasets for name in names for text in one.training_inputs.texts(name)]
+            settings = replace(blank, whole=True).with_encoder(load_text_encoder(options.encoder, texts))
         elif "image" in kinds:
             name = next(column.name for column in schema.features if column.kind == "image")
             photographs = photos.survey(existing_files(table[:100], name))[2]
