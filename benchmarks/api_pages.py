@@ -29,7 +29,7 @@ def _docstring(text: str) -> Iterator[str]:
     yield parts[0].strip()
     for title, body in zip(parts[1::2], map(textwrap.dedent, parts[2::2]), strict=True):
         if title == "Examples":
-            yield f"```pycon\n{body.strip()}\n```"
+            yield f"```pycon\n{body.strip()}\n```".replace("'''", '"""')
         elif title == "Returns":
             yield f"Returns: {_line(body)}"
         else:

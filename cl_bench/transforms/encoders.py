@@ -160,7 +160,8 @@ def load_text_encoder(name: str | None, texts: Sequence[str] = ()) -> TextEncode
     """Without a name, it is the default one for the language of `texts`."""
     if name in (None, AUTO):
         usual = default_encoder("text")
-        name = usual and ((usual.default_for_english if is_english(texts) else None) or usual.default)
+        english = usual.default_for_english if usual and is_english(texts) else None
+        name = english or (usual.default if usual else None)
     if name is None:
         raise UsageError("No encoder of text is installed. Name one with scenario.encoder.")
     kind, argument = re.fullmatch(r"([a-z][a-z0-9_-]+:)?(.*)", name, re.DOTALL).groups("")  # type: ignore[union-attr]
