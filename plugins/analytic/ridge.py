@@ -35,7 +35,9 @@ def discriminants(means: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
     a rare one is not drowned; but one that the regression can hardly tell from the others is trusted less.
     """
     centre, own = means.mean(0), means.diagonal()
-    ridge = (0.05 * scatter.diagonal().mean().clamp(min=0) + 1e-9) * torch.eye(len(means)).to(means)
+    # Where the fit is all but perfect, the scatter is rounding error, and may be negative.
+    rounding = (-10 * torch.linalg.eigvalsh(scatter)[0]).clamp(min=1e-6)
+    ridge = (0.05 * scatter.diagonal().mean() + 1e-9).maximum(rounding) * torch.eye(len(means)).to(means)
     directions = torch.linalg.solve(scatter + ridge, (means - centre).T)
     lengths = ((means - centre) * directions.T).sum(1).clamp(min=1e-12).sqrt()
     weight = directions / (lengths * lengths.mean()) * (own / (0.25 * own.max() + 1e-12)).clamp(0, 1)

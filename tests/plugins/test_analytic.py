@@ -79,6 +79,13 @@ def test_neither_the_order_of_the_classes_nor_rows_that_are_taken_out_again_leav
     torch.testing.assert_close(stepwise(x), whole(x), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("error", [-1e-5, -1e-8, 0, 1e-8])
+def test_a_perfect_fit_gives_the_right_answers_whatever_its_rounding_error(error):
+    means = torch.eye(3).double()
+    weight, bias = ridge.discriminants(means, error * (means - 1 / 3))
+    torch.testing.assert_close(means @ weight + bias, 1.5 * means - 0.5)
+
+
 def test_waves_approximate_the_gaussian_kernel():
     u = 0.5 * torch.randn(6, 3)
     waves = features.Waves(3, 40_000)(u)
