@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import data
 from ..common.errors import IncompatibleError, RunError, UsageError
-from .combined_options import CombinedOptions, combine_options
+from .combined_options import CombinedOptions, combine_options, recipe_fields
 from .config import Config
 from .learner import Context, Learner
 from .specs import Strategy
@@ -122,11 +122,12 @@ def combine(specs: Sequence[Strategy[Any]]) -> Combination:
         raise UsageError(f"{PLUS.join(names)} names a strategy twice. Name each once.")
     options = combine_options(specs)
     presets: dict[Any, dict[str, object]] = {}
-    for spec, (_, fields) in zip(specs, options.members, strict=True):
+    for spec in specs:
         for preset, values in spec.presets.items():
             for key, value in values.items():
-                field, dot, rest = key.removeprefix("strategy.").partition(".")
-                presets.setdefault(preset, {}).setdefault(f"strategy.{fields.get(field, field)}{dot}{rest}", value)
+                field = key.removeprefix("strategy.")
+                place = key if field in recipe_fields(spec.config) else f"strategy.{spec.name}.{field}"
+                presets.setdefault(preset, {}).setdefault(place, value)
     # One that can do without labels offers more there than it does in a combination that needs them.
     offers = [spec.offers for spec in [spec for spec in specs if "labels" in spec.needs] or specs]
     return Combination(

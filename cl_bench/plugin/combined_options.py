@@ -1,26 +1,28 @@
-"""The options of strategies that are joined by a plus: all of theirs, under one recipe."""
+"""The options of strategies that are joined by a plus: each one's under its name, and one recipe."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
-from pydantic import ValidationError, create_model, model_validator
+from pydantic import Field, ValidationError, create_model, model_validator
 
 from .config import Config, Recipe, RecipeConfig
 from .specs import Strategy
 
 
+def recipe_fields(config: type[Config]) -> set[str]:
+    return set(Recipe.model_fields) if issubclass(config, RecipeConfig) else set()
+
+
 class CombinedOptions(RecipeConfig):
-    members: ClassVar[Sequence[tuple[type[Config], Mapping[str, str]]]] = ()
-    """Each strategy's own class of options, and what each of its fields is called here."""
+    members: ClassVar[Mapping[str, type[Config]]] = {}
+    """Each strategy's own class of options."""
 
     def of_members(self) -> list[Config]:
-        given = self.model_fields_set
         return [
             config.model_validate(
-                {own: getattr(self, name) for own, name in names.items() if name in given}, by_name=True
+                dict(getattr(self, name)) | self.model_dump(include=recipe_fields(config)), by_name=True
             )
-            for config, names in self.members
+            for name, config in self.members.items()
         ]
 
     @model_validator(mode="after")
@@ -32,32 +34,17 @@ class CombinedOptions(RecipeConfig):
         return self
 
 
-def _declarer(config: type[Config], field: str) -> type:
-    """The class that the field comes from. Every recipe's comes from the one recipe."""
-    if issubclass(config, RecipeConfig) and field in Recipe.model_fields:
-        return Recipe
-    return next(one for one in config.__mro__ if field in vars(one).get("__annotations__", ()))
-
-
 def combine_options(specs: Sequence[Strategy[Any]]) -> type[CombinedOptions]:
-    """An option keeps its name. Where two have one name and another origin, each gets its strategy's name in front."""
-    origins: dict[str, set[type]] = {field: {Recipe} for field in Recipe.model_fields}
-    for spec in specs:
-        for field in spec.config.model_fields:
-            origins.setdefault(field, set()).add(_declarer(spec.config, field))
     fields: dict[str, Any] = {}
-    members, formerly = [], dict[str, object]()
     for spec in specs:
-        names, follows = {}, spec.config.inherited() if issubclass(spec.config, RecipeConfig) else []
-        for field, info in spec.config.model_fields.items():
-            shared = len(origins[field]) == 1 or _declarer(spec.config, field) is Recipe
-            name = names[field] = field if shared else f"{spec.name.replace('-', '_')}_{field}"
-            if field not in follows:
-                info = copy.copy(info)
-                info.alias = info.validation_alias = info.serialization_alias = None
-                fields.setdefault(name, (info.annotation, info))
-        members.append((spec.config, names))
-        formerly |= {names[field]: value for field, value in spec.config.formerly.items()}
+        own: dict[str, Any] = {}
+        follows = spec.config.inherited() if issubclass(spec.config, RecipeConfig) else []
+        for name, info in spec.config.model_fields.items():
+            if name not in follows:
+                (fields if name in recipe_fields(spec.config) else own).setdefault(name, (info.annotation, info))
+        part = create_model("Options", __base__=Config, **own)
+        about = f"Its options, as strategy.{spec.name}.KEY. `cl-bench describe {spec.name}` lists them."
+        fields[spec.name] = (part, Field(default_factory=part, description=about))
     options: type[CombinedOptions] = create_model("Options", __base__=CombinedOptions, **fields)
-    options.members, options.formerly = members, formerly
+    options.members = {spec.name: spec.config for spec in specs}
     return options

@@ -38,7 +38,9 @@ def short(name, **options):
 
 def test_a_member_that_does_nothing_changes_nothing_and_one_that_acts_does():
     alone = short("replay", train__batch_size=16, train__epochs=10)
-    idle, strong = (short("replay+ewc", train__batch_size=16, train__epochs=10, strategy__strength=s) for s in (0, 1e7))
+    idle, strong = (
+        short("replay+ewc", train__batch_size=16, train__epochs=10, strategy__ewc__strength=s) for s in (0, 1e7)
+    )
     assert (idle.strategy.name, idle.folder.parent.name) == ("replay+ewc", "replay+ewc")
     assert idle.accuracy_matrix == alone.accuracy_matrix
     assert strong.accuracy_matrix[0] == alone.accuracy_matrix[0]
@@ -52,11 +54,18 @@ def test_members_share_the_memory(name):
 
 
 def test_options_of_one_name_are_told_apart_and_there_is_one_recipe(cli, refused):
-    record = short("lwf+derpp", strategy__lwf_alpha=2, strategy__beta=0.25, strategy__lr=0.01)
+    record = short("lwf+derpp", strategy__lwf__alpha=2, strategy__derpp__beta=0.25, strategy__lr=0.01)
     config = record.strategy.config
-    assert (config["lwf_alpha"], config["derpp_alpha"], config["beta"], record.overrides) == (2, 1, 0.25, {"lr": 0.01})
-    assert "strategy.derpp_alpha" in cli("describe lwf+derpp").out
-    assert "Did you mean" in refused("run --strategy lwf+derpp --scenario split-digits --set strategy.alpha=1")
+    assert (config["lwf"]["alpha"], config["derpp"]["alpha"], config["derpp"]["beta"], record.overrides) == (
+        2,
+        1,
+        0.25,
+        {"lr": 0.01},
+    )
+    assert "strategy.derpp" in cli("describe lwf+derpp").out
+    assert "There is no option strategy.alpha" in refused(
+        "run --strategy lwf+derpp --scenario split-digits --set strategy.alpha=1"
+    )
 
 
 @pytest.mark.parametrize("name", ["mine+openvae", "replay+mine"])
@@ -89,18 +98,18 @@ def test_what_cannot_work_is_refused_with_the_reason(refused, name, reason):
 @pytest.mark.slow
 def test_it_is_tuned_swept_reported_checked_and_reproduced(cli):
     rest = "--scenario split-digits --preset smoke --set scenario.experiences=2"
-    assert cli(f"tune --strategy replay+ewc --grid strategy.strength=1,10 {rest}").code == 0
+    assert cli(f"tune --strategy replay+ewc --grid strategy.ewc.strength=1,10 {rest}").code == 0
     swept = cli(f"sweep --config sweep.toml --strategy replay+ewc-tuned,replay,openvae+lwf --seeds 1 {rest}")
     assert (swept.code, "replay+ewc-tuned" in swept.out, "openvae+lwf" in swept.out) == (0, True, True)
     folder = short("replay+ewc").folder
     assert [cli(command, folder).code for command in ("report", "reproduce")] == [0, 0]
-    assert cli("plugin check replay+ewc --set strategy.fisher_samples=20").code == 0  # which also resumes it
+    assert cli("plugin check replay+ewc --set strategy.ewc.fisher_samples=20").code == 0  # which also resumes it
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["openvae+lwf", "lwf+openvae", "openvae+replay"])
 def test_openvae_takes_a_partner_in_its_feature_space_too(name):
-    record = short(name, train__backbone="conv", strategy__space="features")
+    record = short(name, train__backbone="conv", strategy__openvae__space="features")
     assert record.metrics.final_accuracy > 0.2
 
 
