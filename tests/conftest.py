@@ -33,9 +33,12 @@ def _entry_points(**select):
 
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, monkeypatch):
-    """Each test has its own working, data and cache folders, and the same random numbers."""
+    """Each test has its own working, data and cache folders, no encoder of another's, and the same random numbers."""
     import torch
 
+    from cl_bench.transforms import encoders
+
+    encoders._built.cache_clear()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("CL_BENCH_DATA", str(tmp_path / "data"))
