@@ -1,6 +1,7 @@
 """Only the first experience trains the shared weights. Without task ids, a router picks the member."""
 
-from typing import Any
+from types import MappingProxyType
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -15,6 +16,14 @@ class BatchEnsemble(cl_bench.Method):
     """Shared slow weights, and rank-one factors for each experience (Wen et al. 2020)."""
 
     class Options(Autoencoding):
+        formerly = MappingProxyType({"patches": "random"})
+
+        patches: Literal["whitened", "random"] = Field(
+            default="whitened", description="The router's features for labelled images from 16 x 16 up."
+        )
+        vote: float = Field(
+            default=0.15, ge=0, le=100, description="On whitened patches, the weight of the router in the answer."
+        )
         speed: float = Field(
             default=10.0, gt=0, le=1e3, description="How many times faster the rank-one factors learn."
         )
@@ -29,13 +38,14 @@ class BatchEnsemble(cl_bench.Method):
         if context.num_labels is None:
             vae = MemberVAE(context.train.backbone, shape, *config.vae(labelled=False))
             make_rank_one(vae, config.speed)
-            ensemble = Autoencoders(vae, shape)
+            ensemble = Autoencoders(vae, networks.FeatureRouter(shape))
             for reader in (vae.encoder, ensemble.router.features):
                 networks.blind(reader, context.target_channels)
             return cl_bench.Learner(model=ensemble, plugins=[self], criterion=lambda loss, _: loss.mean())
         first = context.backbone(width=config.width, multi_head=False)
         make_rank_one(first.get_submodule("body"), config.speed)
-        model = networks.task_aware(Classifiers, context.task_labels)(first, shape)
+        router = networks.FeatureRouter(shape, config.patches, config.vote)
+        model = networks.task_aware(Classifiers, context.task_labels)(first, router)
         return cl_bench.Learner(model=model, plugins=[self])
 
     # Before Avalanche updates its optimizer, which then finds the new parameters.

@@ -40,6 +40,10 @@ class Fitted(cl_bench.Method):
             self.setup()
         self.fit(strategy, strategy.experience.dataset if stored is None else stored)
 
+    def by_label(self, model: Any) -> bool:
+        """True if a class has one mean, and not one for each experience, so that any row can be taken out again."""
+        return self.context.refits and isinstance(model, cl_bench.Refits)
+
 
 @cl_bench.scorer("mahalanobis", needs=("embed",))
 class Mahalanobis(Fitted):
@@ -57,8 +61,14 @@ class Mahalanobis(Fitted):
         self.gaussians = networks.GaussianClassifier(0, shrinkage=self.config.shrinkage).to(self.context.device)
 
     def fit(self, strategy: Any, dataset: Any) -> None:
+        if self.by_label(strategy.model):
+            self.gaussians.update(*features_of(strategy, dataset))
+            return
         with networks.evaluating(strategy.model):
             self.gaussians.add_classes(dataset, strategy.model.embed)
+
+    def refit(self, model: Any, x: Tensor, y: Tensor, sign: int) -> None:
+        self.gaussians.update(model.embed(x), y, sign)
 
     def score(self, model: Any, x: Tensor) -> Tensor:
         return self.gaussians.distance(model.embed(x))
@@ -86,7 +96,8 @@ class RelativeMahalanobis(Fitted):
 
     def fit(self, strategy: Any, dataset: Any) -> None:
         features, y = features_of(strategy, dataset)
-        features, groups = self._scaled(features), len(self.classes.counts) + y.unique(return_inverse=True)[1]
+        features, own = self._scaled(features), len(self.classes.counts) + y.unique(return_inverse=True)[1]
+        groups = y if self.by_label(strategy.model) else own
         held = torch.zeros(len(y), dtype=torch.bool, device=y.device)
         if self.config.shrinkage is None and features.shape[1] <= _MOST_SEARCHED and len(y) >= 20:
             held[torch.randperm(len(y))[: min(1000, len(y) // 5)]] = True
@@ -98,9 +109,12 @@ class RelativeMahalanobis(Fitted):
         elif features.shape[1] > _MOST_SEARCHED:
             self.found = max(0.01, features.shape[1] / float(self.classes.counts.sum()))
 
-    def _add(self, features: Tensor, groups: Tensor) -> None:
-        self.classes.update(features, groups)
-        self.background.update(features, torch.zeros_like(groups))
+    def _add(self, features: Tensor, groups: Tensor, sign: int = 1) -> None:
+        self.classes.update(features, groups, sign)
+        self.background.update(features, torch.zeros_like(groups), sign)
+
+    def refit(self, model: Any, x: Tensor, y: Tensor, sign: int) -> None:
+        self._add(self._scaled(model.embed(x)), y, sign)
 
     def _shrink(self, shrinkage: float) -> None:
         for gaussians in (self.classes, self.background):

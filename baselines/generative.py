@@ -55,11 +55,21 @@ def pixels_by_default() -> Any:
 
 class GenerativeReplay(cl_bench.Method):
     class Options(cl_bench.RecipeConfig):
-        formerly = MappingProxyType({"space": "pixels", "jitter": False})
+        formerly = MappingProxyType({"space": "pixels", "jitter": False, "patches": "random", "residual": 0.0})
 
         space: Literal["features", "pixels"] | None = Field(
             default=None,
-            description="Where replay is made. Default: frozen features, for images from 16 x 16 up on conv.",
+            description="Where replay is made. Default: frozen features, for images from 16 x 16 up on mlp or conv.",
+        )
+        patches: Literal["whitened", "random"] = Field(
+            default="whitened",
+            description="Those features. By default, random ones are used only on conv.",
+        )
+        residual: float | None = Field(
+            default=None,
+            ge=0,
+            le=10,
+            description="The weight of real residuals in a VAE's replay. Default: 1 on features, or else 0.",
         )
         jitter: bool | None = Field(
             default=None,
@@ -101,10 +111,10 @@ class GenerativeReplay(cl_bench.Method):
         """Without labels there is no solver, and the generator is the model."""
         context, rate, space = self.context, self.config.generator_lr, None
         if context.num_labels and networks.FeatureSpace.is_chosen(
-            self.space, context.input_shape, context.train.backbone
+            self.space, context.input_shape, context.train.backbone, self.config.patches
         ):
             space, train = (
-                networks.FeatureSpace(context.input_shape),
+                networks.FeatureSpace(context.input_shape, self.config.patches),
                 context.train.model_copy(update={"backbone": "mlp"}),
             )
             self.context = replace(context, input_shape=space.shape, train=train, normalization=None)
@@ -134,9 +144,9 @@ class GenerativeReplay(cl_bench.Method):
 
     def before_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         dataset = strategy.experience.dataset
-        if self._model.space is not None:
-            self._model.space.learn(dataset)
         self._previous = networks.frozen_copy(self._model) if self.done else None
+        if self._model.space is not None:
+            self._model.space.learn(dataset, remember=True)
         if self.done and self._generator.slow:  # about as many as were seen, once
             codes = self._generator_of(self._previous).draw(self.done * len(dataset))
             self._pool = (codes, self._generator_of(self._previous).decode(codes))
@@ -161,19 +171,32 @@ class GenerativeReplay(cl_bench.Method):
         weights[:real] = 1 / real
         return ReplayBatch(x, weights / (self.done + 1), y, codes, previous)
 
+    def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
+        if self._model.space is not None:
+            self._model.space.note(strategy.mb_x)
+
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
-        strategy.mbatch[0] = self._model.inner(strategy.mb_x)
+        if self._model.space is not None:
+            strategy.mbatch[0] = self._model.space.of_step(strategy.mb_x)
         batch, targets = self._with_replay(strategy.mb_x, strategy.mb_y), None
         if self.done:
             replay, task = batch.x[len(batch.y) :], self._previous.some_tasks(len(batch.codes))
             by_condition = self.config.labels == "condition"
             targets = batch.previous.label_of(batch.codes) if by_condition else self._previous.solve(replay, task)
-            data.join_replay(strategy, replay, task=task)
+            data.join_replay(strategy, self._detailed(replay, strategy.mb_x, strategy.mb_y), task=task)
         if self._jitters():
             from .models.jitter import jitter
 
             strategy.mbatch[0] = jitter(strategy.mb_x)
         self._step = (batch, targets)
+
+    def _detailed(self, replay: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        weight = float(self._model.space is not None) if self.config.residual is None else self.config.residual
+        if not weight or not hasattr(self._generator, "reconstruct"):
+            return replay
+        with torch.no_grad(), networks.evaluating(self._generator):
+            residuals = networks.centred_residuals(x, self._generator.reconstruct(x), y)
+        return replay + weight * residuals[torch.randint(len(x), (len(replay),), device=x.device)]
 
     def _jitters(self) -> bool:
         shape, backbone = self.context.input_shape, self.context.train.backbone
@@ -201,6 +224,8 @@ class GenerativeReplay(cl_bench.Method):
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self._generator.end()
+        if self._model.space is not None:
+            self._model.space.release()
         self._previous = self._pool = self._step = None
         self.done += 1
 

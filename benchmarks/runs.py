@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import search
 
+from cl_bench_plugins.openvae import spec as openvae
+
 
 @dataclass(frozen=True)
 class Run:
@@ -29,7 +31,7 @@ class Run:
     def seeds(self) -> range:
         """Three for the README's table and for what takes only seconds, and one elsewhere."""
         repeated = self.scenario in ("msfirc", MNIST, "digits-domains", "open-world-digits") and self.label in MAIN
-        return range(3 if repeated else 1)
+        return range(3 if repeated or f"{self.scenario}/{self.label}" in REPEATED else 1)
 
     @property
     def label(self) -> str:
@@ -40,6 +42,7 @@ MAIN = ("limix", "openvae", "ewc", "dgr", "vcl", "patch-lda", "replay", "finetun
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
+REPEATED = ("msfirc/limix-random", f"{MNIST}/openvae-pixels", f"{MNIST}/dgr-pixels")
 TUNED = ("joint", "replay", "ewc", "dgr", "vcl")
 RIVALS = ("lgm", "curl", "mergan")
 # The default unknowns without SVHN, as our copy of it cannot be rebuilt from the official files.
@@ -56,7 +59,11 @@ ONCE = {"scenario.experiences": "1"}
 DROPOUT = {"strategy.dropout": "0.2"}
 SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
-FEATURES = {"strategy.space": "features"}
+PIXELS = {"strategy.space": "pixels"}
+RANDOM = {"strategy.patches": "random"}
+# Each paper's own method, under the scenario's budget.
+PAPER_LIMIX = {"strategy.router": "elbo", "strategy.reuse": "replay"}
+PAPER_OPENVAE = {key: str(value) for key, value in openvae.PAPER.items()} | {"strategy.sampler": "cone"}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
 
@@ -95,13 +102,21 @@ _RUNS = [
         for scenario in ("msfirc", MNIST, FASHION, "digits-domains", "open-world-digits")
         for strategy in MAIN
     ),
-    Run(MNIST, "openvae", scorers=ALL_SCORERS),
+    Run(MNIST, "openvae", "pixels", PIXELS, ALL_SCORERS),
+    Run(FASHION, "openvae", "pixels", PIXELS),
+    *(Run(scenario, "dgr", "pixels", PIXELS) for scenario in (MNIST, FASHION)),
+    *(Run("split-cifar10", strategy) for strategy in ("openvae", "dgr")),
+    *(Run(scenario, "open-limix") for scenario in (MNIST, "online-mnist", "online-cifar10", "blurry-mnist")),
+    Run("online-cifar10", "open-limix", "no-vote", {"strategy.vote": "0"}),
+    Run("open-world-digits", "open-limix"),
     *(Run("split-fsdd", strategy) for strategy in ("dgr", "patch-lda")),
     # Baselines
     *(Run(MNIST, strategy) for strategy in ("gdumb", "si", "agem", "vgr")),
     Run(MNIST, "er-ace", options={"strategy.lr": "5e-4"}),
     Run(MNIST, "lwf", options={"strategy.lr": "3e-4"}),
     Run("split-mnist", "vcl", "tasks", TASKS),
+    Run(MNIST, "vcl", "coreset", {"strategy.coreset": "random"}),
+    *(Run(MNIST, strategy) for strategy in ("batch-ensemble", "curl")),
     Run("permuted-mnist", "finetune", "slow", {"strategy.lr": "1e-4"}),
     Run("permuted-mnist", "ewc", options={"strategy.lr": "4e-3"}),
     *(Run("permuted-mnist", strategy) for strategy in ("vcl", "limix")),
@@ -137,14 +152,17 @@ _RUNS = [
     *(Run("msfirc", strategy, risk=2, tuned=True) for strategy in RIVALS),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
-    Run("msfirc", "limix", "paper-router", {"strategy.router": "elbo", "strategy.reuse": "replay"}),
-    Run("msfirc", "batch-ensemble"),
-    *(Run("msfirc", name, "pixels", {"strategy.space": "pixels"}, tuned=name in TUNED) for name in ("dgr", "openvae")),
-    Run("split-mnist", "limix", "tasks", TASKS),
-    Run("split-mnist", "limix", "capped", TASKS | {"strategy.max_components": "1"}),
-    Run("permuted-mnist", "limix", "capped", {"strategy.max_components": "8"}),
+    *(Run(scenario, "limix", "paper-router", PAPER_LIMIX) for scenario in ("msfirc", MNIST)),
+    Run("msfirc", "limix", "random", RANDOM),
+    *(Run("msfirc", strategy) for strategy in ("batch-ensemble", "analytic")),
+    *(Run("msfirc", name, "pixels", PIXELS, tuned=name in TUNED) for name in ("dgr", "openvae")),
+    Run("split-mnist", "limix", "tasks", TASKS | RANDOM),
+    Run("split-mnist", "limix", "capped", TASKS | RANDOM | {"strategy.max_components": "1"}),
+    Run("permuted-mnist", "limix", "capped", RANDOM | {"strategy.max_components": "8"}),
     # Mundt et al. (2022)
-    Run(MNIST, "openvae", "cone", {"strategy.sampler": "cone", **PAPER_EVT}, ("evt",)),
+    Run(MNIST, "openvae", "cone", PIXELS | {"strategy.sampler": "cone", **PAPER_EVT}, ("evt",)),
+    Run(MNIST, "openvae", "paper", PAPER_OPENVAE | PAPER_EVT, ("evt",)),
+    Run("msfirc", "openvae", "paper", PAPER_OPENVAE),
     Run("split-mnist", "supervised-vae"),
     *(Run("split-fsdd", strategy) for strategy in VARIANTS),
     *(Run("split-flowers", strategy, options=SMALL) for strategy in VARIANTS),
@@ -152,9 +170,8 @@ _RUNS = [
     *(Run("split-mnist", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS[1:]),
     *(Run("split-fsdd", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS),
     *(Run("split-flowers", strategy, "unfiltered", SMALL | UNFILTERED) for strategy in VARIANTS),
-    *(Run(f"split-{data}", name, "features", FEATURES) for data in ("mnist", "fashion") for name in ("openvae", "dgr")),
-    Run(MNIST, "openvae", "once", ONCE | WITH_SVHN[MNIST]),
-    *(Run(FASHION, name, "once", ONCE | WITH_SVHN[FASHION]) for name in ("openvae", "dual-vae")),
-    *(Run(FASHION, name, "dropout", ONCE | WITH_SVHN[FASHION] | DROPOUT) for name in ("openvae", "dual-vae")),
+    Run(MNIST, "openvae", "once", ONCE | WITH_SVHN[MNIST] | PIXELS),
+    *(Run(FASHION, name, "once", ONCE | WITH_SVHN[FASHION] | PIXELS) for name in ("openvae", "dual-vae")),
+    *(Run(FASHION, name, "dropout", ONCE | WITH_SVHN[FASHION] | PIXELS | DROPOUT) for name in ("openvae", "dual-vae")),
 ]
 RUNS = {f"{run.scenario}/{run.label}": run for run in _RUNS}

@@ -1,6 +1,7 @@
-from .api import discover, evaluate, export, learn, load
+from .api import discover, edit, evaluate, export, forget, learn, load
 from .checks.conformance import check
 from .common.errors import IncompatibleError, RunError, UsageError
+from .inference.classifier import Classifier
 from .inference.predictor import Prediction, Predictor
 from .plugin.config import Config, RecipeConfig, Train
 from .plugin.decorators import policy, scorer, strategy
@@ -29,6 +30,7 @@ __all__ = [
     "AnswersByComponent",
     "Artifact",
     "Backbone",
+    "Classifier",
     "Config",
     "Context",
     "Dataset",
@@ -56,8 +58,10 @@ __all__ = [
     "UsageError",
     "check",
     "discover",
+    "edit",
     "evaluate",
     "export",
+    "forget",
     "frame",
     "hookimpl",
     "learn",

@@ -1,18 +1,21 @@
 """The commands that take a finished run, for use from Python."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .common import console
 from .common.errors import UsageError
+from .common.libraries import import_onnxruntime
 from .common.process import importing
+from .planning.options import configure, flatten
 from .planning.plan import Request, check_numbers
+from .plugin.config import Config
 from .plugin.registry import Registry
 from .plugin.specs import Scorer, Spec, Strategy
 from .storage.record import Record, read_record
 from .training import execution
-from .training.launch import Decorated, PathLike, data_arguments, load_registry, several
+from .training.launch import Data, Decorated, PathLike, data_arguments, load_registry, several
 
 if TYPE_CHECKING:
     from .inference.model import TrainedModel
@@ -48,8 +51,9 @@ def load(
 
 def learn(
     run_dir: PathLike,
-    data: PathLike | Sequence[PathLike],
+    data: Data,
     *,
+    options: Mapping[str, object] | None = None,
     plugins: Loadable | Sequence[Loadable] = (),
     data_dir: PathLike | None = None,
     out: PathLike = "runs",
@@ -57,11 +61,12 @@ def learn(
     threads: int | None = None,
     quiet: bool = False,
 ) -> Record:
-    """Do what `cl-bench learn` does, and return the new run's record.
+    """Do what `cl-bench learn` does, and return the new run's record, or the old one's if all the data was known.
 
     Args:
         run_dir: The folder of the run to go on from, which is left as it is.
-        data: The new data. Each item is one more experience.
+        data: The new data: a path, a data frame or a pair `(x, y)`. Each item of a list is one more experience.
+        options: Only `scenario.keep_validation`, which is otherwise as in the old run.
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
         data_dir: Where the named data sets are.
         out: Where runs go.
@@ -90,19 +95,101 @@ def learn(
         threads=threads,
     )
     check_numbers(request)
+    given = flatten(options or {})
+    if other := [key for key in given if key != "scenario.keep_validation"]:
+        raise UsageError(f"learn has the options of the old run, and cannot set {other[0]}. Start a new run for that.")
+    keep = configure(_LearnOptions, "scenario", given).keep_validation
     if not request.data:
         raise UsageError("learn needs --data: a data set's name, a table, an .npz file or a folder of classes.")
     with console.quiet(quiet):
-        record = execution.execute(continuation(saved, request, registry), with_model=True)
+        if (job := continuation(saved, request, registry, keep_validation=keep)) is None:
+            return saved.record
+        record = execution.execute(job, with_model=True)
     warn_of_falls(record.old_classes)
     return record
 
 
+class _LearnOptions(Config):
+    keep_validation: bool | None = None
+
+
+def forget(
+    run_dir: PathLike,
+    data: Data,
+    *,
+    plugins: Loadable | Sequence[Loadable] = (),
+    data_dir: PathLike | None = None,
+    out: PathLike = "runs",
+    device: str = "auto",
+    quiet: bool = False,
+) -> Record:
+    """Do what `cl-bench forget` does, and return the new run's record.
+
+    Args:
+        run_dir: The folder of the run to go on from, which is left as it is.
+        data: The rows to take out, with the labels that they were learned with.
+        plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
+        data_dir: Where the named data sets are.
+        out: Where runs go.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        quiet: Whether to hide what it says.
+
+    Examples:
+        >>> x, y = np.random.RandomState(0).randn(300, 2), np.array(["a", "b", "c"] * 100)
+        >>> old = cl_bench.run("ncm", data=(x, y), quiet=True)
+        >>> cl_bench.load(cl_bench.forget(old.folder, (x[y == "c"], y[y == "c"]), quiet=True).folder).classes
+        ['a', 'b']
+    """
+    model = open_model(run_dir, plugins, device)
+    from .inference.forget import forgotten
+
+    with console.quiet(quiet):
+        return forgotten(model, _one(data), None if data_dir is None else Path(data_dir), Path(out))
+
+
+def edit(
+    run_dir: PathLike,
+    *,
+    rename: Mapping[str, str] | None = None,
+    retire: str | Sequence[str] = (),
+    plugins: Loadable | Sequence[Loadable] = (),
+    out: PathLike = "runs",
+    quiet: bool = False,
+) -> Record:
+    """Do what `cl-bench edit` does, and return the new run's record.
+
+    Args:
+        run_dir: The folder of the run to go on from, which is left as it is.
+        rename: The new name of each class that gets one. Classes that end with one name are merged.
+        retire: The classes whose samples are to be answered as unknown.
+        plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
+        out: Where runs go.
+        quiet: Whether to hide what it says.
+
+    Examples:
+        >>> old = cl_bench.run("ncm", "open-world-digits", quiet=True)
+        >>> new = cl_bench.edit(old.folder, rename={"0": "low", "1": "low"}, retire=["2"], quiet=True)
+        >>> cl_bench.load(new.folder).classes[:3]
+        ['low', '3', '4']
+    """
+    model = open_model(run_dir, plugins, "cpu")
+    from .inference.edit import edited
+
+    with console.quiet(quiet):
+        return edited(model, rename or {}, several(retire), Path(out))
+
+
+def _one(data: Data) -> str:
+    if len(arguments := data_arguments(data)) != 1:
+        raise UsageError(f"Give one table, folder, data frame or pair (x, y) as the data, not {len(arguments)}.")
+    return arguments[0]
+
+
 def evaluate(
     run_dir: PathLike,
-    data: PathLike,
+    data: Data,
     *,
-    unknowns: PathLike | Sequence[PathLike] = (),
+    unknowns: Data = (),
     against: PathLike | None = None,
     scorer: str | None = None,
     false_reject_rate: float | None = None,
@@ -136,11 +223,11 @@ def evaluate(
     from .inference.evaluate import assess
 
     limit = model.threshold(scorer, false_reject_rate, threshold)
-    if keep and limit.value is None:
+    if keep and (limit.value is None or limit.scorer is None):
         raise UsageError("This run has no scorer or no validation data, so there is no threshold to keep.")
     other = None if against is None else open_model(against, plugins, device)
     folder = None if data_dir is None else Path(data_dir)
-    result = assess(model, data_arguments(data)[0], limit, data_arguments(unknowns), other, folder)
+    result = assess(model, _one(data), limit, data_arguments(unknowns), other, folder)
     if keep:
         limit.keep(model.record.folder)
         console.say(f"predict and export now use {limit.scorer} with the threshold {limit.value:.6g}.")
@@ -149,7 +236,7 @@ def evaluate(
 
 def discover(
     run_dir: PathLike,
-    data: PathLike,
+    data: Data,
     *,
     labels: int,
     output: PathLike,
@@ -181,11 +268,12 @@ def discover(
     from .io.groups import FILE
 
     check_folder(folder)
-    groups = find_groups(model, data_arguments(data)[0], labels, None if data_dir is None else Path(data_dir))
-    write_page(groups, write_worksheet(groups, model.transform, folder), model.transform, folder, model.record.folder)
+    groups = find_groups(model, _one(data), labels, None if data_dir is None else Path(data_dir))
+    write_page(groups, write_worksheet(groups, model.transform, folder), model, folder)
     console.say(
         f"Of {len(groups.group):,} samples, the {(groups.group > 0).sum():,} most novel are in {groups.group.max():,} "
-        f"groups, which {folder / PAGE} shows.\nIn {folder / FILE}, give a label to each row whose ask is 1. "
+        f"groups.\nLabel them in {folder / PAGE}, and save its sheet as {folder / FILE}; or fill in the rows of that "
+        "file whose ask is 1.\n"
         f"Then: cl-bench learn {model.record.folder} --data {folder / FILE}"
     )
     return folder / FILE
@@ -219,14 +307,14 @@ def export(
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise UsageError(f"{path} is no name for an ONNX file. Give one that ends in .onnx.")
     model = open_model(run_dir, plugins, "cpu")
-    from .inference import onnx
+    try:
+        import_onnxruntime()
+        import onnxscript  # noqa: F401
+    except ImportError as error:
+        raise UsageError('export needs the extra export. In the checkout, run: pip install ".[export]"') from error
+    from .inference.onnx.writing import export
 
-    checked = onnx.export(model, model.threshold(scorer, false_reject_rate, threshold), path)
-    console.say(
-        f"Wrote {path}, which answers as predict does on {checked} samples.\n"
-        f"{model.transform.describe_input()}\n"
-        "The softmax of logits is over the metadata's `classes`. A sample is unknown if score is above its `threshold`."
-    )
+    export(model, model.threshold(scorer, false_reject_rate, threshold), path)
     return path
 
 

@@ -49,7 +49,7 @@ class OwnConfig(own.Own, Rounds):
     pass
 
 
-def discovery_stream(data: ArrayData, config: Rounds, sources: Sources, spare: int = 0) -> Stream:
+def discovery_stream(data: ArrayData, config: Rounds, sources: Sources) -> Stream:
     import numpy as np
 
     from cl_bench.data import Experience, Stream, class_incremental, concatenate
@@ -82,7 +82,7 @@ def discovery_stream(data: ArrayData, config: Rounds, sources: Sources, spare: i
         experiences,
         data.classes,
         medium=data.medium,
-        spare_labels=spare + -(len(order) + spare) % OUTPUTS,
+        spare_labels=-len(order) % OUTPUTS,
         label_budgets=[config.label_budget or LABELS_PER_CLASS * len(e.labels) for e in experiences[1:]],
     )
 
@@ -98,8 +98,8 @@ def _intents(config: IntentsConfig, sources: Sources) -> Stream:
 
 def _own(config: OwnConfig, sources: Sources) -> Stream:
     data, preprocessing = own.read_one(config, sources, "discover")
-    stream = discovery_stream(data, config, sources, config.spare_labels)
-    return replace(own.finish(stream, preprocessing, config, data), spare_labels=stream.spare_labels)
+    stream = own.finish(discovery_stream(data, config, sources), preprocessing, config, data)
+    return replace(stream, spare_labels=stream.spare_labels + -(len(stream.classes) + stream.spare_labels) % OUTPUTS)
 
 
 @cl_bench.hookimpl

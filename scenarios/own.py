@@ -48,9 +48,6 @@ class Own(cl_bench.Config):
         description="The column of a table that holds the labels, or its number if there is no header. "
         "For folders in folders: outer or inner.",
     )
-    spare_labels: int = Field(
-        default=50, ge=0, le=25_000, description="The number of classes that `learn` may add later."
-    )
     columns: dict[str, Literal["number", "category", "text", "file", "ignore"]] = Field(
         default={}, description="The kind of a table's column, as in scenario.columns.zip=category."
     )
@@ -63,6 +60,9 @@ class Own(cl_bench.Config):
     refit: bool = Field(
         default=True, description="Once it is examined, let a closed-form model learn the rows that were held out."
     )
+    keep_validation: bool = Field(
+        default=False, description="Keep the validation samples in the run's folder, for `learn` to examine again."
+    )
 
     @field_validator("encoding")
     @classmethod
@@ -73,15 +73,7 @@ class Own(cl_bench.Config):
             raise ValueError("it should be an encoding of text, such as cp1252 or shift_jis") from error
 
     def read(self, sources: Sources, arguments: Sequence[str]) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
-        datasets, preprocessing = sources.own(
-            arguments, **self.model_dump(include=set(Own.model_fields) - {"spare_labels", "refit"})
-        )
-        if len(classes := {name for _, data in datasets for name in data.classes}) < 2:
-            raise cl_bench.UsageError(
-                f"{datasets[0][0]} has only the class {min(classes)}, and a first run needs two. Check which column or "
-                "folders hold its labels."
-            )
-        return datasets, preprocessing
+        return sources.own(arguments, **self.model_dump(include=set(Own.model_fields) - {"refit", "keep_validation"}))
 
 
 class SplitConfig(Own, TaskLabels, ClassOrder):
@@ -120,7 +112,8 @@ def finish(stream: Stream, preprocessing: Preprocessing, config: Own, *datasets:
     if config.refit and not stream.task_labels and not stream.label_budgets:
         held_out = [data.test_is_held_out for data in datasets]
         stream = replace(stream, refit=held_out if len(held_out) > 1 else held_out * len(stream.experiences))
-    return replace(stream, spare_labels=config.spare_labels, train=train, even_rejects=True).prepared_by(preprocessing)
+    stream = replace(stream, train=train, even_rejects=True, keep_validation=config.keep_validation)
+    return stream.with_spare_labels().prepared_by(preprocessing)
 
 
 def read_one(config: Own, sources: Sources, scenario: str) -> tuple[ArrayData, Preprocessing]:

@@ -50,10 +50,12 @@ def _own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def small_networks(monkeypatch):
     """Narrower layers and fewer router features, in this process only."""
-    from cl_bench.networks import backbones, patches, routing
+    from cl_bench.networks import backbones, patches, routing, whitening
 
     monkeypatch.setitem(backbones.MLP_WIDTH, "mlp", 160)
     monkeypatch.setitem(backbones.CONV_WIDTH, "conv", 8)
+    for name, value in {"FILTERS": 6, "SECOND": 12, "KEPT": 80, "_LEAVES": 40}.items():
+        monkeypatch.setattr(whitening, name, value)
     monkeypatch.setattr(routing, "PatchFeatures", lambda shape, filters, grid: patches.PatchFeatures(shape, 16, grid))
 
 

@@ -73,10 +73,10 @@ class MemberVAE(nn.Module):
 class Ensemble(nn.Module):
     """Members share the slow weights, which only the first trains. Biases, norms and the last layer are their own."""
 
-    def __init__(self, first: nn.Module, shape: tuple[int, ...]) -> None:
+    def __init__(self, first: nn.Module, router: FeatureRouter) -> None:
         super().__init__()
         self.members = nn.ModuleList([first])
-        self.router = FeatureRouter(shape)
+        self.router = router
         self.begun = 0
 
     def begin(self) -> None:
@@ -122,9 +122,15 @@ class Autoencoders(Ensemble):
 
 
 class Classifiers(Ensemble):
+    def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
+        if self.training:
+            return super().forward(x)
+        task = self.router(x) if task is None else task
+        return self.router.votes(x, task, super().forward(x, task))
+
     def embed(self, x: Tensor) -> Tensor:
         """The router's fixed features: the one space that all members have in common."""
         return cast(Tensor, self.router.features(x))
 
     def answer_by_component(self, x: Tensor) -> Tensor:
-        return torch.stack([member(x) for member in self.members], 1)
+        return self.router.votes_of_each(x, [member(x) for member in self.members])

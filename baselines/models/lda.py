@@ -49,3 +49,6 @@ class PatchGaussians(nn.Module):
 
     def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
         self.gaussians.update(self.embed(x), y, sign)
+
+    def is_possible(self) -> bool:
+        return self.gaussians.is_possible()

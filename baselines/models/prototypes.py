@@ -63,6 +63,9 @@ class NearestMean(OnFixedFeatures):
     def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
         self.gaussians.update(self.embed(x), y, sign)
 
+    def is_possible(self) -> bool:
+        return self.gaussians.is_possible()
+
     def forward(self, x: Tensor) -> Tensor:
         gaussians, counts = self.gaussians, self.gaussians.counts
         if self._whiten:
@@ -113,6 +116,10 @@ class ClassGaussians(Grows):
             spread = rows.T.cov(correction=0).view_as(self.covariances[i]) + (1 - share) * shift.outer(shift)
             self.covariances[i].lerp_(spread, share)
             self.means[i] += share * shift
+        if sign < 0:
+            left = self.counts > 0
+            for name, values in list(self.named_buffers()):
+                setattr(self, name, values[left])
 
     def shrunk(self, share: float) -> Tensor:
         """The covariances, each with `share` of its mean variance added to its diagonal."""

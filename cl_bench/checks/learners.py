@@ -18,6 +18,7 @@ from ..storage import checkpoint
 from ..storage.run_folder import CHECKPOINT
 from ..training import state
 from ..training.job import prepare
+from ..training.stores import FolderStore
 from ..training.strategy_runner import StrategyRunner
 from ..training.trainer import Trainer
 from . import bench
@@ -48,11 +49,11 @@ class _Trial:
     def _training(self, name: str, kind: type[Trainer] = Trainer) -> Trainer:
         job = replace(self.job, request=replace(self.job.request, out=self.job.request.out / name))
         job.folder.mkdir(parents=True, exist_ok=True)
-        return kind(job, CPU)
+        return kind(job, CPU, FolderStore(job))
 
     def _differs(self, other: Trainer) -> bool:
         """In the marks or in what was saved."""
-        saved = [checkpoint.load(run.folder / CHECKPOINT, "", CPU) for run in (self.first, other)]
+        saved = [checkpoint.load(run.job.folder / CHECKPOINT, "", CPU) for run in (self.first, other)]
         compared = [[content["trainee"]["model"], content["calibration"]] for content in saved]
         return self.first.history.exams != other.history.exams or not _equal(*compared)
 

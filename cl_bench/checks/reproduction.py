@@ -110,7 +110,9 @@ def _differences(record: Record, again: Record) -> list[str]:
 
 def run_again(record: Record, request: Request) -> Record:
     if record.parent is not None:
-        raise UsageError(f"This run went on from {record.parent}. Reproduce that one, then repeat the `learn` command.")
+        raise UsageError(
+            f"This run went on from {record.parent}. Reproduce that one, then repeat the command that followed."
+        )
     registry = load_registry(request.plugins)
     if registry.get(Scenario, request.scenario).spec.takes_data and not request.data:
         wanted = listed(data.name for data in record.scenario.datasets)

@@ -15,8 +15,10 @@ from . import (
     data,
     describe,
     discover,
+    edit,
     evaluate,
     export,
+    forget,
     leaderboard,
     learn,
     listing,
@@ -40,6 +42,8 @@ app.command("report")(report.command)
 app.command("reproduce")(reproduce.command)
 app.command("predict")(predict.command)
 app.command("learn")(learn.command)
+app.command("forget")(forget.command)
+app.command("edit")(edit.command)
 app.command("evaluate")(evaluate.command)
 app.command("discover")(discover.command)
 app.command("export")(export.command)

@@ -18,6 +18,7 @@ from ..common.wording import suggest
 from ..io.dataset import RawDataset, RawSplit
 from ..io.folders import FileListing, samples_in
 from ..io.images import resize, resized
+from ..io.in_memory import InMemory, read_in_memory
 from ..io.media import FILE_MEDIA, Medium
 from ..io.options import ReadOptions
 from ..io.readers import from_listing, read_path
@@ -147,7 +148,16 @@ class Sources:
         found += [self._find(other, options_for_others) for other in arguments[1:]]
         found = [dataset.first(per_class) for dataset in found]
         datasets, preprocessing = read_together(found, options)
-        return self._told(found, datasets, preprocessing), preprocessing
+        results = self._told(found, datasets, preprocessing)
+        classes = {name for _, data in results for name in data.classes}
+        if (
+            len(classes) < 2 and getattr(arguments[0], "y", None) is None
+        ):  # labels that are given apart are not mistaken
+            raise UsageError(
+                f"{first.name} has only the class {min(classes)}, and a first run needs two. Check which column or "
+                "folders hold its labels."
+            )
+        return results, preprocessing
 
     def own_as(self, arguments: Sequence[str], preprocessing: Preprocessing) -> list[tuple[str, ArrayData]]:
         """Read `--data` arguments as an earlier run read its own."""
@@ -211,6 +221,8 @@ class Sources:
         return argument in (entry.spec.name for entry in self._registry.entries(Dataset))
 
     def _find(self, argument: str, options: ReadOptions) -> RawDataset:
+        if isinstance(argument, InMemory):
+            return read_in_memory(argument, options)
         path = Path(argument).expanduser()
         if self._is_name(argument):
             spec = self._registry.get(Dataset, argument).spec
@@ -236,6 +248,9 @@ class Sources:
     def _note_own(self, dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> None:
         if not dataset.prepared:  # `load` has noted those
             self._note(dataset.name, data, (dataset if preprocessing.derived else data).content_hash())
+        if self._teaching:
+            for note in (one for one in self.used if one.name == dataset.name):
+                note.content = note.content or dataset.content
 
     def read(self, spec: Dataset, image_size: int | None = None) -> ArrayData:
         """A data set in full, without a note for the record."""

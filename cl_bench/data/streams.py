@@ -16,6 +16,7 @@ from .arrays import VALIDATION_SHARE, ArrayData, Samples
 from .preprocessing import Preprocessing
 
 WANTED_FOR_VALIDATION = 200
+SPARE_LABELS = 50
 
 
 def share_for(samples: int) -> float:
@@ -115,7 +116,7 @@ class Stream:
     unknowns: Sequence[Unknowns] = ()
     medium: Medium = "image"
     spare_labels: int = 0
-    """Further outputs for the model, so that `learn` can add classes."""
+    """Further outputs for the model, beyond one for each class. `learn` widens a model that has too few."""
     train: Mapping[str, object] = field(default_factory=dict)
     """`train.` values that suit this data, for those that neither the preset nor the user sets."""
     preprocessing: Preprocessing | None = None
@@ -134,6 +135,12 @@ class Stream:
     """If set, a model that `Refits` ends by learning each experience's validation data and, if true, its test data."""
     even_rejects: bool = False
     """True if an unknown score is taken relative to what is usual for the class that is answered."""
+    keep_validation: bool = False
+    """True if a run on the user's own data keeps the validation samples, as one on a benchmark does."""
+    merged: Mapping[int, int] = field(default_factory=dict)
+    """For each label that `edit` has merged into another class, a label of that class."""
+    retired: Sequence[int] = ()
+    """The labels that `edit` has retired."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
@@ -162,6 +169,16 @@ class Stream:
         """`preprocessing` or, if there is none, what only brings a file to the input shape."""
         return self.preprocessing or Preprocessing(
             "vector" if len(self.input_shape) == 1 else self.medium, self.input_shape
+        )
+
+    def with_spare_labels(self) -> "Stream":
+        """With room for some classes that `learn` may add, unless it has that."""
+        return replace(self, spare_labels=max(self.spare_labels, SPARE_LABELS))
+
+    def shown_as(self, labels: Array) -> Array:
+        """One label for all those of a merged class."""
+        return (
+            np.array([self.merged.get(label, label) for label in labels.tolist()], np.int64) if self.merged else labels
         )
 
     def fingerprint(self, sources: Sequence[str] = ()) -> str:

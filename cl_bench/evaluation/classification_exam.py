@@ -15,6 +15,7 @@ from . import openset
 from .answers import Answers, Choice
 from .calibration import TOP, temperature
 from .exam import Answerer, Exam, ExamResult, Section
+from .held_out_scores import HeldOutScores
 from .reconstruction import reconstruction_losses
 
 UNTAUGHT = "untaught classes"
@@ -26,7 +27,10 @@ class ClassificationExam(Exam):
     def __init__(self, stream: Stream, index: int, taught: Sequence[int], *, scored: bool) -> None:
         self._taught = list(taught)
         self._calibrates = index == len(stream.experiences) - 1 and not stream.task_labels
-        super().__init__(stream, index, self._compose(stream, index, scored))
+        sections = self._compose(stream, index, scored)
+        if not any(len(section.x) for section in sections):  # all the data was needed for training
+            sections = [Section("none", stream.experiences[index].train.x[:1])]
+        super().__init__(stream, index, sections)
 
     def _compose(self, stream: Stream, index: int, scored: bool) -> list[Section]:
         taught, sections, untaught = set(self._taught), [], []
@@ -58,39 +62,53 @@ class ClassificationExam(Exam):
 
     def _judge(self, answers: Answers) -> ExamResult:
         y = np.concatenate([np.full(len(s.x), -1) if s.y is None else s.y for s in self._sections])
-        correct = answers.output[:, 0].numpy() == y
+        answered = answers.output[:, 0].long().numpy()
+        correct = self._stream.shown_as(answered) == self._stream.shown_as(y)
         measures = {"accuracy": ("test", correct), "validation_accuracy": ("validation", correct)}
         if answers.by_component is not None:
             own = self._each_row([section.experience for section in self._sections])
             measures["oracle_accuracy"] = "test", answers.by_component.numpy()[np.arange(len(y)), own, 0] == y
-        rows = {}
+        rows = {"accuracy": self._row([])}
         for name, (role, right) in measures.items():
             hits = np.cumsum(np.r_[0, right]).tolist()
             if shares := [(s, (hits[at.stop] - hits[at.start]) / len(s.x)) for s, at in self._parts(role)]:
                 rows[name] = self._row(shares)
         known = self._each_row([s.role == "test" and s.experience <= self._index for s in self._sections])
         held_out = self._each_row([section.role == "validation" for section in self._sections])
-        if self._calibrates:
-            usable = torch.from_numpy(held_out & np.isin(y, self._taught))
-            self.temperature = temperature(answers.output[usable, 1:], torch.from_numpy(correct)[usable])
-        open_set, answered = {}, answers.output[:, 0].long().numpy()
+        fresh = self._fresh(answers, y, correct, held_out)
+        self.held_out = fresh.after(self.carried)
+        self.temperature = self.held_out.mean_temperature
+        open_set = {}
         for name, scores in ((name, scores.numpy()) for name, scores in answers.scores.items()):
+            validation = self.held_out.scores[name]
             if self._stream.even_rejects:
-                usual = openset.usual_scores(scores[held_out], answered[held_out], len(self._stream.classes))
-                self.usual_scores[name], scores = usual, scores - usual[answered]
-            open_set[name] = self._measure_scorer(name, scores, known, held_out, correct)
+                usual = self.usual_scores[name] = self.held_out.usual(name, len(self._stream.classes))
+                scores, validation = scores - usual[answered], validation - usual[self.held_out.answered]
+            open_set[name] = self._measure_scorer(name, scores, validation, known, correct)
         return ExamResult(rows=rows, open_set=open_set, **self._overall(correct[known], y[known]))
+
+    def _fresh(self, answers: Answers, y: Array, correct: Array, held_out: Array) -> HeldOutScores:
+        usable = torch.from_numpy(held_out & np.isin(y, self._taught))
+        fitted = temperature(answers.output[usable, 1:], torch.from_numpy(correct)[usable]) if self._calibrates else 1.0
+        everything = HeldOutScores(
+            experience=self._each_row([section.experience for section in self._sections]),
+            label=y,
+            answered=answers.output[:, 0].long().numpy(),
+            temperature=np.full(len(y), fitted),
+            scores={name: scores.numpy() for name, scores in answers.scores.items()},
+        )
+        return everything[held_out & ~np.isin(y, self._stream.retired)]
 
     def _overall(self, correct: Array, y: Array) -> dict[str, float]:
         """Accuracy over all the test samples so far, and its mean over the classes. Undefined if any are missing."""
-        if any(e.labels and not len(e.test) for e in self._stream.experiences[: self._index + 1]):
+        if not len(y) or any(e.labels and not len(e.test) for e in self._stream.experiences[: self._index + 1]):
             return {}
         counts = np.bincount(y)
         by_class = np.bincount(y, correct)[counts > 0] / counts[counts > 0]
         return {"pooled_accuracy": float(correct.mean()), "balanced_accuracy": float(by_class.mean())}
 
-    def _measure_scorer(self, name: str, scores: Array, known: Array, held_out: Array, correct: Array) -> OpenSetExam:
+    def _measure_scorer(self, name: str, scores: Array, validation: Array, known: Array, correct: Array) -> OpenSetExam:
         near, far = ({s.source: scores[span] for s, span in self._parts(role)} for role in ("near", "far"))
-        self.scores[name] = {"validation": scores[held_out], "known": scores[known]}
+        self.scores[name] = {"validation": validation, "known": scores[known]}
         self.scores[name] |= {f"unknown: {source}": values for source, values in (near | far).items()}
-        return openset.measure(scores[held_out], scores[known], correct[known], near, far)
+        return openset.measure(validation, scores[known], correct[known], near, far)

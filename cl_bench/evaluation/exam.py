@@ -18,6 +18,7 @@ from ..io.media import Array
 from ..plugin.learner import Artifact
 from ..storage.record import OpenSetExam, PerExperience
 from .answers import Answers, Choice
+from .held_out_scores import HeldOutScores
 
 Answerer = Callable[[Tensor, Tensor, Choice | None], Answers]
 """Answers a pool of inputs and their task ids. With a `Choice`, it returns what that keeps of the logits."""
@@ -35,7 +36,7 @@ class ExamResult(Model):
 
 @dataclass(frozen=True)
 class Section:
-    role: Literal["test", "validation", "near", "far"]
+    role: Literal["test", "validation", "near", "far", "none"]
     x: Array
     y: Array | None = None
     experience: int = 0
@@ -49,6 +50,10 @@ class Exam(ABC):
         self._stream, self._index = stream, index
         self._sections = [section for section in sections if len(section.x)]
         self._ends = np.cumsum([0, *(len(section.x) for section in self._sections)])
+        self.carried: HeldOutScores | None = None
+        """The scores of earlier validation samples that are gone, which count towards the thresholds."""
+        self.held_out: HeldOutScores | None = None
+        """Once a classifier's has run: those, and the scores of its own validation samples."""
         self.scores: dict[str, dict[str, Array]] = {}
         """Once it has run: each scorer's scores for `validation`, `known` and each source of unknowns."""
         self.usual_scores: dict[str, Array] = {}

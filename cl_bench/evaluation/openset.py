@@ -99,7 +99,7 @@ def measure(
     return OpenSetExam(
         **average(by_source[name] for name in far).model_dump(),
         threshold=limit,
-        false_rejects=None if limit is None else float((known > limit).mean()),
+        false_rejects=None if limit is None or not len(known) else float((known > limit).mean()),
         near=average(by_source[name] for name in near),
         by_source=by_source,
     )

@@ -12,6 +12,7 @@ from ..common.randomness import derive, isolated
 from ..data.batching import as_tensor
 from ..data.sources import Sources
 from ..io.dataset import RawDataset
+from ..io.in_memory import InMemory
 from ..io.media import Array
 from ..networks import group_novel
 from ..plugin.rounds import Round
@@ -34,6 +35,8 @@ class Groups:
     ask: Array
     nearest: list[str]
     """The class that the model gives it."""
+    in_memory: bool
+    """True if the data was given as a frame or an array, and not as a path."""
 
 
 def _share_to_group(scores: Array | None, validation: Array | None) -> float:
@@ -80,6 +83,7 @@ def find_groups(model: TrainedModel, data: str, labels: int, data_dir: Path | No
         np.full(len(usable), np.nan),
         np.zeros(len(usable), bool),
         [model.classes[i] for i in nearest],
+        isinstance(data, InMemory),
     )
     result.group[rows], result.novelty[rows], result.ask[rows[centres]] = group + 1, novelty, True
     return result

@@ -49,7 +49,9 @@ def _mark(model: TrainedModel, argument: str, data_dir: Path | None, scorer: str
     warn_of(errors)
     usable = np.concatenate([one.usable for one in answers])
     return _Marks(
-        np.concatenate([np.array(part.names, object)[part.index] for part in parts])[usable],
+        np.concatenate([np.array(list(map(model.shown.current, part.names)), object)[part.index] for part in parts])[
+            usable
+        ],
         np.array(model.classes, object)[np.concatenate([one.logits.argmax(1) for one in answers])][usable],
         np.concatenate([np.zeros(len(one.logits)) if one.scores is None else one.scores for one in answers])[usable],
         len(errors),

@@ -1,4 +1,4 @@
-"""`groups.html`, which shows a few samples of each group that `discover` has found."""
+"""`groups.html`, in which a person looks at the groups that `discover` has found, and labels them."""
 
 import base64
 import io
@@ -17,6 +17,8 @@ from ..io.media import Array
 from ..reporting.html import pages
 from ..transforms.base import Transform
 from .discover import Groups
+from .model import TrainedModel
+from .worksheet import Worksheet
 
 PAGE = "groups.html"
 SHOWN = 12  # samples of a group
@@ -67,10 +69,8 @@ def _sample(groups: Groups, columns: Mapping[str, Sequence[str]], row: int, tran
     return shown
 
 
-def write_page(
-    groups: Groups, columns: Mapping[str, Sequence[str]], transform: Transform, folder: Path, run: Path
-) -> None:
-    """`columns` say which sample each row is."""
+def write_page(groups: Groups, worksheet: Worksheet, model: TrainedModel, folder: Path) -> None:
+    columns, transform = worksheet.columns, model.transform
     count, sections = int(groups.group.max()), []
     for number in range(1, count + 1):
         members = np.flatnonzero(groups.group == number)
@@ -82,5 +82,6 @@ def write_page(
         samples = [_sample(groups, columns, int(row), transform) for row in rows]
         facts = {"number": number, "size": len(members), "nearest": nearest, "share": votes / len(members)}
         sections.append(facts | {"samples": samples})
-    page = {"sheet": folder / FILE, "run": run, "known": int((groups.group == 0).sum()), "groups": sections}
+    page = {"sheet": folder / FILE, "run": model.record.folder, "known": int((groups.group == 0).sum())}
+    page |= {"groups": sections, "classes": model.classes, "header": worksheet.header, "rows": worksheet.rows}
     write_text(folder / PAGE, pages.render("groups.html", title=f"Groups in {groups.dataset.name}", **page))

@@ -1,7 +1,6 @@
 """Whatever `predict` is given, as batches of a model's inputs with a name for each."""
 
 import os
-import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from ..data.preprocessing import Preprocessing
 from ..io import folders
 from ..io.arrays import read_inputs
 from ..io.dataset import RawDataset, RawSplit
+from ..io.in_memory import is_frame
 from ..io.media import MEDIA, NOUN, Array
 from ..io.table import Table
 from ..io.table_files import is_table, read_table, tables_in
@@ -82,7 +82,7 @@ def read_given(preprocessing: Preprocessing, inputs: Any) -> Iterator[InputBatch
         yield from _array(transform, np.asarray(inputs), "")
         return
     single = isinstance(inputs, (str, *_BYTES, os.PathLike, Image.Image, Mapping)) or hasattr(inputs, "read")
-    given = [inputs] if single or _is_frame(inputs) else list(inputs)
+    given = [inputs] if single or is_frame(inputs) else list(inputs)
     if given and all(isinstance(item, int | float | np.number) for item in given):
         given = [given]
     items = [item for i, one in enumerate(given) for item in _items(transform, one, f"[{i}]")]
@@ -100,10 +100,6 @@ def read_given(preprocessing: Preprocessing, inputs: Any) -> Iterator[InputBatch
             start += len(part)
 
 
-def _is_frame(value: object) -> bool:
-    return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
-
-
 def _items(transform: Transform, item: Any, name: str) -> Iterator[_Item]:
     settings = transform.settings
     if isinstance(item, str) and transform.takes_strings and not _names_a_file(item):
@@ -113,7 +109,7 @@ def _items(transform: Transform, item: Any, name: str) -> Iterator[_Item]:
         yield from _paths(transform, Path(item).expanduser())
     elif isinstance(item, Mapping):
         yield _Item(frozenset(item), name, item)
-    elif _is_frame(item):
+    elif is_frame(item):
         yield _Item("frame", "", item)
     elif isinstance(item, (*_BYTES, Image.Image)) or hasattr(item, "read"):
         if not transform.takes_files:

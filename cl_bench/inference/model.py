@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -24,11 +24,12 @@ from ..training.restoring import fitting, outlines_of, restore_model, restore_pl
 from ..transforms.encoders import encoding_on
 from . import thresholds
 from .callbacks import EvalPass
+from .classes import Classes
 from .inputs import InputBatch
 from .saved import SavedRun
 
 BLANK_SCORE = 1e30
-"""The score of an image of one colour, or of silence, which is above every threshold."""
+"""The score of an image of one colour, of silence and of a retired class, which is above every threshold."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Answered:
 
     batch: InputBatch
     logits: Tensor
-    """Of the classes taught, divided by the temperature."""
+    """Of the model's `classes`, divided by the temperature."""
     scores: Array | None
 
     @property
@@ -63,8 +64,10 @@ class TrainedModel:
                 restore_plugins(learner.plugins, state["plugins"])
                 restore_plugins(list(self.scorers.values()), [state["scorers"][name] for name in self.scorers])
         self.taught = taught_labels(outlines_of(state))
+        self._taught = torch.tensor(self.taught)
         self._usual = {name: usual.cpu()[self.taught] for name, usual in saved.content["usual_scores"].items()}
-        self.classes = [self.record.scenario.classes[label] for label in self.taught]
+        self.shown = Classes(self.record, self.taught)
+        self.classes = self.shown.names
         self._eval_pass = EvalPass(self.network, [*learner.plugins, *self.scorers.values()], state["clock"])
         self._exam_seed = derive(self.record.seed, "exam", len(state["lessons"]))
         self._turn = threading.Lock()
@@ -82,7 +85,12 @@ class TrainedModel:
     def threshold(
         self, scorer: str | None, rate: float | None = None, value: float | None = None
     ) -> thresholds.Threshold:
-        return thresholds.choose(self.record.folder, self.calibration, scorer, rate, value)
+        limit = thresholds.choose(self.saved.folder, self.calibration, scorer, rate, value)
+        return (
+            limit.model_copy(update={"value": BLANK_SCORE / 2})
+            if self.shown.has_retired and limit.value is None
+            else limit
+        )
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -91,29 +99,37 @@ class TrainedModel:
             yield
 
     def answer(self, batches: Iterable[InputBatch], scorer: str | None) -> Iterator[Answered]:
+        scored = scorer is not None or self.shown.has_retired
         for batch in batches:
             count = len(batch.names)
             if len(batch.errors) == count:
-                yield Answered(batch, torch.zeros(count, len(self.classes)), np.zeros(count) if scorer else None)
+                yield Answered(batch, torch.zeros(count, len(self.classes)), np.zeros(count) if scored else None)
                 continue
-            size = eval_batch_size(self.context.input_shape)
-            parts = [self._forward(batch.x[start : start + size], scorer) for start in range(0, count, size)]
-            logits, all_scores = (torch.cat(column) for column in zip(*parts, strict=True))
-            scores = None if scorer is None else all_scores.numpy()
-            if scores is not None:
-                scores[sorted(batch.errors.blank)] = BLANK_SCORE
-            yield Answered(batch, logits, scores)
+            logits, scores = self.outputs(batch.x, [scorer] if scorer else [])
+            logits, final = self.judge(logits, scores[scorer] if scorer else torch.zeros(count), scorer)
+            final[sorted(batch.errors.blank)] = BLANK_SCORE
+            yield Answered(batch, logits, final.numpy() if scored else None)
 
-    def _forward(self, inputs: Array, scorer: str | None) -> tuple[Tensor, Tensor]:
-        """The calibrated logits of the classes taught, and the scores."""
+    def outputs(self, inputs: Array, scorers: Sequence[str]) -> tuple[Tensor, dict[str, Tensor]]:
+        """The logits of the labels taught and the scores, as the model and the scorers give them."""
+        size = eval_batch_size(self.context.input_shape)
+        parts = [self._forward(inputs[start : start + size], scorers) for start in range(0, len(inputs), size)]
+        logits, *scores = (torch.cat(column) for column in zip(*parts, strict=True))
+        return logits, dict(zip(scorers, scores, strict=True))
+
+    def scores(self, inputs: Array) -> dict[str, Array]:
+        return {name: part.numpy() for name, part in self.outputs(inputs, list(self.scorers))[1].items()}
+
+    def _forward(self, inputs: Array, scorers: Sequence[str]) -> list[Tensor]:
         x = as_floats(inputs).to(self.context.device)
         with self._turn, torch.no_grad(), PrivateRandom(self._exam_seed):
             model, x, output = self._eval_pass(x)
-            scores = self.scorers[scorer].score(model, x) if scorer else torch.zeros(len(x))
-        logits = checked_logits(output, x, self.context.labels, self.record.strategy.name)
-        logits = logits[:, self.taught] / self.temperature
-        return logits, self.relative(checked_scores(scores, x, str(scorer)), logits, scorer)
+            scores = [checked_scores(self.scorers[name].score(model, x), x, name) for name in scorers]
+        return [checked_logits(output, x, self.context.labels, self.record.strategy.name)[:, self._taught], *scores]
 
-    def relative(self, scores: Tensor, logits: Tensor, scorer: str | None) -> Tensor:
-        """The scores, less what is usual for the class that each sample gets."""
-        return scores - self._usual[scorer][logits.argmax(1)].to(scores) if scorer in self._usual else scores
+    def judge(self, logits: Tensor, scores: Tensor, scorer: str | None) -> tuple[Tensor, Tensor]:
+        """The calibrated logits of `classes`, and the scores less what is usual for the label that each sample gets."""
+        if scorer in self._usual:
+            scores = scores - self._usual[scorer][logits.argmax(1)].to(scores)
+        logits, retired = self.shown(logits / self.temperature)
+        return logits, scores.masked_fill(retired, BLANK_SCORE)

@@ -4,6 +4,7 @@ import warnings
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,6 +36,8 @@ class SavedRun:
     strategy: Configured[Strategy[Any]]
     scorers: list[Configured[Scorer[Any]]]
     preprocessing: Preprocessing
+    folder: Path | None
+    """None for a run that exists only in memory."""
 
     @classmethod
     def open(
@@ -47,6 +50,17 @@ class SavedRun:
         content = checkpoint.load(file, remedy, device)
         if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
             raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")
+        return replace(cls.of(record, content, registry, device, specs), folder=record.folder)
+
+    @classmethod
+    def of(
+        cls,
+        record: Record,
+        content: dict[str, Any],
+        registry: Registry,
+        device: torch.device,
+        specs: Sequence[Configurable[Any]] = (),
+    ) -> "SavedRun":
         migrate_checkpoint(content, record)
         context = Context(
             **content["context"],
@@ -79,12 +93,15 @@ class SavedRun:
         strategy, train = under_recipe(part(Strategy, record.strategy.name, record.strategy), context.train)
         context = replace(context, train=train)
         scorers = [part(Scorer, name, info) for name, info in record.open_set.items()]
-        return cls(record, content, context, strategy, scorers, Preprocessing.from_dict(content["preprocessing"]))
+        return cls(record, content, context, strategy, scorers, Preprocessing.from_dict(content["preprocessing"]), None)
+
+    @property
+    def name(self) -> str:
+        return f"seed{self.record.seed}-{self.record.config_hash}"
 
     def validation(self) -> list[Samples] | None:
-        """Each experience's held-out samples, or None if their file was deleted."""
-        path = self.record.folder / VALIDATION
-        if not path.exists():
+        """Each experience's held-out samples, or None if they were not kept."""
+        if self.folder is None or not (path := self.folder / VALIDATION).exists():
             return None
         try:
             with np.load(path) as arrays:

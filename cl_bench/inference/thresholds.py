@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from ..common.console import say
 from ..common.errors import UsageError
 from ..common.files import write_text
 from ..common.models import Model
@@ -20,12 +21,29 @@ class Threshold(Model):
     scorer: str | None = None
     value: float | None = None
     """An input is unknown if its score is above this."""
+    rate: float | None = None
+    """The false-reject rate that the value came from. It then holds for later runs too, each with its own value."""
 
     def keep(self, folder: Path) -> None:
-        write_text(folder / FILE, self.model_dump_json(indent=1) + "\n")
+        write_text(folder / FILE, self._text())
+
+    def _text(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
 
 
-def _kept(folder: Path) -> Threshold:
+def carried_on(folder: Path | None) -> dict[str, str]:
+    """The file that gives a run which goes on from `folder` the threshold that was kept there, if one was."""
+    kept = _kept(folder)
+    if kept.scorer is None:
+        return {}
+    how = f"the threshold {kept.value:.6g}" if kept.rate is None else f"a false-reject rate of {kept.rate:g}"
+    say(f"The new run keeps {kept.scorer} with {how}, as the old one did.")
+    return {FILE: (kept if kept.rate is None else kept.model_copy(update={"value": None}))._text()}
+
+
+def _kept(folder: Path | None) -> Threshold:
+    if folder is None:
+        return Threshold()
     try:
         return Threshold.model_validate_json((folder / FILE).read_text("utf-8-sig"))
     except FileNotFoundError:
@@ -35,7 +53,7 @@ def _kept(folder: Path) -> Threshold:
 
 
 def choose(
-    folder: Path, calibration: Mapping[str, Array], scorer: str | None, rate: float | None, value: float | None
+    folder: Path | None, calibration: Mapping[str, Array], scorer: str | None, rate: float | None, value: float | None
 ) -> Threshold:
     """`calibration` has each scorer's scores on the validation data."""
     if rate is not None and value is not None:
@@ -55,7 +73,9 @@ def choose(
     if value is not None:
         return Threshold(scorer=name, value=value)
     if rate is None and kept.scorer == name:
-        return kept
+        if kept.value is not None:
+            return kept
+        rate = kept.rate
     rate = rate or openset.FALSE_REJECT_RATE
     openset.warn_if_too_few(len(calibration[name]), rate)
-    return Threshold(scorer=name, value=openset.threshold(calibration[name], rate))
+    return Threshold(scorer=name, value=openset.threshold(calibration[name], rate), rate=rate)

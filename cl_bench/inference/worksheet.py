@@ -2,13 +2,15 @@
 
 import csv
 import io
-import itertools
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..common.errors import UsageError
 from ..common.files import atomic, hash_files, write_text
@@ -20,6 +22,9 @@ from ..io.media import FILE_MEDIA
 from ..io.table import Table, stacked
 from ..transforms.base import Transform
 from .discover import Groups
+
+SAMPLES = "samples.npy"
+"""For the sheet to point into, if the samples were given as an array."""
 
 
 def check_folder(folder: Path) -> None:
@@ -39,7 +44,7 @@ def _as_written(cell: Any, notation: Notation) -> str:
 class _Sheet:
     """The columns that say which sample each row is."""
 
-    def __init__(self, dataset: RawDataset, transform: Transform, folder: Path) -> None:
+    def __init__(self, dataset: RawDataset, transform: Transform, folder: Path, in_memory: bool) -> None:
         self._transform, self._folder = transform, folder.resolve()
         self.files: dict[str, Path] = {}
         """Those that the rows point to, by their paths from the sheet's folder."""
@@ -50,8 +55,11 @@ class _Sheet:
         elif dataset.files:
             self.columns = {"path": list(map(self._pointer, dataset.files))}
         else:
-            rows = list(map(str, range(sum(map(len, parts)))))
-            self.columns = {"path": [self._pointer(Path(dataset.origin))] * len(rows), "row": rows}
+            rows, file = list(map(str, range(sum(map(len, parts))))), Path(dataset.origin)
+            if in_memory:
+                with atomic(file := folder / SAMPLES) as stream:
+                    np.save(stream, parts[0])
+            self.columns = {"path": [self._pointer(file)] * len(rows), "row": rows}
 
     def _pointer(self, file: Path) -> str:
         path = Path(os.path.relpath(file.absolute().parent.resolve() / file.name, self._folder)).as_posix()
@@ -74,21 +82,29 @@ class _Sheet:
                 yield name + PATH, list(map(self._pointer, table.files(name)))
 
 
-def write_worksheet(groups: Groups, transform: Transform, folder: Path) -> dict[str, list[str]]:
-    """Returns the columns that say which sample each row is."""
-    sheet = _Sheet(groups.dataset, transform, folder)
-    added = (
-        [str(group or "") for group in groups.group.tolist()],
-        [text(novelty) for novelty in groups.novelty.round(4).tolist()],
-        [str(int(ask)) for ask in groups.ask.tolist()],
-        [""] * len(groups.ask),
-    )
-    content = io.StringIO()
-    rows = zip(*sheet.columns.values(), *added, strict=True)
-    csv.writer(content).writerows(map(guarded, row) for row in itertools.chain([(*sheet.columns, *COLUMNS)], rows))
+def _line(cells: Iterable[str]) -> str:
+    csv.writer(line := io.StringIO()).writerow(map(guarded, cells))
+    return line.getvalue().removesuffix("\r\n")
+
+
+@dataclass(frozen=True)
+class Worksheet:
+    columns: dict[str, list[str]]
+    """Those that say which sample each row is."""
+    header: str
+    rows: list[tuple[str, int, str, int]]
+    """Each one's own cells as they are written, its group, its novelty and whether it is asked."""
+
+
+def write_worksheet(groups: Groups, transform: Transform, folder: Path) -> Worksheet:
+    sheet = _Sheet(groups.dataset, transform, folder, groups.in_memory)
+    own = map(_line, zip(*sheet.columns.values(), strict=True))
+    novelty, header = map(text, groups.novelty.round(4).tolist()), _line([*sheet.columns, *COLUMNS])
+    rows = list(zip(own, groups.group.tolist(), novelty, groups.ask.astype(int).tolist(), strict=True))
+    lines = [header, *(f"{cells},{group or ''},{score},{ask}," for cells, group, score, ask in rows), ""]
     hashes = {path: hash_files([file]) for path, file in sheet.files.items() if os.path.isfile(file)}  # noqa: PTH113
     if hashes or (folder / SOURCES).exists():
         write_text(folder / SOURCES, json.dumps(hashes, indent=0) + "\n")
     with atomic(folder / FILE) as file:  # with a byte-order mark, without which Excel does not read UTF-8
-        file.write(content.getvalue().encode("utf-8-sig", "replace"))
-    return sheet.columns
+        file.write("\r\n".join(lines).encode("utf-8-sig", "replace"))
+    return Worksheet(sheet.columns, header, rows)

@@ -24,11 +24,14 @@ _SYNONYMS = {f"{split}_{axis}": f"{axis}_{split}" for split in ("train", "test")
 
 
 def read_array_file(name: str, path: Path, options: ReadOptions) -> RawDataset:
-    splits = read_splits(path, labelled=options.labelled)
+    return from_splits(name, str(path), read_splits(path, labelled=options.labelled), options)
+
+
+def from_splits(name: str, origin: str, splits: list[RawSplit], options: ReadOptions) -> RawDataset:
     if not options.trained:
-        check_finite(splits, str(path))
-    medium = options.medium or _medium_of(max((split.inputs for split in splits), key=len), str(path))
-    return RawDataset(name, str(path), medium, splits)
+        check_finite(splits, origin)
+    medium = options.medium or _medium_of(max((split.inputs for split in splits), key=len), origin)
+    return RawDataset(name, origin, medium, splits)
 
 
 def _medium_of(x: Array, origin: str) -> Medium:

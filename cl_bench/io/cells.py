@@ -59,6 +59,8 @@ class Notation(NamedTuple):
     unit: str = ""
     gaps: Sequence[str] = ()
     """Further words that stand for a gap."""
+    any_word: bool = False
+    """True if every other word does too. Rare ones are not listed, as they would tell of single rows."""
 
 
 def text(cell: Any) -> str:
@@ -130,7 +132,7 @@ def parse(cell: Any) -> Number | None:
 def _read(cell: Any, notation: Notation) -> float:
     number = parse(cell)
     if number is None:
-        return math.nan if text(cell) in notation.gaps else math.inf
+        return math.nan if notation.any_word or text(cell) in notation.gaps else math.inf
     value, unit = number.value, number.unit
     if number.doubtful:
         meaning = notation.point if number.doubtful == "." else notation.comma

@@ -16,6 +16,13 @@ _MAYBE_ID = re.compile(r"index|idx|key|row|(.* )?(no|nr|number|code)\.?|#")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = rf"\d{{1,4}}[-./]\d{{1,2}}[-./]|\d{{1,2}}\.?[- ]{_MONTH},?[- ]|{_MONTH} \d{{1,2}}(st|nd|rd|th)?,? "
 _DATE = re.compile(rf"(?i)({_DAY})\d{{1,4}}(,?[ T]\d.*)?|\d{{1,2}}:\d\d(:\d\d.*)?")
+_E_MAIL = re.compile(r"([^<>@]*<)?(mailto:)?[^\s@<>]+@[^\s@<>]+\.[^\s@<>]+>?")
+# With a country code, an area code in brackets, or at least three groups: as no measurement is written.
+_PHONE = re.compile(
+    r"(?=(\D*\d){7})(\+\d+[ (-]|\+[1-9]\d{9}|(\d+ ?)?\(\d+\)|0\d+[ /-]|\d+-\d+-(?=\d{4})|\d{3}[. ]\d{3}[. ]\d{4})"
+    r"[\d ()./-]*((x|ext\.?) ?\d+)?"
+)
+_PHONE_NAME = re.compile(r"(.* )?((tele|cell)?phone|tel\.?|mobile|fax|msisdn) ?(number|no\.?|nr\.?|\d)?")
 _FEW = 20  # distinct values, up to which a column may hold codes
 _MOST_UNITS = 5
 
@@ -30,6 +37,8 @@ def is_named_as_id(name: str) -> bool:
 
 def kind_of(name: str, cells: Cells, survey: NumberSurvey) -> str:
     """`number`, `category`, `text`, `image` or `audio`; or `id`, `date`, `nested` or `empty`, which are no features."""
+    if _are_contacts(name, cells):
+        return "id"
     if _holds_numbers(survey):
         return _numeric_kind(name, cells, survey)
     if isinstance(cells, list) and any(isinstance(cell, Nested) for cell in cells):
@@ -53,6 +62,19 @@ def kind_of(name: str, cells: Cells, survey: NumberSurvey) -> str:
     if worded and (varied or len(distinct) > 10 * MAX_CATEGORIES):
         return "text"
     return "id" if varied and len(distinct) > 0.9 * len(filled) else "category"
+
+
+def _are_contacts(name: str, cells: Cells) -> bool:
+    """True for e-mail addresses and phone numbers, however often each comes. Bare digits need a name that says so."""
+    some = [cell for cell in texts(cells[:: max(1, len(cells) // 200)]) if not is_gap(cell)]
+    named = _PHONE_NAME.fullmatch(_name_of(name)) is not None
+
+    def is_contact(cell: str) -> bool:
+        if len(cell) > 254 or _DATE.fullmatch(cell):
+            return False
+        return bool(_E_MAIL.fullmatch(cell) or _PHONE.fullmatch(cell) or (named and sum(map(str.isdigit, cell)) >= 7))
+
+    return 2 * sum(map(is_contact, some)) > len(some)
 
 
 def _holds_numbers(survey: NumberSurvey) -> bool:

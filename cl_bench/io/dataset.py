@@ -1,5 +1,6 @@
 """What every reader makes of its input: the splits, with their labels. Nothing is decoded or encoded yet."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 
 from ..common.errors import UsageError
-from ..common.files import hash_files
+from ..common.files import hash_files, read_file
 from ..common.hashing import digest
 from . import limits
 from .labels import check_spelling, in_order
+from .lazy_images import chunks
 from .media import FILE_MEDIA, Array, Medium
-from .schema import Schema
+from .schema import Column, Schema
 from .table import Table
 
 TEST_SHARE = 0.2
@@ -112,6 +114,33 @@ class RawDataset:
             counts = [np.bincount(split.index).tolist() for split in self.splits]
             return digest([repr(counts).encode(), hash_files(self.files).encode()])
         return digest(part for split in self.splits for part in (*self._content(split.inputs), split.index.tobytes()))
+
+    @cached_property
+    def content(self) -> str:
+        """A hash of the samples with their labels' names. Neither their order nor their file's format counts."""
+        total = 0
+        for split in self.splits:
+            names = [b"\0" + name.encode(errors="surrogatepass") for name in split.names]
+            for row, label in zip(self._each_row(split.inputs), split.index.tolist(), strict=True):
+                total += int.from_bytes(hashlib.blake2b(row + names[label], digest_size=8).digest())
+        return f"{total % 2**64:016x}"
+
+    def _each_row(self, inputs: Any) -> Iterator[bytes]:
+        if isinstance(inputs, list):
+            return map(read_file, inputs)
+        if not isinstance(inputs, Table):
+            return (row.tobytes() for part in chunks(inputs) for row in part.astype(np.float32))
+        columns = self.schema.features if self.schema else [Column(name, "text") for name in inputs.names]
+        numbers, others = [np.zeros(len(inputs))], []
+        for column, name in zip(columns, self.schema.headings_in(inputs) if self.schema else inputs.names, strict=True):
+            if column.kind == "number":
+                numbers.append(inputs.numbers(name, column.notation))
+            else:
+                files = inputs.files(name) if column.kind in FILE_MEDIA else None
+                others.append(inputs.texts(name) if files is None else [hash_files([file]) for file in files])
+        with np.errstate(over="ignore"):
+            values = np.nan_to_num(np.array(numbers, np.float32).T + 0, nan=-1e38)
+        return (row.tobytes() + ascii(cells).encode() for row, *cells in zip(values, *others, strict=True))
 
     def _content(self, inputs: Any) -> Iterator[bytes]:
         if self.schema is None or not isinstance(inputs, Table):

@@ -71,7 +71,7 @@ def _spread(table: Table) -> tuple[list[str], list[str]]:
     return labels, [
         f"{sum(map(bool, own)):,} labels spread to {counts.total():,} samples: {shares}.",
         f"Left out: {left_out:,} samples, of which {silent:,} are in groups without a label, and "
-        f"{left_out - silent:,} looked known.",
+        f"{left_out - silent:,} looked known or were dropped.",
         "The figures on this data are against the spread labels. To measure it on true ones, use evaluate.",
     ]
 

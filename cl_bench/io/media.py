@@ -21,3 +21,6 @@ MEDIA: dict[str, Medium] = {
 }
 """The medium of a file that is one sample, by its suffix."""
 FILE_MEDIA = frozenset(MEDIA.values())
+
+FEWEST_ROWS = 5
+"""What fewer of the user's rows have in common tells of single ones."""

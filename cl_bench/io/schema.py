@@ -70,8 +70,8 @@ class Schema:
             remarks = [f"in {notation.unit}"] if notation.unit else []
             if notation.comma == "decimal" and notation.point == "thousands":
                 remarks.append("decimal comma")
-            if notation.gaps:
-                remarks.append(f"{some(notation.gaps, 3)} as a gap")
+            if notation.gaps or notation.any_word:
+                remarks.append(f"{'any word' if notation.any_word else some(notation.gaps, 3)} as a gap")
             by_kind.setdefault(kind, []).append(f"{name} ({', '.join(remarks)})" if remarks else name)
         yield f"The features are, by kind, {'; '.join(f'{kind}: {some(names)}' for kind, names in by_kind.items())}."
         reasons = {"id": "an id", "date": "a date", "nested": "lists or records", "ignore": "as asked"}

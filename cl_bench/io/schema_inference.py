@@ -6,7 +6,7 @@ from ..common.errors import UsageError
 from ..common.wording import listed, some, suggest
 from .cells import Notation, key, texts
 from .column_kinds import is_named_as_id, kind_of
-from .media import FILE_MEDIA, MEDIA
+from .media import FEWEST_ROWS, FILE_MEDIA, MEDIA
 from .notation import NumberSurvey, infer_notation, survey_numbers
 from .options import ReadOptions
 from .schema import FEATURE_KINDS, MAX_CATEGORIES, Column, Schema
@@ -111,7 +111,8 @@ def _choose_features(table: Table, kinds: dict[str, str], declared: Mapping[str,
 def _with_words_as_gaps(table: Table, name: str, survey: NumberSurvey, notation: Notation, declared: bool) -> Notation:
     word = next(iter(survey.words))
     if declared and len(survey.words) <= MAX_CATEGORIES and len(survey.values):
-        return notation._replace(gaps=tuple(survey.words))
+        frequent = tuple(word for word, count in survey.words.items() if count >= FEWEST_ROWS)
+        return notation._replace(gaps=frequent, any_word=len(frequent) < len(survey.words))
     option = f"scenario.columns.{name}"
     remedy = f"set {option}=category" if declared else f"set {option} to number, which reads it as a gap, or category"
     place = table.place(table.texts(name).index(word))

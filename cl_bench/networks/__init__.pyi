@@ -1,9 +1,9 @@
 from .backbones import encoder
 from .classifiers import classifier
 from .dropout import MonteCarlo
-from .gaussian import GaussianClassifier
+from .gaussian import GaussianClassifier, could_be_sums
 from .grouping import group_novel
-from .losses import distillation
+from .losses import centred_residuals, distillation
 from .modes import evaluating, frozen_copy
 from .patches import PatchFeatures
 from .pixel import PixelDecoder
@@ -13,6 +13,7 @@ from .space import FeatureSpace
 from .tasks import task_aware
 from .vae import blind, gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
 from .whitened import WhitenedPatches
+from .whitening import WhitenedFeatures
 
 __all__ = [
     "FeatureRouter",
@@ -22,10 +23,13 @@ __all__ = [
     "PatchFeatures",
     "PixelDecoder",
     "Schedule",
+    "WhitenedFeatures",
     "WhitenedPatches",
     "adam",
     "blind",
+    "centred_residuals",
     "classifier",
+    "could_be_sums",
     "dispatch",
     "distillation",
     "encoder",

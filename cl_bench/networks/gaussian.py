@@ -17,6 +17,27 @@ class _Solution(NamedTuple):
     weight: Tensor  # (features, groups)
 
 
+def could_be_sums(products: Tensor, sums: Tensor, counts: Tensor, tolerance: float) -> bool:
+    """Whether any real rows have these sums: what is left around their groups' means cannot be negative.
+
+    Args:
+        products: The sum of each row's product with itself. Only its lower triangle is read.
+        sums: The sum of each group's rows.
+        counts: The number of each group's rows.
+        tolerance: The rounding error that `products` may have.
+
+    Examples:
+        >>> sums, counts = torch.tensor([[4.0]]), torch.tensor([2.0])
+        >>> [networks.could_be_sums(torch.tensor([[squares]]), sums, counts, 1e-3) for squares in (10.0, 7.0)]
+        [True, False]
+    """
+    if (counts < 0).any() or (sums[counts == 0].square().sum(1) > tolerance).any():
+        return False
+    scatter = products.double().addmm(sums.T.double(), (sums / counts.clamp(min=1)[:, None]).double(), alpha=-1)
+    scatter.diagonal().add_(tolerance)
+    return not torch.linalg.cholesky_ex(scatter).info
+
+
 class GaussianClassifier(nn.Module):
     """A mean for each group and one shared covariance, from sums that do not depend on the order of the data.
 
@@ -63,11 +84,23 @@ class GaussianClassifier(nn.Module):
         self.products.addmm_(features.T, features, alpha=sign)
 
     @torch.no_grad()
+    def move(self, features: Tensor, source: Tensor, target: Tensor) -> None:
+        """Put rows that were added to the groups `source` into the groups `target` instead."""
+        self._grow(int(target.max()) + 1, 0)
+        for groups, sign in ((source, -1), (target, 1)):
+            self.counts += sign * groups.bincount(minlength=len(self.counts))
+            self.sums.index_add_(0, groups, features.double(), alpha=sign)
+
+    @torch.no_grad()
     def add_classes(self, dataset: Any, embed: Callable[[Tensor], Tensor], batch_size: int | None = None) -> None:
         """Give each label of an Avalanche data set a further group, fitted to `embed` of its inputs."""
         first, labels = len(self.counts), torch.tensor(labels_of(dataset), device=self.counts.device)
         for x, y, _ in batches(dataset, batch_size, labels.device):
             self.update(embed(x), first + torch.searchsorted(labels, y))
+
+    def is_possible(self) -> bool:
+        """False if rows were taken out that had never been added, as far as the sums can tell."""
+        return could_be_sums(self.products, self.sums, self.counts, 1e-6 * float(self.products.trace()) + 1e-6)
 
     @property
     def solved(self) -> bool:

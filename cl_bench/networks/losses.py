@@ -1,5 +1,6 @@
 """The losses of classifiers."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -38,3 +39,23 @@ def distillation(logits: Tensor, teacher: Tensor, temperature: float = 2.0) -> T
     """
     student, target = (functional.log_softmax(values / temperature, 1) for values in (logits, teacher))
     return functional.kl_div(student, target, reduction="batchmean", log_target=True) * temperature**2
+
+
+def centred_residuals(x: Tensor, drawn: Tensor, y: Tensor) -> Tensor:
+    """What an auto-encoder leaves out of a batch, less each class's mean of that, which would give the class away.
+
+    Added to replay, they keep a classifier from learning that whatever has detail is new.
+
+    Args:
+        x: Real samples.
+        drawn: Their reconstructions.
+        y: Their labels.
+
+    Examples:
+        >>> networks.centred_residuals(torch.tensor([1.0, 3, 7]), torch.zeros(3), torch.tensor([0, 0, 1]))
+        tensor([-1.,  1.,  0.])
+    """
+    left = x - drawn
+    alike = (y[:, None] == y).to(left.dtype)
+    means: Tensor = torch.tensordot(alike / alike.sum(1, keepdim=True), left, 1)
+    return left - means

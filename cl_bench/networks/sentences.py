@@ -1,12 +1,11 @@
 """The models of sentence-transformers, from the hub or from a folder."""
 
 import functools
-import itertools
 import json
 import re
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any, cast
@@ -18,8 +17,8 @@ from torch.nn import functional
 
 from ..common.errors import UsageError, one_line
 from ..common.randomness import PrivateRandom
+from .tokens import TokenReader, Windows
 
-_MOST_WINDOWS = 100  # of one text, evenly spaced
 _BUCKETS = 4096
 _FIRST_UNSPACED = 0x2E80  # from here on, a character is a word or a syllable, as in Chinese, Japanese and Korean
 
@@ -105,27 +104,26 @@ class Sentences(nn.Module):
         """As the library does by itself: the rest of a long text is cut off."""
         return self._embed(texts, None)
 
-    def tokens(self, texts: list[str]) -> Any:
-        return self.model.tokenizer(texts, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+    def tokens(self, texts: list[str]) -> list[list[int]]:
+        return cast(list[list[int]], self.model.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"])
 
-    def _windows(self, text: str, spans: Sequence[tuple[int, int]], room: int) -> list[str]:
-        """`text` in pieces of equally many tokens, given where each token is."""
-        count = -(-len(spans) // room)
-        if count <= 1:
-            return [text]
-        starts = [*(spans[i * len(spans) // count][0] for i in range(count)), len(text)]
-        return [text[start:end] for start, end in itertools.pairwise(starts)][:: -(-count // _MOST_WINDOWS)]
+    @property
+    def _is_static(self) -> bool:
+        """Such a model takes any length, and has a tokenizer of another kind."""
+        return not hasattr(self.model.tokenizer, "backend_tokenizer")
 
     def forward(self, texts: list[str]) -> Tensor:
         """A long text gets the mean over its windows."""
-        if not hasattr(self.model.tokenizer, "backend_tokenizer"):  # a static model, which takes any length
+        if self._is_static:
             return self._embed(texts, self.prompt or None)
-        prompt, *spans = self.tokens([self.prompt, *texts])["offset_mapping"]
-        room = max(1, self.model.max_seq_length - len(prompt) - self.model.tokenizer.num_special_tokens_to_add())
-        windows = [self._windows(text, own, room) for text, own in zip(texts, spans, strict=True)]
-        embeddings = self._embed([window for own in windows for window in own], self.prompt or None)
-        parts = embeddings.split([len(own) for own in windows])
-        return torch.cat([part if len(part) == 1 else functional.normalize(part.mean(0, True)) for part in parts])
+        return Windows(self.model.float(), self.prompt).of_many(self.tokens(texts))
+
+    def token_reader(self, *, whole: bool) -> TokenReader | None:
+        if self._is_static:
+            return None
+        usual = self.model.prompts.get(self.model.default_prompt_name) or ""
+        windows = Windows(self.model.float(), self.prompt if whole else usual, whole=whole)
+        return TokenReader.of(self.model.tokenizer.backend_tokenizer, windows.room, windows.of_one)
 
 
 class SentencesAndWords(Sentences):
@@ -147,10 +145,30 @@ class SentencesAndWords(Sentences):
 
     def forward(self, texts: list[str]) -> Tensor:
         counts = np.zeros((len(texts), _BUCKETS), np.float32)
-        for row, tokens in zip(counts, self.tokens(texts)["input_ids"], strict=True):
+        for row, tokens in zip(counts, self.tokens(texts), strict=True):
             for token, times in Counter(tokens).items():
                 for bucket, weight in self._terms(token):
                     row[bucket] += times * weight
         embeddings = super().forward(texts)
-        damped = torch.from_numpy(np.sign(counts) * np.sqrt(np.abs(counts))).to(embeddings.device)
-        return torch.cat([embeddings, functional.normalize(damped)], 1)
+        return torch.cat([embeddings, _damped(torch.from_numpy(counts)).to(embeddings.device)], 1)
+
+    def token_reader(self, *, whole: bool) -> TokenReader | None:
+        if (reader := super().token_reader(whole=whole)) is None:
+            return None
+        terms = [*map(self._terms_of, range(reader.padding)), []]
+        table = np.zeros((len(terms), max(map(len, terms)), 2), np.float32)
+        for row, own in zip(table, terms[:-1], strict=False):
+            row[: len(own)] = own
+        buckets, weights = torch.from_numpy(table[..., 0]).short(), torch.from_numpy(table[..., 1]).half()
+
+        def features(tokens: Tensor) -> Tensor:
+            counts = torch.zeros(_BUCKETS).scatter_add(
+                0, buckets[tokens].flatten().long(), weights[tokens].flatten().float()
+            )
+            return torch.cat([reader.features(tokens), _damped(counts)])
+
+        return replace(reader, features=features)
+
+
+def _damped(counts: Tensor) -> Tensor:
+    return functional.normalize(counts.sign() * counts.abs().sqrt(), dim=-1)

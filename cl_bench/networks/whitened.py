@@ -3,11 +3,12 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.utils.weak import WeakIdKeyDictionary
 
 from ..io.media import Array
 from ..transforms.cache import cached
@@ -21,6 +22,9 @@ _THRESHOLD = 0.5
 _FLAT = 10 / 255**2  # the variance of a patch that has no contrast to speak of
 _SMALLEST = 16
 _IMAGES_AT_ONCE = 8  # which keeps the responses in the CPU's cache
+_MOST_REMEMBERED = 512  # images
+# An exam asks a model and each scorer about one batch in turn. An entry goes when its batch does.
+_LATEST: Any = WeakIdKeyDictionary()
 
 
 def _averaging(size: int, cells: int, width: float) -> Tensor:
@@ -138,6 +142,7 @@ class WhitenedPatches(nn.Module):
         shape: The (1 or 3, height, width) of one input.
         filters: The number of filters in the first layer.
         second: The number in the second.
+        mirror: Whether to read the mirror image too. Without it, the features take half the time.
 
     Examples:
         >>> features = networks.WhitenedPatches((1, 8, 8), filters=6, second=9)
@@ -153,10 +158,14 @@ class WhitenedPatches(nn.Module):
     columns: Tensor
     thumbnail: Tensor
 
-    def __init__(self, shape: tuple[int, ...], filters: int = 96, second: int = 512) -> None:
+    def __init__(self, shape: tuple[int, ...], filters: int = 96, second: int = 512, *, mirror: bool = True) -> None:
         super().__init__()
+        self._mirror = mirror
         size = [min(max(side, _SMALLEST), SIDE) for side in shape[1:]]
-        self._resized, self._unmirrored = tuple(size) != tuple(shape[1:]), min(192, max(1, second // 3))
+        self._resized, self._unmirrored = (
+            tuple(size) != tuple(shape[1:]),
+            min(192, max(1, second // 3)) if mirror else 0,
+        )
         for name, values in zip(
             ("first", "mean", "components", "second"), _dictionary(shape[0], filters, second), strict=True
         ):
@@ -177,15 +186,26 @@ class WhitenedPatches(nn.Module):
         self.out_features = sum(self.blocks)
 
     def _features(self, x: Tensor) -> Tensor:
-        both = torch.cat([x, x.flip(3)]).permute(0, 2, 3, 1).contiguous()
+        both = (torch.cat([x, x.flip(3)]) if self._mirror else x).permute(0, 2, 3, 1).contiguous()
         first, middle = self.first_pooling(_responses(both, self.first), _first_gains(both))
         maps = (middle - self.mean) @ self.components
         (second,) = self.second_pooling(_responses(maps, self.second), _second_gains(maps))
-        upright, mirrored = second.unflatten(3, (2, -1)).chunk(2)
-        differences = (upright - mirrored)[..., : self._unmirrored]
-        parts = torch.add(*first.chunk(2)), upright + mirrored, x.flatten(2) @ self.thumbnail, differences
+        parts = [first, second, x.flatten(2) @ self.thumbnail]
+        if self._mirror:
+            upright, mirrored = second.unflatten(3, (2, -1)).chunk(2)
+            differences = (upright - mirrored)[..., : self._unmirrored]
+            parts = [torch.add(*first.chunk(2)), upright + mirrored, parts[2], differences]
         return torch.cat([part.flatten(1) for part in parts], 1)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def _all_features(self, x: Tensor) -> Tensor:
         x = self.rows @ x @ self.columns if self._resized else x
-        return torch.cat([self._features(part) for part in x.split(_IMAGES_AT_ONCE if x.is_cpu else 256)])
+        at_once = (_IMAGES_AT_ONCE if self._mirror else 2 * _IMAGES_AT_ONCE) if x.is_cpu else 256
+        return torch.cat([self._features(part) for part in x.split(at_once)])
+
+    def forward(self, x: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or torch.compiler.is_exporting() or len(x) > _MOST_REMEMBERED:
+            return self._all_features(x)
+        reader, images, features = _LATEST.get(x, (None, None, None))
+        if reader is not self or not torch.equal(images, x):
+            _, _, features = _LATEST[x] = self, x.clone(), self._all_features(x)
+        return cast(Tensor, features.clone())

@@ -56,6 +56,8 @@ class Context:
     """
     first_samples: int | None = None
     """How many training samples the first experience has, so that a model can be sized. None if it comes in batches."""
+    refits: bool = False
+    """True if a model that `Refits` will be given further rows, and may have some taken out."""
     make_classifier: Callable[..., nn.Module] | None = None
     """What `backbone` calls. A run supplies it; in a context made by hand it is `cl_bench.networks.classifier`."""
 
@@ -232,6 +234,8 @@ class AnswersByComponent(Protocol):
 @runtime_checkable
 class Refits(Protocol):
     """A model that is solved from sums. On your own data, it ends by learning the rows that were held out.
+
+    `forget` takes rows out of it. If it also has `is_possible()`, that says whether any real rows have the sums left.
 
     Examples:
         >>> class Model(torch.nn.Module):

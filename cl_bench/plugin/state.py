@@ -13,7 +13,7 @@ from . import structure
 from .config import Config
 from .learner import Context
 
-_KIND = "saved as"
+KIND = "saved as"
 _PLAIN = (str, int, float, type(None))
 
 
@@ -69,29 +69,29 @@ class Stateful:
 
     def _encode(self, value: Any, name: str) -> Any:
         if type(value).__module__ == "numpy":
-            return {_KIND: "array", "state": torch.tensor(value)} if value.ndim else value.item()
+            return {KIND: "array", "state": torch.tensor(value)} if value.ndim else value.item()
         if isinstance(value, (*_PLAIN, torch.Tensor)):
             return value
         if isinstance(value, data.Buffer):
             return {
-                _KIND: "buffer",
+                KIND: "buffer",
                 "state": value.state_dict(),
                 "capacity": value.capacity,
                 "balanced": value.balanced,
             }
         if isinstance(value, torch.nn.Module):
             trains = [parameter.requires_grad for parameter in value.parameters()]
-            saved = {_KIND: "module", "state": value.state_dict(), "training": value.training, "trains": trains}
+            saved = {KIND: "module", "state": value.state_dict(), "training": value.training, "trains": trains}
             layers = self._structure_of(value)
             return saved if layers is None else saved | {"structure": layers}
         if hasattr(value, "state_dict"):
-            return {_KIND: "object", "state": value.state_dict()}
+            return {KIND: "object", "state": value.state_dict()}
         if isinstance(value, dict):
             return {self._encode(key, name): self._encode(part, name) for key, part in value.items()}
         if type(value) in (list, tuple):
             return type(value)(self._encode(part, name) for part in value)
         if isinstance(value, set):
-            return {_KIND: "set", "state": [self._encode(part, name) for part in value]}
+            return {KIND: "set", "state": [self._encode(part, name) for part in value]}
         raise RunError(
             f"{type(self).__name__}.{name} holds a {type(value).__name__}, which cannot be saved. Keep tensors, "
             f"modules, buffers and plain values in it or, if it need not outlast an experience, call it _{name}."
@@ -99,7 +99,7 @@ class Stateful:
 
     def _decode(self, value: Any, current: Any, name: str) -> Any:
         """`current` is what stands in that place now. Whatever has a state of its own is restored in place."""
-        kind = value.get(_KIND) if isinstance(value, dict) else None
+        kind = value.get(KIND) if isinstance(value, dict) else None
         if kind in ("array", "set"):
             return value["state"].cpu().numpy() if kind == "array" else set(value["state"])
         if kind == "buffer":

@@ -85,7 +85,9 @@ class Classification(Task):
     def standing(self, exam: ExamResult, index: int, classes: Sequence[int]) -> str:
         row = exam.rows["accuracy"]
         accuracy = mean(row[: index + 1], classes)
-        return f"accuracy {row[index]:.1%} on it" if accuracy is None else f"accuracy {accuracy:.1%} so far"
+        if accuracy is not None:
+            return f"accuracy {accuracy:.1%} so far"
+        return "learned, with no sample left to test on" if row[index] is None else f"accuracy {row[index]:.1%} on it"
 
 
 class Reconstruction(Task):

@@ -35,7 +35,8 @@ def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
 def command(record: Record, registry: Registry) -> str:
     """A record does not say where a user's data or plugin file is, so capitals stand for those."""
     if record.parent is not None:
-        return f"cl-bench learn {shlex.quote(record.parent)} --data DATA"
+        verb, _, flags = (record.changes.latest or "learn --data DATA").partition(" ")
+        return f"cl-bench {verb} {shlex.quote(record.parent)} {flags}"
     words = ["cl-bench", "run", "--strategy", record.strategy.name, "--scenario", record.scenario.name]
     words += ["--preset", record.preset, "--seed", str(record.seed)]
     words += ["--policy", record.policy.name] if record.policy else []

@@ -112,10 +112,9 @@ def rounds(record: Record) -> tuple[list[str], list[list[str]]]:
 
 def _show_continuation(record: Record) -> None:
     held_out = record.diagnostics.get("validation_accuracy_by_experience", ())
-    rows = [
-        (e.name, e.validation, percent(value)) for e, value in zip(record.scenario.experiences, held_out, strict=False)
-    ]
-    show_table(("experience", "samples", "accuracy %"), rows, title="On the validation data that was kept", left=1)
+    pairs = zip(record.scenario.experiences, held_out, strict=False)
+    if rows := [(e.name, e.validation, percent(value)) for e, value in pairs if value is not None]:
+        show_table(("experience", "samples", "accuracy %"), rows, title="On the validation data", left=1)
     changes = sorted(record.old_classes.items(), key=lambda item: (item[1].after or 0) - item[1].before)
     if changes:
         counts = [change.samples for _, change in changes]
@@ -124,6 +123,10 @@ def _show_continuation(record: Record) -> None:
         title = "The old classes" + (f": the {_LONGEST} that fell most" if changes[_LONGEST:] else "")
         lines.append(("all", sum(counts), *map(percent, means)))  # type: ignore[arg-type]
         show_table(("class", "samples", "before %", "after %"), lines, title=title, left=1)
+        if any(change.stand_ins for _, change in changes):
+            console().print(
+                "No old sample was kept, so those are stand-ins, made up from each class's mean and spread."
+            )
     console().print(
         "The old test data is not read again, so these cannot be measured: test accuracy on the earlier experiences, "
         "final and average incremental accuracy, forgetting, backward transfer, and the detection of unknowns.\n"
@@ -144,6 +147,11 @@ def show(record: Record, *, as_json: bool) -> None:
     if as_json:
         show_json(record.model_dump(mode="json"))
         say(place)
+        return
+    if record.changes.latest is not None:
+        console().print(
+            f"The new run has no figures of its own: measure it with evaluate.\n{plain(place)}", soft_wrap=True
+        )
         return
     console().print()
     if (

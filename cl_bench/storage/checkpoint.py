@@ -1,6 +1,7 @@
 """`checkpoint.pt`: a run as it stood after its last finished experience. It holds only tensors and plain values."""
 
 import errno
+import io
 import pickle
 import re
 import zipfile
@@ -37,6 +38,16 @@ def save(path: Path, content: dict[str, Any]) -> None:
             raise _unfit(", ".join(sorted(unsafe)))
 
 
+def to_bytes(content: dict[str, Any]) -> bytes:
+    """For a run that has no folder."""
+    torch.save({"format": FORMAT, **content}, file := io.BytesIO())
+    return file.getvalue()
+
+
+def from_bytes(stored: bytes, device: torch.device) -> dict[str, Any]:
+    return dict(torch.load(io.BytesIO(stored), map_location=device, weights_only=True))
+
+
 def _unfit(cause: str) -> RunError:
     return RunError(
         f"A plugin's state_dict holds something that a checkpoint cannot ({cause}). "
@@ -70,7 +81,7 @@ def load(path: Path, remedy: str, device: torch.device) -> dict[str, Any]:
 
 
 def save_validation(folder: Path, stream: Stream) -> None:
-    """The harness keeps the held-out samples, so that `learn` can set thresholds without the old data."""
+    """With the held-out samples, `learn` can set thresholds without the old data."""
     parts = enumerate(experience.validation for experience in stream.experiences)
     arrays: dict[str, Any] = {f"{axis}{i}": getattr(part, axis) for i, part in parts for axis in "xy"}
     with atomic(folder / VALIDATION) as file:

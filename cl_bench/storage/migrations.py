@@ -34,6 +34,8 @@ def _record_from_protocol_1(record: Any) -> None:
 
 
 def _record_from_format_2(record: Any) -> None:
+    if record.scenario.provider.distribution == DISTRIBUTION:
+        record.scenario.config.pop("spare_labels", None)
     config, built_in = record.strategy.config, record.strategy.provider.distribution == DISTRIBUTION
     if "one_cycle" in config and (built_in or "schedule" in config):
         config.setdefault("schedule", "one-cycle" if config["one_cycle"] else "constant")
@@ -79,7 +81,7 @@ def _normalization_of(encoder: str) -> Any:
 
 
 def _checkpoint_from_format_2(content: dict[str, Any], record: Any) -> None:
-    content |= {"refitted": False, "usual_scores": {}}
+    content |= {"refitted": False, "usual_scores": {}, "past": None}
     content["context"].setdefault("online", record.scenario.online)
     history = json.loads(content["history"])
     found, rounds = history.pop("found", []), history.pop("rounds", [])

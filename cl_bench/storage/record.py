@@ -192,6 +192,20 @@ class ClassChange(Model):
     samples: int
     before: float
     after: float | None = None
+    stand_ins: bool = False
+    """True if its samples were not kept, so that these were made up from its mean and its spread."""
+
+
+class Changes(Model):
+    """What `edit` and `forget` have done to a model so far."""
+
+    latest: str | None = None
+    """The command's arguments, if this run is its result. Such a run has no figures of its own."""
+    labels: dict[str, int] = Field(default_factory=dict)
+    """The label that each name stands for, former names too. Labels that now have one name are merged."""
+    retired: list[int] = Field(default_factory=list)
+    forgotten: list[str] = Field(default_factory=list)
+    """The `content` of each file whose rows were taken out."""
 
 
 class Record(Model):
@@ -211,11 +225,16 @@ class Record(Model):
     """Equal for runs that differ only in their seed."""
     label: str | None = None
     parent: str | None = None
-    """The run that `learn` went on from."""
+    """The run that `learn`, `edit` or `forget` went on from."""
     old_classes: dict[str, ClassChange] = Field(default_factory=dict)
     """How that run's classes fared."""
     refitted: int = 0
     """The held-out samples that the model has learned too, after all its figures were taken."""
+    kept_validation: int = 0
+    """The samples in `validation.npz`."""
+    small_classes: list[str] = Field(default_factory=list)
+    """Those of your own classes that have so few samples that their sums give the samples away."""
+    changes: Changes = Field(default_factory=Changes)
     examined_on: Literal["test", "validation"]
     strategy: StrategyInfo
     policy: PluginInfo | None = None

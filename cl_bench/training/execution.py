@@ -1,12 +1,17 @@
 """From a job to its record: find the run folder, and train whatever is not yet done."""
 
 import warnings
+from typing import TYPE_CHECKING
 
 from ..common.console import say
 from ..common.process import import_avalanche
+from ..reporting.privacy import what_is_held
 from ..storage.record import FILE, Record
 from ..storage.run_folder import CHECKPOINT, claimed, finished
 from .job import Job
+
+if TYPE_CHECKING:
+    from .stores import MemoryStore
 
 
 def execute(job: Job, *, with_model: bool = False) -> Record:
@@ -23,7 +28,7 @@ def execute(job: Job, *, with_model: bool = False) -> Record:
             if (record := finished(folder)) is not None and not is_done(record):
                 say("This run is finished, but its checkpoint is gone, so it is trained again.")
                 (folder / FILE).replace(aside)  # a record beside the checkpoint says that the model is complete
-            record = finished(folder) or _train(job)
+            record = finished(folder) or train(job)
             aside.unlink(missing_ok=True)
     assert record is not None
     if record.overspent:
@@ -31,7 +36,8 @@ def execute(job: Job, *, with_model: bool = False) -> Record:
     return record
 
 
-def _train(job: Job) -> Record:
+def train(job: Job, store: "MemoryStore | None" = None) -> Record:
+    """By default the run goes into its folder."""
     from . import devices
 
     device = devices.choose_device(job.request.device)
@@ -41,7 +47,11 @@ def _train(job: Job) -> Record:
     if job.train.precision == "bfloat16" and not devices.has_bfloat16(device):
         warnings.warn("This device has no bfloat16, so train.precision=float32 would be much faster.", stacklevel=1)
     import_avalanche()
+    from .stores import FolderStore
     from .trainer import Trainer
 
     with devices.tuned(request.threads):
-        return Trainer(job, device).run()
+        record = Trainer(job, device, store or FolderStore(job)).run()
+    for sentence in what_is_held(record):
+        say(sentence)
+    return record

@@ -12,10 +12,12 @@ from .history import History
 from .strategy_runner import StrategyRunner
 
 
-def collect_findings(runner: StrategyRunner, exam: Exam, history: History, folder: Path) -> None:
+def collect_findings(runner: StrategyRunner, exam: Exam, history: History, folder: Path | None) -> None:
     runner.model.eval()
     for plugin in runner.plugins:
         history.details |= _as_json(getattr(plugin, "details", dict)())
+    if folder is None:
+        return
     for plugin in (*runner.plugins, *(scorer.scorer for scorer in runner.scorers)):
         for artifact in getattr(plugin, "artifacts", tuple)():
             history.artifacts.append(save_artifact(folder, len(history.artifacts), artifact))

@@ -45,6 +45,8 @@ class History(Model):
     artifacts: list[ArtifactInfo] = Field(default_factory=list)
     old_classes: dict[str, ClassChange] = Field(default_factory=dict)
     refitted: int = 0
+    kept_validation: int = 0
+    small_classes: list[str] = Field(default_factory=list)
     temperature: float = 1.0
     """What `predict` divides the logits by."""
 
@@ -72,6 +74,9 @@ def make_record(
         parent=job.parent,
         old_classes=history.old_classes,
         refitted=history.refitted,
+        kept_validation=history.kept_validation,
+        small_classes=history.small_classes,
+        changes=job.changes,
         examined_on="validation" if request.tuning else "test",
         strategy=job.strategy.model_copy(
             update={"privileges": list(dict.fromkeys(job.strategy.privileges + history.privileges))}

@@ -1,8 +1,8 @@
 """A plan with its data: all that is known of a run before it trains."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..plugin.registry import Registry
 from ..plugin.specs import PRIVILEGES, Backbone, Policy, Scorer, Strategy
 from ..protocols.base import describe_experiences
 from ..protocols.choice import protocol_of
-from ..storage.record import PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
+from ..storage.record import Changes, PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
 from ..transforms.encoders import encoding_on, is_file
 
 
@@ -44,6 +44,10 @@ class Job:
     """For `learn`: the name of the run that this one goes on from."""
     start: dict[str, Any] | None = None
     """That run's checkpoint."""
+    changes: Changes = field(default_factory=Changes)
+    """What `edit` and `forget` had done to it."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Texts for the new run's folder, by their names."""
 
     @property
     def config_hash(self) -> str:
@@ -55,6 +59,7 @@ class Job:
         settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk]
         settings += [self.parent, self.backbone, self.policy and describe(self.policy)]
         settings.append(self.stream.preprocessing and self.stream.preprocessing.encoder_settings)
+        settings.append(dict(self.files))
         content = json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True)
         return digest([content.encode()])[:10]
 

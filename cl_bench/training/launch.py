@@ -9,6 +9,7 @@ from typing import Any
 
 from ..common import console
 from ..common.errors import UsageError
+from ..io.in_memory import InMemory, is_data
 from ..planning.configfile import ConfigFile
 from ..planning.options import flatten
 from ..planning.plan import Request, resolve
@@ -20,6 +21,8 @@ from . import execution
 from .job import prepare
 
 PathLike = str | os.PathLike[str]
+Data = Any
+"""A path or a name; a data frame; a pair of samples and labels; an array; or a list of those."""
 Decorated = Callable[..., Any]
 
 
@@ -30,9 +33,15 @@ def several(value: object) -> list[Any]:
 
 def data_arguments(data: object) -> list[str]:
     """As `--data` takes them. A `Path` drops the ./ that tells it from a data set's name, so that is put back."""
-    return [
-        item if isinstance(item, str) else f"{'' if Path(item).is_absolute() else './'}{item}" for item in several(data)
-    ]
+
+    def argument(item: Any) -> str:
+        if is_data(item):
+            return InMemory.of(item)
+        if not isinstance(item, str | os.PathLike):
+            raise UsageError(f"The data holds a {type(item).__name__}. Give a path, a data frame, or a pair (x, y).")
+        return item if isinstance(item, str) else f"{'' if Path(item).is_absolute() else './'}{item}"
+
+    return list(map(argument, [data] if is_data(data) else several(data)))
 
 
 def load_registry(plugins: Sequence[Path]) -> Registry:
@@ -42,7 +51,7 @@ def load_registry(plugins: Sequence[Path]) -> Registry:
     return registry
 
 
-def _or_defaults(strategy: Any, scenario: Any, has_data: bool, registry: Registry) -> tuple[Any, Any]:
+def or_defaults(strategy: Any, scenario: Any, has_data: bool, registry: Registry) -> tuple[Any, Any]:
     usual = (entry.spec.name for entry in registry.entries(Scenario) if entry.spec.default_for_data and has_data)
     if (scenario := scenario or next(usual, None)) is None:
         raise UsageError("run needs --scenario, or --data with your own. `cl-bench list scenarios` shows them.")
@@ -59,7 +68,7 @@ def run(
     preset: str = "standard",
     scorers: str | Scorer[Any] | Decorated | Sequence[str | Scorer[Any] | Decorated] | None = None,
     policy: str | Policy[Any] | Decorated | None = None,
-    data: PathLike | Sequence[PathLike] = (),
+    data: Data = (),
     options: Mapping[str, object] | None = None,
     config: PathLike | None = None,
     plugins: PathLike | Sequence[PathLike] = (),
@@ -83,7 +92,7 @@ def run(
         preset: `smoke`, `standard` or `paper`.
         scorers: Names, specs or decorated functions. By default they are the strategy's, or the scenario's.
         policy: A name, a spec or a decorated function, for a scenario of discovery.
-        data: Your own data, for a scenario that takes it.
+        data: Your own data, for a scenario that takes it: a path, a data frame, a pair `(x, y)`, or a list of those.
         options: The keys and values of `--set`.
         config: A TOML file of options.
         plugins: Files to load plugins from.
@@ -102,8 +111,8 @@ def run(
     """
     files = [Path(file) for file in several(plugins)]
     registry = load_registry(files)
-    unnamed = scenario is None
-    strategy, scenario = _or_defaults(declared(strategy), scenario, bool(data), registry)
+    unnamed, arguments = scenario is None, data_arguments(data)
+    strategy, scenario = or_defaults(declared(strategy), scenario, bool(arguments), registry)
     request = Request(
         strategy=strategy,
         scenario=scenario,
@@ -111,7 +120,7 @@ def run(
         preset=preset,
         scorers=None if scorers is None else several(scorers),
         policy=declared(policy),
-        data=data_arguments(data),
+        data=arguments,
         options=flatten(options or {}),
         plugins=files,
         data_dir=None if data_dir is None else Path(data_dir),

@@ -16,7 +16,7 @@ WRITE_EVERY = 0.5  # seconds
 
 
 class MetricLogger:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self.logged: Logged = {}
         self.loss: float | None = None
         """That of the last point."""
@@ -40,7 +40,7 @@ class MetricLogger:
 
     def flush(self, step: int) -> None:
         self._add_point(step)
-        if self._points:
+        if self._points and self._folder is not None:
             curves.append(self._folder, self._points)
         self._points, self._written = [], time.monotonic()
 

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from ..common.errors import IncompatibleError, RunError
 from ..common.randomness import derive, isolated
-from ..data.batching import BLANK, Batch
+from ..data.batching import BLANK, Batch, as_tensor
 from ..data.observer import observed_by
 from ..data.tensors import detached_experience
 from ..evaluation.answers import Answers, Choice, Gathered
+from ..io.lazy_images import join
 from ..planning.plan import Configured, check_scorer
-from ..plugin.learner import ABILITIES, AnswersByComponent, Context, Learner
+from ..plugin.learner import ABILITIES, AnswersByComponent, Context, Learner, Refits
 from ..plugin.registry import Registry
 from ..plugin.specs import Scorer, Strategy
 from ..plugin.structure import Snapshot
@@ -148,6 +149,8 @@ class StrategyRunner:
 
     def train(self, tensors: Batch, index: int, labels: Sequence[list[int]]) -> float:
         """One experience, in Avalanche's sense. `labels` has those of the earlier ones, and then its own."""
+        if len(tensors[1]) == 1 and not isinstance(self.model, Refits):  # batch norm needs two
+            tensors = as_tensor(join([tensors[0]] * 2)), tensors[1].repeat(2), tensors[2].repeat(2)
         experience = self._experience(tensors, index)
         avalanche_compat.outline_benchmark(experience, self.plugins, labels, self.context.num_labels or 0)
         taught = {label for part in labels[:-1] for label in part or [BLANK]}

@@ -1,49 +1,58 @@
 """The loop over a stream: learn, take the exam, save."""
 
 import time
-import traceback
 import warnings
-from contextlib import suppress
-from typing import cast
+from typing import Any, cast
 
 import torch
 
 from ..common.console import say
 from ..common.errors import DivergedError, UsageError, one_line
-from ..common.files import write_text
 from ..common.randomness import derive, isolated
 from ..data.streams import Stream
 from ..evaluation import openset
 from ..evaluation.answers import Answers, Choice
 from ..evaluation.exam import Exam
+from ..io.media import FEWEST_ROWS
 from ..networks import classifier, evaluating
 from ..planning.plan import under_recipe
-from ..plugin.learner import Context, Refits
+from ..plugin.learner import Context
 from ..plugin.logged_values import logging_to
 from ..protocols.choice import protocol_of
-from ..storage import checkpoint, curves
 from ..storage import record as records
-from ..storage.checkpoint import save_validation
-from ..storage.run_folder import CHECKPOINT, begin, log, note_failure
-from . import held_out
 from .budget.memory_audit import SampleFinder
 from .budget.tracker import BudgetTracker
 from .devices import peak_rss
 from .findings import collect_findings
+from .held_out import HeldOut
 from .history import History, make_record
 from .job import Job
 from .metric_logger import MetricLogger
 from .normalization import normalization
+from .past import Past
 from .progress import ProgressMeter
 from .recipe import departures, has_own_weights
 from .risk_tracker import RiskTracker
+from .stores import REMEDY, MemoryStore
 from .strategy_runner import StrategyRunner
+from .widening import widened
+
+_SAVED_CONTEXT = [
+    "input_shape",
+    "num_labels",
+    "task_labels",
+    "normalization",
+    "online",
+    "feature_groups",
+    "first_samples",
+    "refits",
+]
 
 
 class Trainer:
-    def __init__(self, job: Job, device: torch.device) -> None:
+    def __init__(self, job: Job, device: torch.device, store: MemoryStore) -> None:
         self.job = job
-        self.folder = job.folder
+        self._store = store
         self.seed = job.request.seed
         stream = job.stream
         self.context = Context(
@@ -58,6 +67,7 @@ class Trainer:
             target_channels=stream.target_channels,
             feature_groups=stream.input_preprocessing.feature_groups,
             first_samples=_first_samples(job),
+            refits=bool(stream.refit) if job.start is None else job.start["context"].get("refits", False),
             make_classifier=classifier,
         )
         protocol = protocol_of(stream)
@@ -70,12 +80,14 @@ class Trainer:
         risk = job.request.risk
         self._risk_tracker = None if risk is None else RiskTracker(self.runner, stream, risk - 1, self.seed)
         self._protocol = protocol(stream, self.runner, job.policy, self.seed)
-        self._metric_logger = MetricLogger(self.folder)
+        self._metric_logger = MetricLogger(store.folder)
+        self._held_out = HeldOut(self.runner, job.start)
+        self._past: Past | None = None
+        self._refitted = False
 
     def run(self) -> records.Record:
-        begin(self.folder, self.job.request)
-        self._resume()
-        curves.rewind(self.folder, len(self.runner.learned))
+        self._resume(self._store.begin(self.context.device))
+        self._store.rewind(len(self.runner.learned))
         self.history.overrides = self.overrides
         self.history.privileges = ["pretrained"] if has_own_weights(self.runner.model, self.job.train) else []
         if "backbone" in self.overrides:
@@ -91,15 +103,11 @@ class Trainer:
                     self._learn(index, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
                     self._save(self._examine(index))
             except Exception as error:
-                with suppress(UsageError):  # the disk may be what failed
-                    log(self.folder, traceback.format_exc())
-                note_failure(self.folder, self.job.request, one_line(error))
+                self._store.fail(error)
                 self._record_divergence(error, index, title)
                 raise
             self._tell(f"{title}: {self._standing(index)}" + (f", {meter.left}" if index < todo[-1] else ""))
-        write_text(self.folder / records.FILE, self._record().to_json())
-        (self.folder / records.DIVERGED_FILE).unlink(missing_ok=True)
-        return records.read_record(self.folder)
+        return self._store.finish(self._record())
 
     def _record(self, divergence: records.Divergence | None = None) -> records.Record:
         record = make_record(self.job, self.history, self.runner.task, self.context.device, divergence)
@@ -117,8 +125,7 @@ class Trainer:
         self.history.cost.parameters = sum(parameter.numel() for parameter in self.runner.model.parameters())
         step = getattr(error, "step", None) or self.runner.template.clock.train_iterations
         divergence = records.Divergence(experience=index + 1, cause=cause, step=step)
-        record = self._record(divergence)
-        write_text(self.folder / records.DIVERGED_FILE, record.to_json())
+        self._store.finish(self._record(divergence))
         raise DivergedError(f"{cause} in {title}, at step {step:,}. Try a lower learning rate.") from None
 
     def _say_backbone_unused(self) -> None:
@@ -131,41 +138,30 @@ class Trainer:
 
     def _tell(self, message: str) -> None:
         say(message)
-        log(self.folder, message)
+        self._store.log(message)
 
-    def _resume(self) -> None:
-        path, remedy = self.folder / CHECKPOINT, "Delete it to start this run again."
-        stateless = " and ".join(self.runner.stateless)
-        if stateless and self.job.start is not None:
+    def _resume(self, saved: dict[str, Any] | None) -> None:
+        stateless, start = " and ".join(self.runner.stateless), self.job.start
+        if stateless and start is not None:
             raise UsageError(
                 f"Cannot continue training this model: {stateless} has no state_dict, so its state was not saved."
             )
-        if path.exists():
-            saved = checkpoint.load(path, remedy, self.context.device)
-            if (saved["config_hash"], saved["seed"]) != (self.job.config_hash, self.seed):
-                raise UsageError(f"The checkpoint {path} belongs to another run. {remedy}")
-            if stateless:
-                self._tell(f"Starting again: {stateless} has no state_dict and load_state_dict, so it cannot resume.")
-                return
-            self.runner.restore(saved["trainee"], self.folder, remedy)
+        if saved is not None and stateless:
+            self._tell(f"Starting again: {stateless} has no state_dict and load_state_dict, so it cannot resume.")
+        elif saved is not None:
+            self.runner.restore(saved["trainee"], self._store.folder, REMEDY)
             self.history = History.model_validate_json(saved["history"])
             self._protocol.load_state_dict(saved["protocol"])
             self._tell(f"Resuming after experience {len(self.runner.learned)}.")
-        elif self.job.start is not None:
-            self.runner.restore(self.job.start["trainee"], self.job.parent, "Use the code that trained it.")
-            history = History.model_validate_json(self.job.start["history"])
-            self.history = history.continued(len(self.job.stream.experiences))
-            if self.job.start["refitted"]:  # the old validation data must be new to the model, for its thresholds
-                held_out.refit(self.runner, [e.validation for e in self.stream.experiences if not len(e.train)], -1)
-            self.history.old_classes = {
-                name: records.ClassChange(samples=samples, before=accuracy)
-                for name, (samples, accuracy) in self._old_classes().items()
-            }
-
-    def _old_classes(self) -> dict[str, tuple[int, float]]:
-        stream = self.job.stream
-        past = [experience for experience in stream.experiences if not len(experience.train)]
-        return {stream.classes[label]: found for label, found in held_out.accuracy_by_class(self.runner, past).items()}
+        elif start is not None:
+            state, labels = start["trainee"], start["context"]["num_labels"]
+            with isolated(derive(self.seed, "widen"), self.context.device), self.job.registry.active():
+                state = state if labels == self.context.labels else widened(state, self.runner, labels)
+            self.runner.restore(state, self.job.parent, "Use the code that trained it.")
+            self.history = History.model_validate_json(start["history"]).continued(len(self.stream.experiences))
+            if start["refitted"]:
+                self._held_out.unlearn(self.stream)
+            self.history.old_classes = self._held_out.old_classes(self.stream)
 
     @property
     def stream(self) -> Stream:
@@ -227,6 +223,7 @@ class Trainer:
         runner, device = self.runner, self.context.device
         answerable = self._protocol.answerable(index)
         exam = runner.task.exam(self.stream.as_of(index), index, answerable, scored=bool(runner.scorers))
+        exam.carried = self._held_out.carried(self.stream)
         self.history.exams.append(exam.run(answer, derive(self.seed, "pool", index)))
         with isolated(derive(self.seed, "loss", index), device), evaluating(runner.model), torch.no_grad():
             self.history.exams[-1].rows |= exam.diagnose(runner.model, device)
@@ -241,30 +238,30 @@ class Trainer:
         """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
         runner, history = self.runner, self.history
         with isolated(derive(self.seed, "conclude"), self.context.device), torch.no_grad():
-            collect_findings(runner, exam, history, self.folder)
+            collect_findings(runner, exam, history, self._store.folder)
         history.cost.parameters = sum(parameter.numel() for parameter in runner.model.parameters())
         history.cost.state_bytes = runner.state_bytes
         if self.context.past_data and history.cost.state_bytes is not None:
             history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
-        save_validation(self.folder, self.stream)
         history.temperature = exam.temperature
-        for name, (_, accuracy) in self._old_classes().items() if history.old_classes else ():
-            history.old_classes[name].after = accuracy
-        if self._refits:
-            self._learn_the_rest()
-        if exam.scores:
-            openset.warn_if_too_few(sum(len(experience.validation) for experience in self.job.stream.experiences))
+        for name, now in self._held_out.old_classes(self.stream).items() if history.old_classes else ():
+            history.old_classes[name].after = now.before
+        self._keep_for_learn(exam)
+        refitted = self._held_out.learn_the_rest(self.stream)
+        history.refitted, self._refitted = refitted or 0, refitted is not None
+        if exam.scores and exam.held_out is not None:
+            openset.warn_if_too_few(len(exam.held_out))
 
-    @property
-    def _refits(self) -> bool:
-        return bool(self.stream.refit) and isinstance(self.runner.model, Refits)
-
-    def _learn_the_rest(self) -> None:
-        experiences = self.stream.experiences
-        tests = [e.test for e, ours in zip(experiences, self.stream.refit, strict=True) if ours]
-        parts = [*(e.validation for e in experiences), *tests]
-        held_out.refit(self.runner, parts, 1)
-        self.history.refitted = sum(map(len, parts))
+    def _keep_for_learn(self, exam: Exam) -> None:
+        """A benchmark's validation samples are public. Those of the user are kept only on request."""
+        stream, history = self.stream, self.history
+        private = self.job.scenario.own_data or self.job.start is not None
+        if stream.keep_validation or not private:
+            self._store.keep_validation(stream)
+            history.kept_validation = sum(len(experience.validation) for experience in stream.experiences)
+        if private and exam.held_out is not None and not stream.task_labels:
+            self._past = self._held_out.past(stream, exam.held_out)
+            history.small_classes = [stream.classes[i] for i, n in self._past.sizes.items() if n < FEWEST_ROWS]
 
     def _save(self, exam: Exam) -> None:
         cost, context, stream = self.history.cost, self.context, self.job.stream
@@ -273,27 +270,17 @@ class Trainer:
         content = {
             "config_hash": self.job.config_hash,
             "seed": self.seed,
-            "context": {
-                key: getattr(context, key)
-                for key in (
-                    "input_shape",
-                    "num_labels",
-                    "task_labels",
-                    "normalization",
-                    "online",
-                    "feature_groups",
-                    "first_samples",
-                )
-            },
+            "context": {key: getattr(context, key) for key in _SAVED_CONTEXT},
             "preprocessing": stream.input_preprocessing.to_dict(),
             "trainee": self.runner.state_dict(),
             "protocol": self._protocol.state_dict(),
             "history": self.history.model_dump_json(),
-            "refitted": self._refits,
+            "refitted": self._refitted,
+            "past": self._past and self._past.to_dict(),
             "usual_scores": {name: torch.from_numpy(usual) for name, usual in exam.usual_scores.items()},
             "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
         }
-        checkpoint.save(self.folder / CHECKPOINT, content)
+        self._store.save(content)
 
     def _standing(self, index: int) -> str:
         classes = [len(experience.labels) for experience in self.job.stream.experiences]

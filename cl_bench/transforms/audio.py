@@ -40,11 +40,9 @@ class AudioTransform(ImageTransform):
         return super()._from_files(files, cache, errors)
 
     def describe_input(self) -> str:
-        (_, height, width), whole = self.settings.shape, self.settings.whole
         return (
-            f"x is uint8 (n, {height}, {width}, 3). The file cannot read sound: first make each sound's spectrogram, "
-            f"as cl_bench.data.read_sounds(paths, whole={whole}) does, and repeat its channel three times along the "
-            "last axis."
+            "waveform is float32 (n, samples), from -1 to 1, with the channels averaged. rate is int64 (n,), the "
+            "samples a second. Give sounds of unlike lengths one at a time, as padding changes them."
         )
 
     def _preview_file(self, file: Path) -> Array | Path:

@@ -4,7 +4,9 @@ import hashlib
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,17 @@ SAVE_EVERY = 20.0  # seconds: the most work that an interruption loses
 
 Encode = Callable[[Sequence[int]], Array]
 """The features of the images with these indices."""
+_USED: ContextVar[bool] = ContextVar("cache", default=True)
+
+
+@contextmanager
+def without_cache() -> Iterator[None]:
+    """Within the block, everything is computed anew, and no file is written."""
+    token = _USED.set(False)
+    try:
+        yield
+    finally:
+        _USED.reset(token)
 
 
 def _groups(indices: Sequence[int]) -> list[Sequence[int]]:
@@ -35,6 +48,8 @@ def encode_all(count: int, encode: Encode) -> Array:
 def cached_features(recipe: str, contents: Iterable[bytes], encode: Encode) -> Array:
     """The features of at least one image. `contents` identify the images, and `recipe` all else that bears on them."""
     keys = [hashlib.sha256(content).digest()[:16] for content in contents]
+    if not _USED.get():
+        return encode_all(len(keys), encode)
     folder = cache_dir() / "derived" / f"features-{digest([recipe.encode()])}"
     with locked(folder):
         found = _read(folder, set(keys))
@@ -89,6 +104,8 @@ def decoded(
     files: Sequence[Path], shape: tuple[int, ...], decode: Callable[[Path], Array], how: object = None
 ) -> Array:
     """Images in a file of the cache, as a `LazyImageArray`. `how` is all else that `decode` depends on."""
+    if not _USED.get():
+        return np.stack(list(map(decode, files)))
     path = cache_dir() / "derived" / f"{digest([repr((shape, how)).encode(), hash_files(files).encode()])}.pixels"
     checksum = path.with_suffix(".crc")
     with locked(path):
@@ -103,6 +120,8 @@ def decoded(
 
 def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:
     """The result of `compute`, kept for as long as `recipe` and the contents of `files` stay the same."""
+    if not _USED.get():
+        return compute()
     path = cache_dir() / "derived" / f"{digest([recipe.encode(), hash_files(files).encode()])}.npz"
     with locked(path):
         try:

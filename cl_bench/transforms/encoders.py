@@ -129,6 +129,10 @@ class TextEncoder(FrozenEncoder):
             features = encode_all(len(order), encode)
         return features[order.argsort()]
 
+    def token_reader(self, *, whole: bool) -> Any:
+        """For an export: its tokenizer, and its work from there on. None if the two cannot be taken apart."""
+        return self._model.cpu().token_reader(whole=whole) if hasattr(self._model, "token_reader") else None
+
 
 @functools.lru_cache(maxsize=2)
 def _built(kind: Any, arguments: tuple[Any, ...], modified_times: object) -> Any:

@@ -8,7 +8,7 @@ from torch import Tensor
 _GREY = (19_595, 38_470, 7_471)  # Pillow's weights of red, green and blue, in 65,536ths
 
 
-def _resampling(source: Tensor, read: Tensor, wanted: int, interpolation: str) -> Tensor:
+def filter_matrix(source: Tensor, read: Tensor, wanted: int, interpolation: str) -> Tensor:
     """Pillow's filter as a matrix (size, wanted). `source` has the middle of each pixel, of which `read` are read."""
     scale, start = read / wanted, (source[-1] + 0.5 - read) / 2
     away = ((source - start - (torch.arange(wanted) + 0.5) * scale) / scale.clamp(min=1)).abs()
@@ -29,7 +29,7 @@ def resample(pixels: Tensor, shape: Sequence[int], interpolation: str, crop: tup
     share, of_both = crop or (1, True)
     for source, wanted in ((across, width), (down, height)):  # Pillow rounds after each of its two passes
         read = share * ((source[-1] if of_both else torch.minimum(across[-1], down[-1])) + 0.5)
-        x = (x @ _resampling(source, read, wanted, interpolation) + 0.5).floor().clamp(0, 255).transpose(2, 3)
+        x = (x @ filter_matrix(source, read, wanted, interpolation) + 0.5).floor().clamp(0, 255).transpose(2, 3)
     if channels == 1:
         x = (((x * torch.tensor(_GREY).view(3, 1, 1)).sum(1, keepdim=True) + 32_768) / 65_536).floor()
     return x

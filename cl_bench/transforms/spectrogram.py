@@ -17,18 +17,18 @@ WINDOW = 455
 HOP = 35
 RANGE_DB = 80.0
 SHAPE = (1, 32, 32)
-_FRAME = RATE // 50
+FRAME = RATE // 50
 
 
 def trimmed(wave: Array) -> Array:
     """Without the silence, or the steady noise, before and after the sound."""
-    frames = np.pad(wave.astype(np.float64), (0, -len(wave) % _FRAME)).reshape(-1, _FRAME)
+    frames = np.pad(wave.astype(np.float64), (0, -len(wave) % FRAME)).reshape(-1, FRAME)
     decibels = 10 * np.log10(frames.var(1) + 1e-20)
     peak, floor = decibels.max(), np.percentile(decibels, 10)
     if peak < floor + 6:  # it is steady all through
         return wave
     loud = np.flatnonzero(decibels >= np.clip(floor + 6, peak - 35, max(peak - 20, min(floor + 3, peak))))
-    return wave[max(0, loud[0] - 2) * _FRAME : (loud[-1] + 3) * _FRAME]
+    return wave[max(0, loud[0] - 2) * FRAME : (loud[-1] + 3) * FRAME]
 
 
 def spectrogram(wave: Array, *, whole: bool = False) -> Array:

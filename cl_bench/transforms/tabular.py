@@ -17,7 +17,7 @@ from ..io import photos
 from ..io.cells import Notation, key
 from ..io.dataset import RawDataset
 from ..io.labelled_tables import existing_files
-from ..io.media import FILE_MEDIA, NOUN, Array, Medium
+from ..io.media import FEWEST_ROWS, NOUN, Array, Medium
 from ..io.options import ReadOptions
 from ..io.schema import MAX_CATEGORIES, Column
 from ..io.table import Table
@@ -58,12 +58,12 @@ class TableTransform(VectorTransform):
             start for column, start in zip(columns, self._starts, strict=False) if column["kind"] == "number"
         ]
         self._others = [i for i, column in enumerate(columns) if column["kind"] != "number"]
-        self._codes = {
+        self.codes = {
             i: _codes(column["categories"], self._schema.features[i].notation)
             for i, column in enumerate(columns)
             if "categories" in column
         }
-        self._cells = [*self._numeric, *(self._starts[i] for i in self._codes)]
+        self._cells = [*self._numeric, *(self._starts[i] for i in self.codes)]
         added = set(settings.added)
         features = [
             (start + i, column.get("fill", math.nan), code)
@@ -95,6 +95,8 @@ class TableTransform(VectorTransform):
             raise UsageError(f"scenario.encoder is for images or text, which {table.path} does not hold. Leave it out.")
         columns = tuple(_fit_column(table, column, settings, options.image_size) for column in schema.features)
         settings = replace(settings, shape=(sum(column["width"] for column in columns),), columns=columns)
+        if all(column.get("categories") == [] for column in columns):
+            raise UsageError(f"{table.path} has only categories, and none that {FEWEST_ROWS} rows share. Add rows.")
         if settings.medium == "text":
             return settings
         transform = cls(settings)
@@ -128,13 +130,12 @@ class TableTransform(VectorTransform):
         return np.asarray(empty)
 
     def serve(self, given: Tensor) -> tuple[Tensor, Tensor]:
-        only_cells = len(self._cells) == len(self.settings.columns)
-        return self(given), given.isnan().all(1) if only_cells else torch.tensor([False])
+        return self(given), given.isnan().all(1)
 
     def with_new_values(self, settings: S, datasets: Sequence[RawDataset]) -> S:
         columns, added = list(settings.columns), list(settings.added)
         tables = [dataset.training_inputs for dataset in datasets if isinstance(dataset.splits[0].inputs, Table)]
-        for at, codes in self._codes.items():
+        for at, codes in self.codes.items():
             cells = (cell for table in tables for cell in table.texts(self._schema.headings_in(table)[at]))
             known = columns[at]["categories"]
             new = [name for name in _by_frequency(cells) if name not in codes][:MAX_CATEGORIES]
@@ -150,7 +151,7 @@ class TableTransform(VectorTransform):
         values = read_schema_numbers(table, self._schema, errors)
         if not self._others:
             return values
-        exact = self._numeric or self._codes
+        exact = self._numeric or self.codes
         raw, names = (
             np.empty((len(table), self._starts[-1]), np.float64 if exact else np.float32),
             self._schema.headings_in(table),
@@ -158,18 +159,18 @@ class TableTransform(VectorTransform):
         raw[:, self._numeric] = values
         for i in self._others:
             part = slice(self._starts[i], self._starts[i + 1])
-            if i in self._codes:
+            if i in self.codes:
                 raw[:, part] = self._categories(table, names[i], i, errors)[:, None]
             else:
                 raw[:, part] = _embedded(table, names[i], self.settings.columns[i], self.settings, cache, errors)
         return raw
 
     def _categories(self, table: Table, name: str, index: int, errors: SampleErrors | None) -> Array:
-        cells, codes = table.texts(name), self._codes[index]
+        cells, codes = table.texts(name), self.codes[index]
         known = {cell: codes.get(category_key(cell), NEW_CATEGORY) for cell in dict.fromkeys(cells)}
         new = [repr(cell[:40]) for cell, code in known.items() if code == NEW_CATEGORY]
         if new and errors is not None and len(self.settings.columns[index]["categories"]) < MAX_CATEGORIES:
-            errors.remarks.append(f"In {name}, the new category {some(new, 3)} counts as none.")
+            errors.remarks.append(f"In {name}, the rare or new category {some(new, 3)} counts as none.")
         return np.array([known[cell] for cell in cells], np.float64)
 
     def summary(self) -> str:
@@ -192,27 +193,9 @@ class TableTransform(VectorTransform):
         if new.total():
             yield f"{new.total():,} cell(s) hold a rare or new category, and count as none, in {some(list(+new), 4)}."
 
-    def _embedding(self) -> str:
-        name = re.sub(r"(^|(?<=:))/.*/", "", str(self.settings.encoder))  # a folder's path is private to this machine
-        if self.settings.whole:
-            return f'cl_bench.data.encode_texts(texts, "{name}")'
-        return f'SentenceTransformer("{name}").encode(texts, normalize_embeddings=True)'
-
     def describe_input(self) -> str:
-        kinds = {column["kind"] for column in self.settings.columns}
-        if not FILE_MEDIA.isdisjoint(kinds):
-            raise UsageError("A table with files beside other features cannot be exported, as the file has one input.")
-        if self._schema.is_one_text:
-            return f"{super().describe_input()} The file cannot read text: first embed it, by {self._embedding()}."
-        sentences = [
-            super().describe_input(),
-            "It holds the columns in the order of the metadata's `columns`, with NaN for a gap.",
-        ]
-        if "category" in kinds:
-            sentences.append("A category is its index in the column's `categories`, in lower case, or -1.")
-        if "text" in kinds:
-            sentences.append(f"The file cannot read text: a text column is its embedding, by {self._embedding()}.")
-        return " ".join(sentences)
+        order = "It holds the columns in the order of the metadata's `columns`, with NaN for a gap."
+        return f"{super().describe_input()} {order}"
 
 
 class TextTransform(TableTransform):
@@ -222,11 +205,11 @@ class TextTransform(TableTransform):
 
 
 def _by_frequency(cells: Iterable[str]) -> list[str]:
-    """The categories that occur, the most frequent first."""
+    """The categories, the most frequent first. A rare value would tell of single rows, and is none."""
     counts = Counter[str]()
     for cell, count in Counter(filter(None, cells)).items():
         counts[category_key(cell)] += count
-    return sorted(counts, key=lambda name: (-counts[name], name))
+    return sorted((name for name in counts if counts[name] >= FEWEST_ROWS), key=lambda name: (-counts[name], name))
 
 
 def _fit_column(table: Table, column: Column, settings: TransformSettings, image_size: int | None) -> FittedColumn:

@@ -78,6 +78,9 @@ class AnalyticClassifier(nn.Module):
     def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
         self.ridge.add(self._features(x), y, sign)
 
+    def is_possible(self) -> bool:
+        return self.ridge.is_possible()
+
     def embed(self, x: Tensor) -> Tensor:
         return torch.cat(
             [part.plain(self._input_of(kind, x)) for kind, part in self._parts.items() if kind != "counts"], 1

@@ -6,6 +6,8 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from cl_bench.networks import could_be_sums
+
 _PANEL = 512  # rows of the Gram matrix that are stored together
 _EXACT_UP_TO = 3000  # features, up to which the Gram matrix is in float64
 _ROWS_AT_ONCE = 500
@@ -73,6 +75,7 @@ class Ridge(nn.Module):
         self.register_buffer("weight", torch.zeros(size, labels))
         self.register_buffer("block_of", torch.repeat_interleave(torch.tensor(list(blocks))), persistent=False)
         self._waiting: list[Tensor] = []
+        self._taken_out = 0
         self._solved = True
         self._factor: Tensor | None = None
         self._whiten: Tensor | None = None
@@ -90,6 +93,7 @@ class Ridge(nn.Module):
         self.counts += sign * y.bincount(minlength=len(self.counts))
         self._solved, self._factor, self._whiten = False, None, None
         if sign < 0:
+            self._taken_out += len(y)
             self._multiply(features, sign)
             return
         self._waiting.append(features)  # a product of a few rows costs as much as one of hundreds
@@ -106,11 +110,20 @@ class Ridge(nn.Module):
         for start, panel in self._views():
             panel.add_(features[:, start : start + len(panel)].T @ features[:, start:], alpha=sign)
 
-    def _factored(self, dtype: torch.dtype) -> Tensor:
-        """The lower Cholesky factor of the Gram matrix with the penalties."""
+    def _upper(self, dtype: torch.dtype) -> Tensor:
         matrix = self.gram.new_zeros(self._size, self._size, dtype=dtype)
         for start, panel in self._views():
             matrix[start : start + len(panel), start:] = panel
+        return matrix
+
+    def is_possible(self) -> bool:
+        self._flush()
+        rounding = (1e-7 if self._dtype == torch.float64 else 4e-6) * (float(self.counts.sum()) + self._taken_out)
+        return could_be_sums(self._upper(torch.float64).T, self.targets, self.counts, rounding + 1e-4)
+
+    def _factored(self, dtype: torch.dtype) -> Tensor:
+        """The lower Cholesky factor of the Gram matrix with the penalties."""
+        matrix = self._upper(dtype)
         matrix.diagonal().add_(self.penalties[self.block_of])
         factor, failed = torch.linalg.cholesky_ex(matrix.T)  # which reads only the lower triangle
         if failed:  # rounding has left the matrix just short of positive

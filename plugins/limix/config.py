@@ -16,7 +16,7 @@ class LIMixConfig(cl_bench.RecipeConfig):
         3
     """
 
-    formerly = MappingProxyType({"warm_start": False, "vae_batch": None})
+    formerly = MappingProxyType({"warm_start": False, "vae_batch": None, "patches": "random"})
     _UNLABELLED_KL_WEIGHT: ClassVar[float] = 0.05
 
     threshold: float = Field(
@@ -43,6 +43,15 @@ class LIMixConfig(cl_bench.RecipeConfig):
     router: Literal["features", "elbo"] | None = Field(
         default=None,
         description="What picks a sample's component. Default: Gaussians on fixed features; without labels, the ELBO.",
+    )
+    patches: Literal["whitened", "random"] = Field(
+        default="whitened", description="The router's features for labelled images from 16 x 16 up."
+    )
+    vote: float = Field(
+        default=0.15,
+        ge=0,
+        le=100,
+        description="On whitened patches, the weight of the router in the answer.",
     )
     shared_trunk: bool = Field(
         default=False, description="Share the first half of each network, frozen after the first task."

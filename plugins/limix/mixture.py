@@ -53,7 +53,8 @@ class Mixture(nn.Module):
         self.design = (backbone, tuple(input_shape), num_labels, *vae, normalization, target_channels)
         self.components = nn.ModuleList([Component(*self.design)])  # an optimizer needs something to start with
         self.by_features = self.config.router == "features" if self.config.router else bool(num_labels)
-        self.router = FeatureRouter(tuple(input_shape))
+        patches = self.config.patches if num_labels and self.by_features else "random"
+        self.router = FeatureRouter(tuple(input_shape), patches, self.config.vote)
         blind(self.router.features, target_channels)
         self.routes: list[Route] = []
 
@@ -118,11 +119,12 @@ class Mixture(nn.Module):
             return x.new_zeros(len(x), self.num_labels or 1)
         if self.training:
             return self.component(self.routes[-1].component).classify(x, self.routes[-1].head)
-        return self._dispatch(x, self.route(x) if task is None else task, Component.classify)
+        experiences = self.route(x) if task is None else task
+        return self.router.votes(x, experiences, self._dispatch(x, experiences, Component.classify))
 
     def answer_by_component(self, x: Tensor) -> Tensor:
         features = [self.component(i).features(x) for i in range(len(self.components))]
-        return torch.stack([self.component(i).heads[head](features[i]) for i, head in self.routes], 1)
+        return self.router.votes_of_each(x, [self.component(i).heads[head](features[i]) for i, head in self.routes])
 
     def embed(self, x: Tensor) -> Tensor:
         """The router's fixed features: the one space that all components have in common."""

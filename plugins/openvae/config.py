@@ -21,11 +21,14 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
         2
     """
 
-    formerly = MappingProxyType({"space": "pixels", "residual": 0.0})
+    formerly = MappingProxyType({"space": "pixels", "residual": 0.0, "patches": "random"})
 
     space: Literal["features", "pixels"] | None = Field(
         default=None,
-        description="Where replay is made. Default: frozen features, for images from 16 x 16 up on the backbone conv.",
+        description="Where replay is made. Default: frozen features, for images from 16 x 16 up on mlp or conv.",
+    )
+    patches: Literal["whitened", "random"] = Field(
+        default="whitened", description="Those features. By default, random ones are used only on the backbone conv."
     )
     residual: float | None = Field(
         default=None,
@@ -60,7 +63,7 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
         default=None,
         ge=0,
         le=10,
-        description="The standard deviation of the noise on training inputs. Default: 0.25, unless they are blurred.",
+        description="The deviation of the noise on training inputs. Default: 0.25; whitened 0.6; blurred 0.",
     )
     blur: float | None = Field(
         default=None,
@@ -81,13 +84,13 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
     def kl_weight(self) -> float:
         return DEFAULT_BETA[self.sampler] if self.beta is None else self.beta
 
-    def perturbation(self, shape: tuple[int, ...]) -> tuple[float, float]:
+    def perturbation(self, shape: tuple[int, ...], *, whitened: bool = False) -> tuple[float, float]:
         """The noise and the blur. As in the paper, photographs are blurred, and the rest gets noise."""
         if self.blur and len(shape) != 3:
             raise cl_bench.UsageError("strategy.blur needs images, and these are vectors or features. Leave it out.")
         photographs = len(shape) == 3 and shape[0] == 3 and min(shape[1:]) >= 64
         blur = (min(shape[1:]) / 32 if photographs else 0.0) if self.blur is None else self.blur
-        return (0.0 if blur else 0.25) if self.noise is None else self.noise, blur
+        return (0.0 if blur else 0.6 if whitened else 0.25) if self.noise is None else self.noise, blur
 
 
 class _OfPixels(OpenVAEConfig):

@@ -12,6 +12,7 @@ from cl_bench.networks import (
     FeatureSpace,
     MonteCarlo,
     PixelDecoder,
+    centred_residuals,
     evaluating,
     gaussian_head,
     reparameterise,
@@ -34,6 +35,7 @@ class OpenVAE(nn.Module):
         config: Its options.
         backbone: A value of `train.backbone`.
         normalization: The mean and standard deviation of each channel, as in `context.normalization`.
+        whitened: Whether the inputs are `WhitenedFeatures` already.
 
     Examples:
         >>> OpenVAE((1, 8, 8), 10).eval().embed(torch.rand(2, 1, 8, 8)).shape
@@ -48,11 +50,14 @@ class OpenVAE(nn.Module):
         *,
         backbone: str = "mlp",
         normalization: tuple[Sequence[float], Sequence[float]] | None = None,
+        whitened: bool = False,
     ) -> None:
         super().__init__()
         self.config = config = config or OpenVAEConfig()
         space = "pixels" if config.blur and config.space is None else config.space
-        self.space = FeatureSpace(input_shape) if FeatureSpace.is_chosen(space, input_shape, backbone) else None
+        chosen = FeatureSpace.is_chosen(space, input_shape, backbone, config.patches)
+        self.space = FeatureSpace(input_shape, config.patches) if chosen else None
+        self.whitened = whitened or (self.space is not None and self.space.whitened)
         self.shape = tuple(input_shape) if self.space is None else self.space.shape
         """Of what the encoder reads and the decoder draws."""
         if self.space is not None:
@@ -68,8 +73,8 @@ class OpenVAE(nn.Module):
         self.regions: list[Region] = []
         self.last: tuple[Tensor, Tensor, Tensor] | None = None
         """The mean, log-variance and z of the latest training pass, for the plugin's part of the loss."""
-        self._noise, self._blur = config.perturbation(self.shape)
-        self.residual = float(self.space is not None) if config.residual is None else config.residual
+        self._noise, self._blur = config.perturbation(self.shape, whitened=self.whitened)
+        self.residual = float(self.space is not None or whitened) if config.residual is None else config.residual
         self._passes = MonteCarlo(self, config.dropout, config.passes)
 
     def inner(self, x: Tensor) -> Tensor:
@@ -91,12 +96,8 @@ class OpenVAE(nn.Module):
 
     @torch.no_grad()
     def residuals(self, x: Tensor, y: Tensor) -> Tensor:
-        """What the decoder leaves out of `x`, less each class's mean of that, which would give the class away."""
         with evaluating(self):
-            left: Tensor = x - self.decoder.expected(self.encode(x)[0], x)
-        alike = (y[:, None] == y).to(left.dtype)
-        means: Tensor = torch.tensordot(alike / alike.sum(1, keepdim=True), left, 1)
-        return left - means
+            return centred_residuals(x, self.decoder.expected(self.encode(x)[0], x), y)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.inner(x)
@@ -145,7 +146,9 @@ class OpenVAE(nn.Module):
         return weibull.outlier_probability(weibull.outlier_score(distances[:, :, None], tails[:, None]))
 
     def get_extra_state(self) -> list[list[Any]]:
-        return [[region.label, region.mean, region.factor, list(region.tail)] for region in self.regions]
+        return [[*region[:3], list(region.tail), region.centre] for region in self.regions]
 
     def set_extra_state(self, state: list[list[Any]]) -> None:
-        self.regions = [Region(label, mean, factor, weibull.Tail(*tail)) for label, mean, factor, tail in state]
+        self.regions = [
+            Region(label, mean, factor, weibull.Tail(*tail), *centre) for label, mean, factor, tail, *centre in state
+        ]

@@ -26,6 +26,7 @@ class Region(NamedTuple):
     mean: Tensor
     factor: Tensor  # Cholesky factor of the aggregate posterior's covariance
     tail: weibull.Tail
+    centre: Tensor | None = None  # among whitened features, the mean of its real samples
 
 
 def fit_region(label: int, mean: Tensor, log_variance: Tensor, tail_size: float) -> Region:

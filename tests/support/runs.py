@@ -75,6 +75,7 @@ def built_in(kind):
 
 _SMALL = {
     "analytic": {"strategy.features": 140},
+    "open-limix": {"strategy.steps": 5, "strategy.rehearsals": 1},
     "patch-lda": {"strategy.filters": 8},
     "ewc": {"strategy.fisher_samples": 8},
     "gdumb": {"strategy.epochs": 1},

@@ -56,7 +56,7 @@ def why_apart(record: Record, reference: Sequence[Record]) -> str:
     """Why no reference run shares the table of `record`, and what would make one."""
     name = record.scenario.name
     if record.parent is not None:
-        return "No reference: a run of `learn` has a stream of its own."
+        return "No reference: a run that goes on from another has a stream of its own."
     record = read_record(record.path)  # a table's records are read in brief, without their data sets
     candidates = [other for other in reference if other.scenario.name == name or _outline(other) == _outline(record)]
     if not candidates:

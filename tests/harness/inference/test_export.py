@@ -4,12 +4,15 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import soundfile
 import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
 from PIL import Image
 
 import cl_bench
-from cl_bench.data import read_sounds
 from support.runs import built_in, own, run, small, toy
 from support.samples import (
     VIT_FILE,
@@ -17,6 +20,7 @@ from support.samples import (
     machines,
     queries,
     saved,
+    sentence_model,
     tiny_vit,
     word_encoder,
     write_flowers,
@@ -31,7 +35,9 @@ pytestmark = [pytest.mark.usefixtures("small_networks"), pytest.mark.filterwarni
 def agrees(record, x, inputs, plugins=(), **choice):
     session = onnxruntime.InferenceSession(cl_bench.export(record.folder, "model.onnx", plugins=plugins, **choice))
     facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-    logits, scores = session.run(["logits", "score"], {"x": x})
+    x = x(facts) if callable(x) else x
+    feeds = x if isinstance(x, list) else [x if isinstance(x, dict) else {"x": x}]
+    logits, scores = map(np.concatenate, zip(*(session.run(None, feed) for feed in feeds), strict=True))
     served = [
         (facts["classes"][row.argmax()], bool(s > facts["threshold"])) for row, s in zip(logits, scores, strict=True)
     ]
@@ -63,12 +69,41 @@ def test_so_is_every_scorer():
     assert [agrees(record, *some_digits(), scorer=name)["scorer"] for name in scorers] == scorers
 
 
-def test_a_table_goes_in_with_its_own_units_gaps_and_categories():
-    record, fresh = own(saved(machines(), "machines.csv")), machines(("idle", "worn", "burnt"), 10, 1)
-    fresh.loc[0, "heat"] = np.nan
-    x = fresh.drop(columns=["label", "id"]).assign(site=(fresh.site == "south") * 1).to_numpy(np.float32)
-    facts = agrees(record, x, fresh, false_reject_rate=0.2)
-    assert facts["columns"][-1]["categories"] == ["north", "south"]
+def test_a_table_of_numbers_goes_in_as_one_array_with_its_own_units_and_gaps():
+    record = own(machines().drop(columns="site"), options=small("analytic"))
+    fresh = machines(("idle", "worn", "burnt"), 10, 1).drop(columns=["label", "id", "site"])
+    fresh.loc[0, "heat"] = fresh.loc[1] = np.nan
+    agrees(record, fresh.to_numpy(np.float32), fresh, false_reject_rate=0.2)
+
+
+@pytest.mark.slow
+def test_categories_go_in_as_they_are_written_and_edits_hold():
+    written = {"a": ["North_Yard", "Straße 1"], "b": ["=sum", "café"], "c": ["007", "1.0"], "d": ["x", "y"]}
+    noise = np.random.default_rng(0)
+    rows = [(noise.choice(cells), noise.normal(), name) for name, cells in written.items() for _ in range(60)]
+    record = own(pd.DataFrame(rows, columns=["site", "score", "label"]), options=small("analytic"))
+    record = cl_bench.edit(record.folder, rename={"a": "b"}, retire="d", quiet=True)
+    cells = [cell for cells in written.values() for cell in cells]
+    cells += [" north  YARD", "STRASSE_1", "'=sum", "cafe\u0301", "7", "1", "", "elsewhere", "north"]
+    fresh = pd.DataFrame({"site": cells, "score": np.float32(0.25)})
+    facts = agrees(record, {"site": np.array(cells, object), "score": fresh.score.to_numpy()}, fresh)
+    assert facts["classes"] == ["b", "c"]
+
+
+@pytest.mark.slow
+@given(st.text(max_size=6), st.text(max_size=6))
+@example("Straße_1", " STRASSE 1")
+def test_a_pattern_matches_just_the_cells_of_its_category(first, second):
+    import pyarrow.compute
+
+    from cl_bench.inference.onnx.categories import pattern_of
+    from cl_bench.transforms.tabular import category_key
+
+    pattern = f"^(?:{pattern_of(category_key(first))})$"  # Arrow has the same engine, RE2
+    for cell in (first, f" {first}_", second):
+        assert pyarrow.compute.match_substring_regex([cell], pattern)[0].as_py() == (
+            category_key(cell) == category_key(first)
+        )
 
 
 @pytest.mark.slow
@@ -92,20 +127,59 @@ def test_photographs_are_cropped_inside_the_file():
 
 
 @pytest.mark.slow
-def test_for_text_and_sound_it_says_what_the_caller_must_do():
+@pytest.mark.parametrize("with_numbers", [False, True])
+def test_text_of_any_length_needs_only_the_tokenizer_beside_the_file(with_numbers):
+    from tokenizers import Tokenizer
+
+    sentence_model("bert-here", 8)
+    frame = queries(["refund", "login"])
+    texts = ["refund", " LOGIN please", "please " * 30 + "login", "", "[PAD] refund", "refund " * 700]
+    fresh, numbers = pd.DataFrame({"text": texts}), np.arange(6, dtype=np.float32)
+    if with_numbers:
+        frame["size"], fresh["size"] = np.random.default_rng(0).normal(3, 2, len(frame)), numbers
+    record = own(frame, options={"scenario.encoder": "text:bert-here"} | small("analytic"))
+
+    def feed(facts):
+        ids = np.array([one.ids for one in Tokenizer.from_file(facts["tokenizer"]).encode_batch(texts)], np.int64)
+        return {"text": ids, "size": numbers} if with_numbers else {"input_ids": ids}
+
+    agrees(record, feed, fresh)
+
+
+@pytest.mark.slow
+def test_an_encoder_without_a_tokenizer_stays_outside_and_the_file_says_so():
     record = own(saved(queries(["bank", "rain"]), "queries.csv"), **word_encoder())
     texts = queries(["bank", "rain", "taxi"], 5, 1).text.tolist()
     names = {}
     exec(Path("words.py").read_text(), names)
-    assert "first embed it" in agrees(record, names["build"]("")(texts).numpy(), texts, "words.py")["input"]
-    files = [
-        write_tone(Path(f"tones/{n}/{i}.wav"), hertz + 7 * i)
-        for n, hertz in (("a", 300), ("b", 900))
-        for i in range(15)
-    ]
-    record = own("tones", options=small("analytic"))
-    x = read_sounds(files, whole=True).transpose(0, 2, 3, 1).repeat(3, 3)
-    assert "spectrogram" in agrees(record, x, files)["input"]
+    assert "encode_texts" in agrees(record, names["build"]("")(texts).numpy(), texts, "words.py")["input"]
+
+
+@pytest.mark.slow
+def test_a_sound_goes_in_as_its_waveform_at_any_rate():
+    for name, hertz in (("a", 300), ("b", 900)):
+        for i in range(15):
+            write_tone(Path(f"tones/{name}/{i}.wav"), hertz + 7 * i)
+    sounds = {8000: (330, 0.5), 22_050: (950, 0.5), 48_000: (2000, 3), 6000: (310, 0.5)}
+    files = [write_tone(Path(f"{r}.wav"), hertz, rate=r, seconds=s) for r, (hertz, s) in sounds.items()]
+    waves = [soundfile.read(file, dtype="float32") for file in files]
+    feeds = [{"waveform": wave[None], "rate": np.array([rate])} for wave, rate in waves]
+    agrees(own("tones", options=small("analytic")), feeds, files)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.parametrize(("rate", "seconds"), [(8000, 0.3), (11_025, 2), (44_100, 9), (4000, 1)])
+def test_the_spectrogram_in_torch_is_librosas(whole, rate, seconds):
+    from cl_bench.transforms.spectrogram import read_sound
+    from cl_bench.transforms.waveform import Waveform
+
+    time = np.linspace(0, 1, int(rate * seconds))
+    wave = np.random.default_rng(0).normal(0, 0.1, len(time)) * (np.sin(np.pi * time) ** 8 + 1e-3)
+    soundfile.write("noise.wav", wave, rate, "FLOAT")
+    ours = Waveform(whole=whole)(torch.tensor(wave).float(), torch.tensor(rate))[:, :, 0].numpy()
+    errors = np.abs(ours.astype(int) - read_sound(Path("noise.wav"), whole=whole)[0])
+    assert (errors[1:].max() <= 1, errors.mean() < 0.1) == (True, True)  # the top row is where the filter cuts off
 
 
 @pytest.mark.slow

@@ -94,11 +94,10 @@ def test_learn_adds_classes_by_name_with_the_old_data_deleted(strategy, cli):
 
 
 def test_learn_goes_on_from_a_learned_run_and_refuses_what_does_not_fit(refused):
-    first = trained("patch-lda", **{"scenario.spare_labels": 2})
+    first = trained("patch-lda")
     second = cl_bench.learn(first.folder, write_image_folder(Path("a"), {4: "four"}))
     third = cl_bench.learn(second.folder, write_image_folder(Path("b"), {5: "five"}))
     assert cl_bench.load(third.folder).classes == ["three", "zero", "één", "four", "five"]
-    assert "spare_labels" in refused("learn", third.folder, "--data", write_image_folder(Path("c"), {6: "six"}))
     assert "Is 'Zero' the class 'zero'?" in refused(
         "learn", first.folder, "--data", write_image_folder(Path("d"), {0: "Zero"})
     )

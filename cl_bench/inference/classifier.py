@@ -1,0 +1,258 @@
+"""A scikit-learn estimator over any strategy. Its runs exist only in memory."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ..common import console
+from ..common.errors import UsageError
+from ..common.files import atomic, write_text
+from ..io.in_memory import InMemory, are_texts, is_frame
+from ..io.labels import label_names
+from ..io.media import Array
+from ..planning.options import flatten
+from ..planning.plan import Request, resolve
+from ..plugin.registry import Registry
+from ..plugin.specs import Scenario, Scorer, Strategy
+from ..storage import checkpoint
+from ..storage.migrations import migrate_record
+from ..storage.record import FILE, Record
+from ..storage.run_folder import CHECKPOINT
+from ..training import execution
+from ..training.devices import choose_device
+from ..training.job import Job, prepare
+from ..training.launch import load_registry, or_defaults, several
+from ..training.stores import MemoryStore
+from ..transforms.cache import without_cache
+from .inputs import read_given
+from .learn import continuation, warn_of_falls
+from .model import Answered, TrainedModel
+from .saved import SavedRun
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A classifier that goes on learning, and tells what it does not know. It writes no file but by `save`.
+
+    `X` is a data frame, a list of texts, or an array of vectors, images or time series. Bad input raises `ValueError`.
+
+    Args:
+        strategy: A name, a spec or a decorated class. By default it is that for your own data.
+        options: The keys and values of `--set`.
+        scorer: What says how unknown a sample is. By default it is the strategy's own.
+        plugins: Files to load plugins from.
+        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        random_state: The seed.
+        verbose: Whether to say how the data was read, and show the progress.
+
+    Attributes:
+        classes_: All the labels so far, sorted.
+        offset_: The value of `score_samples` below which a sample is unknown. It rejects 5% of the known ones.
+        record_: The record of the latest `fit` or `partial_fit`.
+
+    Examples:
+        >>> x = np.random.RandomState(0).randn(400, 2)
+        >>> model = cl_bench.Classifier().fit(x, np.where(x[:, 0] > 0, "right", "left"))
+        >>> model.partial_fit(x + 9, ["far"] * 400).predict([[9, 9], [-1, 0]]).tolist()
+        ['far', 'left']
+        >>> (model.score_samples([[-1, 0], [-40, 40]]) < model.offset_).tolist()
+        [False, True]
+    """
+
+    def __init__(
+        self,
+        strategy: Any = None,
+        *,
+        options: Mapping[str, object] | None = None,
+        scorer: Any = None,
+        plugins: Sequence[str | os.PathLike[str]] = (),
+        device: str = "auto",
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.strategy, self.options, self.scorer, self.plugins = strategy, options, scorer, plugins
+        self.device, self.random_state, self.verbose = device, random_state, verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from the start.
+
+        Args:
+            X: The samples.
+            y: Their labels.
+        """
+        data, labels = self._labelled(X, y, first=True)
+        with self._working():
+            registry, seed = self._registry(), self.random_state
+            strategy, scenario = or_defaults(several(self.strategy)[0], None, True, registry)
+            request = Request(
+                strategy=strategy,
+                scenario=scenario,
+                seed=int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)),
+                scorers=None if self.scorer is None else several(self.scorer),
+                data=[data],
+                options={**registry.get(Scenario, scenario).spec.unnamed, **flatten(self.options or {})},
+                device=str(self.device),
+            )
+            return self._train(prepare(resolve(request, registry)), labels)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn one more experience, which may bring new classes. Samples that come again count again.
+
+        Args:
+            X: The samples.
+            y: Their labels.
+            classes: Further labels for `classes_`. None needs to be announced.
+        """
+        if self.__sklearn_is_fitted__():
+            data, labels = self._labelled(X, y, first=False)
+            request = Request(strategy="", scenario="", data=[data], device=str(self.device))
+            with self._working():
+                job = continuation(self._saved(self._model.registry), request, self._model.registry, again=True)
+                assert job is not None
+                self._train(job, unique_labels(self.classes_, labels))
+            warn_of_falls(self.record_.old_classes)
+        else:
+            self.fit(X, y)
+        if classes is not None:
+            self._place(unique_labels(self.classes_, classes))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The most likely label of each sample, even of an unknown one.
+
+        Args:
+            X: The samples.
+        """
+        best = torch.cat([part.logits.argmax(1) for part in self._answer(X, None)])
+        return np.asarray(self.classes_[self._columns[best.numpy()]])
+
+    def predict_proba(self, X: Any) -> Array:
+        """The calibrated probability of each of `classes_`.
+
+        Args:
+            X: The samples.
+        """
+        logits = torch.cat([part.logits for part in self._answer(X, None)])
+        probabilities = np.zeros((len(logits), len(self.classes_)), np.float32)
+        probabilities[:, self._columns] = logits.softmax(1).numpy()
+        return probabilities
+
+    def score_samples(self, X: Any) -> Array:
+        """How familiar each sample is. As in scikit-learn, it is lower for a more unknown one.
+
+        Args:
+            X: The samples.
+        """
+        check_is_fitted(self)
+        if not self._model.scorers:
+            raise ValueError("This strategy has no scorer of its own. Give one as scorer=.")
+        parts = self._answer(X, next(iter(self._model.scorers)))
+        return -np.concatenate([part.scores for part in parts if part.scores is not None], dtype=np.float32)
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write a run folder, which `load` and every command take.
+
+        Args:
+            folder: One that holds no run yet.
+        """
+        check_is_fitted(self)
+        path = Path(folder).expanduser()
+        if (path / FILE).exists():
+            raise UsageError(f"{path} already holds a run, which would be lost. Choose another folder.")
+        with atomic(path / CHECKPOINT) as file:
+            file.write(self._checkpoint)
+        write_text(path / FILE, self.record_.to_json())
+        return path
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        try:
+            with without_cache(), console.quiet(not self.verbose):
+                yield
+        except UsageError as error:
+            raise ValueError(str(error)) from error
+
+    def _registry(self) -> Registry:
+        return load_registry([Path(file) for file in several(self.plugins)])
+
+    def _samples(self, X: Any, *, first: bool) -> Any:
+        """As in scikit-learn, a frame whose columns have no names is an array."""
+        if is_frame(X) and all(isinstance(name, str) for name in X.columns):
+            return validate_data(self, X, skip_check_array=True) if first else X
+        if are_texts(X):
+            import pandas as pd
+
+            return list(X) if first else pd.DataFrame({"text": list(X)})
+        if not first and hasattr(self, "feature_names_in_"):
+            import pandas as pd
+
+            return pd.DataFrame(X, columns=self.feature_names_in_)
+        return validate_data(self, X, reset=first, allow_nd=True)
+
+    def _labelled(self, X: Any, y: Any, *, first: bool) -> tuple[InMemory, Array]:
+        if y is None:
+            raise ValueError("Classifier requires y to be passed, but the target y is None.")
+        X, y = self._samples(X, first=first), column_or_1d(y, warn=True)
+        check_consistent_length(X, y)
+        check_classification_targets(y)
+        if first and len(labels := unique_labels(y)) == len(y):
+            raise ValueError(f"Each of the {len(labels)} class(es) has only 1 sample. A first fit needs some more.")
+        return InMemory.of((X, y)), unique_labels(y)
+
+    def _train(self, job: Job, labels: Array) -> Self:
+        record = execution.train(job, store := MemoryStore())
+        self.record_, self._checkpoint = record, checkpoint.to_bytes(store.content)
+        self._open(job.registry, labels)
+        return self
+
+    def _saved(self, registry: Registry) -> SavedRun:
+        device = choose_device(str(self.device))
+        specs = [one for one in (*several(self.strategy), *several(self.scorer)) if isinstance(one, Strategy | Scorer)]
+        return SavedRun.of(self.record_, checkpoint.from_bytes(self._checkpoint, device), registry, device, specs)
+
+    def _open(self, registry: Registry, labels: Array) -> None:
+        self._model = TrainedModel(self._saved(registry), registry)
+        self._place(labels)
+        limit = next((result.threshold for result in self.record_.open_set.values()), None)
+        self.offset_ = -np.inf if limit is None else -limit
+
+    def _place(self, labels: Array) -> None:
+        """Note where among `labels` each of the model's classes is."""
+        names, index = label_names(np.array(labels.tolist()), "y")
+        place = {names[at]: i for i, at in enumerate(index)}
+        self.classes_, self._columns = labels, np.array([place[name] for name in self._model.classes])
+
+    def _answer(self, X: Any, scorer: str | None) -> list[Answered]:
+        check_is_fitted(self)
+        model, X = self._model, self._samples(X, first=False)
+        with self._working(), model.working():
+            parts = list(model.answer(read_given(model.preprocessing, X), scorer))
+        for error in (error for part in parts for error in part.batch.errors.values()):
+            raise ValueError(error)
+        if not parts:
+            raise ValueError("X has no rows.")
+        return parts
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The run is pickled in the form in which it is stored, which later releases can read."""
+        state = {name: value for name, value in super().__getstate__().items() if name != "_model"}
+        return state | ({"record_": self.record_.to_json()} if "record_" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "record_" in state:
+            self.record_ = Record.model_validate_json(state["record_"])
+            migrate_record(self.record_)
+            with self._working():
+                self._open(self._registry(), self.classes_)

@@ -1,0 +1,133 @@
+"""`forget`: taking rows out of a model that is solved from sums."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..common.console import say
+from ..common.dataset_info import DatasetInfo
+from ..common.errors import UsageError
+from ..common.wording import some, suggest
+from ..data.arrays import Samples, concatenate
+from ..data.assembly import read_as
+from ..data.sources import Sources
+from ..io.dataset import RawDataset
+from ..plugin.learner import Refits
+from ..storage.record import Record
+from ..training import held_out
+from ..training.past import Past
+from .classes import labels_by_name
+from .derived import save_derived
+from .learn import times_learned
+from .model import TrainedModel
+
+
+def _check_able(model: TrainedModel) -> None:
+    name = model.record.strategy.name
+    if not isinstance(model.network, Refits):
+        raise UsageError(
+            f"{name} cannot forget, as its model is not solved from sums. Train again without those rows, or go on "
+            "from the run before them. The default strategy for your own data can forget."
+        )
+    if not model.saved.content["refitted"]:
+        raise UsageError(
+            "This model did not learn the rows that were held out, and cannot tell which those were. Train it again "
+            "on your own data, with scenario.refit=true."
+        )
+
+
+def _samples(model: TrainedModel, dataset: RawDataset, source: DatasetInfo | None) -> Samples:
+    """As the model learned them. `source` is the file that they were, if they are all of one."""
+    label_of, data = labels_by_name(model.record), read_as(dataset, model.preprocessing)
+    samples = concatenate([data.train, data.test]) if data.test_is_held_out else data.train
+    for name in (data.classes[label] for label in samples.labels):
+        if label_of.get(name) not in model.taught:
+            hint = suggest(name, model.classes)
+            raise UsageError(f"The model has no class {name!r}, so it cannot have learned {dataset.origin}.{hint}")
+    if source is not None and source.width is not None:
+        samples.x[:, source.width :] = samples.x[:, source.unscaled] = 0
+    return Samples(samples.x, np.array([label_of.get(name, -1) for name in data.classes], np.int64)[samples.y])
+
+
+def _sizes_left(past: Past, samples: Samples, model: TrainedModel, origin: str) -> dict[int, int]:
+    sizes = dict(past.sizes)
+    for label, count in (pair for pair in Counter(samples.y.tolist()).items() if pair[0] in past.sizes):
+        if count > sizes[label]:
+            raise UsageError(
+                f"{origin} has {count:,} samples of {model.record.scenario.classes[label]}, and the model has learned "
+                f"only {sizes[label]:,}. Give it the rows that it learned."
+            )
+        sizes[label] -= count
+    if all(sizes.get(label) == 0 or label in model.record.changes.retired for label in model.taught):
+        raise UsageError("That would leave the model without a class. Delete its runs instead.")
+    return sizes
+
+
+def forgotten(model: TrainedModel, argument: str, data_dir: Path | None, out: Path) -> Record:
+    """The new run. `model` is changed on the way, and is of no use afterwards."""
+    _check_able(model)
+    record, content, context = model.record, model.saved.content, model.context
+    with model.working():
+        dataset = Sources(data_dir, registry=model.registry).look_at(argument, model.preprocessing)
+        if dataset.content in record.changes.forgotten and times_learned(record, dataset.content) <= 0:
+            raise UsageError(f"The model has already forgotten the samples of {dataset.origin}.")
+        source = next((one for one in reversed(record.scenario.datasets) if one.content == dataset.content), None)
+        samples = _samples(model, dataset, source)
+    past, shape = Past.from_dict(content["past"]), samples.x.shape[1:]
+    sizes = _sizes_left(past, samples, model, dataset.origin)
+    gone = [label for label, size in sizes.items() if not size]
+    sizes = {label: size for label, size in sizes.items() if size}
+    scores, theirs = past.carried(shape, model.scores), -1 if source is None else source.experience
+    scores = scores[~np.isin(scores.label, gone) & (scores.experience != theirs)]
+    past = Past.taken(past.summaries.without(samples), scores, sizes, shape, model.scores)
+    held_out.refit(model.network, list(model.scorers.values()), context, [samples], -1)
+    if not getattr(model.network, "is_possible", lambda: True)():
+        raise UsageError(
+            f"The model cannot have learned all of {dataset.origin}: no rows have the sums that would be left. Give "
+            "the rows as they were learned, with the labels that they had then."
+        )
+    held_out.solve(model.network, context, [samples])
+    past = Past.taken(past.summaries, past.carried(shape, model.scores), sizes, shape, model.scores)
+    _tell(model, len(samples), gone)
+    changes = {"latest": "forget --data DATA", "forgotten": [*record.changes.forgotten, dataset.content]}
+    experiences = [e.model_copy(update={"labels": _without(e.labels, gone)}) for e in record.scenario.experiences]
+    scenario = record.scenario.model_copy(update={"experiences": experiences})
+    record = record.model_copy(update={"scenario": scenario, "changes": record.changes.model_copy(update=changes)})
+    return save_derived(model, record, content | {"trainee": _state(model, gone)}, past, out, with_samples=False)
+
+
+def _without(labels: list[int], gone: list[int]) -> list[int]:
+    return sorted(set(labels) - set(gone))
+
+
+def _refitted_scorers(model: TrainedModel) -> dict[str, Any]:
+    return {name: one for name, one in model.scorers.items() if model.context.refits and hasattr(one, "refit")}
+
+
+def _state(model: TrainedModel, gone: list[int]) -> dict[str, Any]:
+    state: dict[str, Any] = model.saved.content["trainee"]
+    return state | {
+        "model": model.network.state_dict(),
+        "lessons": [[_without(labels, gone), task] for labels, task in state["lessons"]],
+        "scorers": state["scorers"] | {name: one.state_dict() for name, one in _refitted_scorers(model).items()},
+    }
+
+
+def _tell(model: TrainedModel, count: int, gone: list[int]) -> None:
+    lines = [f"{count:,} samples are taken out of the model's sums."]
+    if gone:
+        lines.append(
+            f"These classes have none left, and are gone: {some([model.record.scenario.classes[i] for i in gone])}."
+        )
+    kept = ["the scales, categories and features that were fitted to earlier data", "the scores behind the thresholds"]
+    refitted = _refitted_scorers(model)
+    kept += [
+        f"what the scorer {name} has fitted"
+        for name, state in model.saved.content["trainee"]["scorers"].items()
+        if state and name not in refitted
+    ]
+    lines.append(f"Not undone: {'; '.join(kept)}.")
+    lines.append(f"{model.record.folder}, the runs before it and their exports still hold these samples. Delete those.")
+    say("\n".join(lines))

@@ -1,0 +1,53 @@
+"""What `open-limix` adds to a report: when it grew, and why."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+import cl_bench
+
+Decision = Mapping[str, Any]
+RULE = (
+    "Samples that every component rejects wait in the short-term memory, and the gate then judges them class by class. "
+    "A label that no component has gets a new one. For any other, K is the samples' squared error under the nearest "
+    "component, as a multiple of the most that it accepts. That component is reused unless K is above V, which is "
+    "strategy.threshold."
+)
+
+
+def _why(decision: Decision) -> str:
+    reason = "had no component" if decision["k"] is None else f"had a mean K of {decision['k']:.3g}"
+    return f"the {decision['samples']:,} rejected samples of label {decision['label']} {reason}"
+
+
+def explanations(decisions: Sequence[Decision]) -> list[str]:
+    lines = [RULE]
+    grown = (decision for decision in decisions if not decision["reused"])
+    for (seen, component), group in groupby(grown, lambda decision: (decision["seen"], decision["component"])):
+        reasons = list(map(_why, group))
+        more = f"; and likewise for {len(reasons) - 5} more labels" if reasons[5:] else ""
+        lines.append(f"After {seen:,} samples it added component {component}: {'; '.join(reasons[:5])}{more}.")
+    if reused := [decision for decision in decisions if decision["reused"]]:
+        forced = sum(decision["full"] for decision in reused)
+        limit = f" In {forced:,} of those, strategy.max_components allowed no more." if forced else ""
+        lines.append(
+            f"In {len(reused):,} other decisions it reused a component, with a mean K of at most "
+            f"{max(decision['k'] for decision in reused):.3g}.{limit}"
+        )
+    return lines
+
+
+def growth(decisions: Sequence[Decision], seen: int) -> cl_bench.Artifact:
+    moments = sorted(
+        {decision["component"]: decision["seen"] for decision in decisions if not decision["reused"]}.values()
+    )
+    counts = np.searchsorted(moments, np.arange(1, 101) * seen / 100, "right")
+    return cl_bench.Artifact(
+        name="growth",
+        title="Component growth",
+        values=counts[None],
+        captions=["components"],
+        axes=("percent of the samples", ""),
+    )
