@@ -10,12 +10,13 @@ nav:
   - scenarios.md
   - own-data.md
   - serving.md
+  - privacy.md
   - discovery.md
   - plugins.md
   - sweeps.md
   - leaderboards.md
   - open-set.md
-  - Methods: [analytic.md, limix.md, openvae.md, baselines.md]
+  - Methods: [analytic.md, limix.md, openvae.md, open-limix.md, baselines.md]
   - Results:
       - results.md
       - results-classes.md

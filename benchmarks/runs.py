@@ -39,6 +39,19 @@ class Run:
 
 
 MAIN = ("limix", "openvae", "ewc", "dgr", "vcl", "patch-lda", "replay", "finetune", "joint")
+HEADLINE = {
+    "limix": "",
+    "limix-paper-router": "&emsp;with the paper's router and reuse",
+    "openvae": "",
+    "openvae-paper": "&emsp;with the paper's recipe",
+    **dict.fromkeys(
+        ("open-limix", "analytic", "patch-lda", "batch-ensemble", "curl", "dgr", "replay", "ewc", "vcl"), ""
+    ),
+    "vcl-coreset": "&emsp;with a coreset of 200",
+    **dict.fromkeys(("finetune", "joint"), ""),
+    "joint-large": "&emsp;at LIMix's size",
+}
+"""The README's rows, each with its title if that is not its label."""
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
@@ -154,6 +167,8 @@ _RUNS = [
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
     *(Run(scenario, "limix", "paper-router", PAPER_LIMIX) for scenario in ("msfirc", MNIST)),
     Run("msfirc", "limix", "random", RANDOM),
+    Run("split-fsdd", "openvae", "random", RANDOM),
+    Run("msfirc", "curl", "features", {"strategy.space": "features"}, tuned=True),
     *(Run("msfirc", strategy) for strategy in ("batch-ensemble", "analytic")),
     *(Run("msfirc", name, "pixels", PIXELS, tuned=name in TUNED) for name in ("dgr", "openvae")),
     Run("split-mnist", "limix", "tasks", TASKS | RANDOM),

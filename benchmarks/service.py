@@ -12,8 +12,6 @@ import pandas as pd
 import timings
 from PIL import Image
 
-from cl_bench.common.libraries import import_onnxruntime
-
 READ = "import sys; from cl_bench.data import Sources; Sources().own([sys.argv[1]])"
 READ_AGAIN = f"{READ}; import time; start = time.process_time(); Sources().own([sys.argv[1]]); " + (
     "print(round(time.process_time() - start, 3))"
@@ -28,9 +26,10 @@ print(json.dumps({name: round(1000 * seconds / 200, 2) for name, seconds in time
 SERVE = """
 import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import numpy, onnxruntime
+import numpy, onnxruntime, tokenizers
 session = onnxruntime.InferenceSession("model.onnx")
-session.run(None, {"x": numpy.zeros((1, session.get_inputs()[0].shape[1]), "float32")})
+tokens = tokenizers.Tokenizer.from_file("model.tokenizer.json").encode("what is my balance").ids
+session.run(None, {"input_ids": numpy.array([tokens])})
 """
 
 
@@ -121,23 +120,10 @@ def intents(folder: Path) -> dict[str, Any]:
         return float(np.mean([found["against"]["per_class"][name][when] for name in classes]))
 
     figures = {"new": mean(new, "after"), "old before": mean(old, "before"), "old after": mean(old, "after")}
-    return figures | exported(folder, second, test.text[::2].tolist())
-
-
-def exported(folder: Path, run: Path, texts: list[str]) -> dict[str, float]:
-    onnxruntime = import_onnxruntime()
     import cl_bench
 
-    session = onnxruntime.InferenceSession(cl_bench.export(run, folder / "model.onnx"))
-    facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
-    x = cl_bench.data.encode_texts(texts, facts["input"].split('"')[1])
-    served = zip(*session.run(["logits", "score"], {"x": x}), cl_bench.load(run).predict(texts), strict=True)
-    same = [(facts["classes"][row.argmax()], s > facts["threshold"]) == (p.label, p.unknown) for row, s, p in served]
-    return {
-        "agreement": float(np.mean(same)),
-        "compared": len(same),
-        "serve": timings.usage("-c", SERVE, folder=folder).seconds,
-    }
+    cl_bench.export(second, folder / "model.onnx")
+    return figures | {"serve": timings.usage("-c", SERVE, folder=folder).seconds}
 
 
 def photographs(folder: Path) -> dict[str, Any]:

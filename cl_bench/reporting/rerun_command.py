@@ -6,6 +6,7 @@ from typing import Any
 from ..common.wording import text
 from ..plugin.registry import Registry
 from ..plugin.specs import Policy, Scenario, Scorer, Strategy
+from ..storage.migrations import removed_options
 from ..storage.record import Record
 
 
@@ -29,7 +30,7 @@ def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
         if registry.has(kind, name)
         for key, value in registry.get(kind, name).spec.config.formerly.items()
     }
-    return gained | options_of(record)
+    return gained | {key: value for key, value in options_of(record).items() if key not in removed_options(record)}
 
 
 def command(record: Record, registry: Registry) -> str:

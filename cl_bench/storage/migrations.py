@@ -15,6 +15,11 @@ _WHOLE_STATE = {"agem": "memory", "er-ace": "memory", "gdumb": "memory", "replay
 _WHOLE_STATE_OF_SCORERS = {"mahalanobis": "gaussians"}
 
 
+def removed_options(record: Any) -> set[str]:
+    """Those that a record has, and that no run takes any more."""
+    return {"scenario.spare_labels"} if record.scenario.provider.distribution == DISTRIBUTION else set()
+
+
 def needs_every_field(record: Any) -> bool:
     """True if a record that was read in brief cannot be migrated."""
     return bool(record.protocol == 1)
@@ -34,8 +39,6 @@ def _record_from_protocol_1(record: Any) -> None:
 
 
 def _record_from_format_2(record: Any) -> None:
-    if record.scenario.provider.distribution == DISTRIBUTION:
-        record.scenario.config.pop("spare_labels", None)
     config, built_in = record.strategy.config, record.strategy.provider.distribution == DISTRIBUTION
     if "one_cycle" in config and (built_in or "schedule" in config):
         config.setdefault("schedule", "one-cycle" if config["one_cycle"] else "constant")

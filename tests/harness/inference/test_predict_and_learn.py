@@ -83,7 +83,7 @@ def test_learn_adds_classes_by_name_with_the_old_data_deleted(strategy, cli):
     assert new.accuracy_matrix[:2] == [[*row, None] for row in old.accuracy_matrix]
     assert new.accuracy_matrix[2] == [None, None, pytest.approx(1, abs=0.15)]
     assert (new.metrics.final_accuracy, new.metrics.forgetting) == (None, None)
-    assert new.diagnostics["validation_accuracy"] > 0.8
+    assert np.mean([change.after for change in new.old_classes.values()]) > 0.8
     scorer = next(iter(old.open_set))
     assert new.open_set[scorer].threshold != old.open_set[scorer].threshold
 

@@ -60,7 +60,9 @@ def test_a_word_among_numbers_is_refused_until_the_column_is_declared(refused):
     frame = trees().astype(object)
     frame.loc[40, "weight"] = "pending"
     assert "row 42" in refused("run --data", saved(frame, "table.csv"))
-    assert schema_of(frame, columns={"weight": "number"}).columns[0].notation.gaps == ("pending",)
+    frame.loc[41:45, "weight"] = "later"
+    notation = schema_of(frame, columns={"weight": "number"}).columns[0].notation
+    assert (notation.gaps, notation.any_word) == (("later",), True)  # a rare word is not stored
 
 
 def test_two_units_are_refused(refused):
