@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import search
 
@@ -190,3 +190,10 @@ _RUNS = [
     *(Run(FASHION, name, "dropout", ONCE | WITH_SVHN[FASHION] | PIXELS | DROPOUT) for name in ("openvae", "dual-vae")),
 ]
 RUNS = {f"{run.scenario}/{run.label}": run for run in _RUNS}
+# These are on random patches, as their pages say.
+for _name in (
+    *(f"{scenario}/limix" for scenario in (FASHION, "permuted-mnist", "split-cifar100")),
+    *("split-fsdd/openvae-unfiltered", "split-flowers/openvae", "split-flowers/openvae-unfiltered"),
+):
+    RUNS[_name] = replace(RUNS[_name], options={**RUNS[_name].options, **RANDOM})
+RUNS["split-fsdd/dgr"] = replace(RUNS["split-fsdd/dgr"], options=RANDOM | {"strategy.residual": "0"})

@@ -23,14 +23,6 @@ forms = {"dict": frame.to_dict("records")[0], "data frame": frame, "array": fram
 times = {name: min(timeit.repeat(lambda: model.predict(row), number=200)) for name, row in forms.items()}
 print(json.dumps({name: round(1000 * seconds / 200, 2) for name, seconds in times.items()}))
 """
-SERVE = """
-import os
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import numpy, onnxruntime, tokenizers
-session = onnxruntime.InferenceSession("model.onnx")
-tokens = tokenizers.Tokenizer.from_file("model.tokenizer.json").encode("what is my balance").ids
-session.run(None, {"input_ids": numpy.array([tokens])})
-"""
 
 
 def spent(used: timings.Usage) -> dict[str, float]:
@@ -98,7 +90,7 @@ def embedded(folder: Path) -> dict[str, Any]:
 
 
 def intents(folder: Path) -> dict[str, Any]:
-    """Ten new intents beside 60 old ones, with 30 labels from the true ones; then the export of that model."""
+    """Ten new intents beside 60 old ones, with 30 labels from the true ones."""
     source = Path(os.environ["CL_BENCH_DATA"], "clinc150")
     train, test = (pd.read_csv(source / f"{split}.csv") for split in ("train", "test"))
     names = np.random.RandomState(1993).permutation(sorted(set(train.label)))
@@ -119,11 +111,7 @@ def intents(folder: Path) -> dict[str, Any]:
     def mean(classes: Any, when: str) -> float:
         return float(np.mean([found["against"]["per_class"][name][when] for name in classes]))
 
-    figures = {"new": mean(new, "after"), "old before": mean(old, "before"), "old after": mean(old, "after")}
-    import cl_bench
-
-    cl_bench.export(second, folder / "model.onnx")
-    return figures | {"serve": timings.usage("-c", SERVE, folder=folder).seconds}
+    return {"new": mean(new, "after"), "old before": mean(old, "before"), "old after": mean(old, "after")}
 
 
 def photographs(folder: Path) -> dict[str, Any]:

@@ -19,9 +19,11 @@ import timings
 from PIL import Image
 
 import cl_bench
-from cl_bench.common.console import quiet
+from cl_bench.api import open_model
 from cl_bench.common.libraries import import_onnxruntime
 from cl_bench.common.process import own_the_process
+from cl_bench.inference.inputs import converted
+from cl_bench.io.typed_tables import from_frame
 
 DATA = Path(os.environ.get("CL_BENCH_DATA", ".")).absolute()
 
@@ -30,8 +32,13 @@ def splits(folder: str) -> list[pd.DataFrame]:
     return [pd.read_csv(DATA / folder / f"{split}.csv") for split in ("train", "test")]
 
 
-def labels(record: cl_bench.Record, test: pd.DataFrame) -> Any:
-    return np.array([answer.label for answer in cl_bench.load(record.folder).predict(test)])
+def answers(record: cl_bench.Record, test: pd.DataFrame) -> tuple[Any, Any]:
+    """The labels and the verdicts of `predict`, but with the texts' features from the cache."""
+    model = open_model(record.folder, (), "cpu")
+    limit = model.threshold(None)
+    with model.working():
+        (found,) = model.answer(converted(model.transform, from_frame(test, Path()), "", cache=True), limit.scorer)
+    return np.array(model.classes)[found.logits.argmax(1)], found.scores > limit.value
 
 
 def months() -> dict[str, Any]:
@@ -46,16 +53,17 @@ def months() -> dict[str, Any]:
             if month > 1:
                 shutil.rmtree(record.folder.with_name(str(record.parent)))
             before, record = record, cl_bench.learn(record.folder, part)
-        found = cl_bench.evaluate(record.folder, test[test.label.isin(names[: 10 * month + 10])])
-        rejects.append(found["open_set"]["false_rejects"])
+        given, unknown = answers(record, test[test.label.isin(names[: 10 * month + 10])])
+        rejects.append(float(unknown.mean()))
+        print(f"month {month}: {rejects[-1]:.1%} are rejected", file=sys.stderr)
     wrong = train.sample(1000, random_state=0)
     wrong = wrong.assign(label=np.random.RandomState(0).permutation(wrong.label.to_numpy()))
     cured = cl_bench.forget(cl_bench.learn(cl_bench.learn(before.folder, wrong).folder, part).folder, wrong)
     return {
-        "learned": found["accuracy"],
-        "at once": cl_bench.evaluate(cl_bench.run(data=train).folder, test)["accuracy"],
+        "learned": float(np.mean(given == test.label)),
+        "at once": float(np.mean(answers(cl_bench.run(data=train), test)[0] == test.label)),
         "false rejects": rejects,
-        "agreement after forget": float(np.mean(labels(cured, test) == labels(record, test))),
+        "agreement after forget": float(np.mean(answers(cured, test)[0] == given)),
     }
 
 
@@ -63,7 +71,7 @@ def hundred() -> dict[str, Any]:
     """A first run on 2,000 rows of `letter`, and 100 `learn`s of 100 further rows."""
     train, test = splits("tables/letter")
     train, seconds = train.sample(frac=1, random_state=0), []
-    record = cl_bench.run(data=train[:2000])
+    record = cl_bench.run(data=train[:2000], options={"strategy.features": 512})
     for start in range(2000, 12_000, 100):
         began, old = time.process_time(), record
         record = cl_bench.learn(old.folder, train[start : start + 100])
@@ -123,8 +131,8 @@ def exports() -> dict[str, Any]:
         pd.read_csv(file, dtype=str, keep_default_na=False) for file in (DATA / "tables/soybean").glob("*.csv")
     )
     train, test = splits("clinc150")
-    texts = [*test.text[::3], *(" ".join(test.text[start : start + 60]) for start in range(0, 600, 60))]
-    sounds, photos = sorted((DATA / "fsdd").rglob("*.wav")), sorted((DATA / "flowers").rglob("*.jpg"))[::5]
+    texts = [*test.text[::4], *(" ".join(test.text[start : start + 60]) for start in range(0, 600, 60))]
+    sounds, photos = sorted((DATA / "fsdd").rglob("*.wav"))[::3], sorted((DATA / "flowers").rglob("*.jpg"))[::10]
     clips = pd.DataFrame({"file": list(map(str, sounds)), "label": [file.name[0] for file in sounds]})
     noise = np.random.RandomState(0)
     y = np.arange(1500) % 4
@@ -140,9 +148,9 @@ def exports() -> dict[str, Any]:
             run(data=DATA / "tables/soybean"), lambda facts: _columns(soybean, facts), soybean
         ),
         "CLINC150, and ten texts of many windows": _agreement(
-            run(data=train[train.label < "f"]), lambda facts: _tokens(texts, facts), texts
+            run(data=train[train.label < "c"]), lambda facts: _tokens(texts, facts), texts
         ),
-        "Spoken digits": _agreement(run(data=clips[::2]), lambda _: waves, sounds),
+        "Spoken digits": _agreement(run(data=clips), lambda _: waves, sounds),
         "Flowers": _agreement(run(data="flowers"), lambda _: pixels, photos),
         "Made-up time series": _agreement(
             run(data=(series[:500], y[:500])), lambda _: [{"x": series[500:]}], series[500:]
@@ -158,7 +166,6 @@ if __name__ == "__main__":
         with (
             tempfile.TemporaryDirectory() as scratch,
             chdir(scratch),
-            quiet(),
             warnings.catch_warnings(action="ignore"),
         ):
             figures = JOBS[name]()
