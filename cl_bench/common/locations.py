@@ -15,7 +15,7 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("cl-bench")
 
 
-def find_data_dir(chosen: Path | None = None) -> Path:
+def find_data_dir(chosen: str | Path | None = None) -> Path:
     return Path(chosen or os.environ.get("CL_BENCH_DATA") or cache_dir() / "data").expanduser()
 
 

@@ -2,11 +2,12 @@ from .arrays import ArrayData, Samples, concatenate
 from .assembly import from_arrays
 from .batching import batches, eval_batch_size, labels_of
 from .buffer import Buffer, with_stored
+from .class_splits import class_incremental
 from .files import FileListing, encode_texts, read_sounds, resize
 from .preprocessing import Preprocessing
 from .replay import join_replay, split_replay
 from .sources import Sources
-from .streams import Experience, Stream, Unknowns, class_incremental
+from .streams import Experience, Stream, Unknowns
 from .tensors import tensor_dataset
 
 __all__ = [

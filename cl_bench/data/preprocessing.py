@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ..common.errors import UsageError
@@ -33,7 +34,8 @@ class Preprocessing(TransformSettings):
 
     def files(self, paths: Sequence[Any], *, cache: bool = False) -> Array:
         """Read images or sounds. With `cache`, what is slow to compute or too large for memory is kept on disk."""
-        return self.transform.convert(list(paths), "the files", cache=cache)
+        files = [Path(path) if isinstance(path, str) else path for path in paths]
+        return self.transform.convert(files, "the files", cache=cache)
 
     def arrays(self, x: Array, origin: object, *, cache: bool = False) -> Array:
         """Convert samples that are already in the form that `Samples` holds."""

@@ -51,7 +51,7 @@ class Sources:
 
     def __init__(
         self,
-        data_dir: Path | None = None,
+        data_dir: str | Path | None = None,
         data: Sequence[str] = (),
         registry: Registry | None = None,
         *,

@@ -53,7 +53,7 @@ def read_sound(file: File, *, whole: bool = False) -> Array:
     return spectrogram(read_wave(file, RATE, None if whole else 1.0), whole=whole)
 
 
-def read_sounds(paths: Sequence[Path], *, whole: bool = False) -> Array:
+def read_sounds(paths: Sequence[str | Path], *, whole: bool = False) -> Array:
     """Spectrograms of `paths`: uint8 (n, 1, 32, 32). They are cached by the contents of the files.
 
     Args:
@@ -63,13 +63,15 @@ def read_sounds(paths: Sequence[Path], *, whole: bool = False) -> Array:
     Examples:
         >>> import soundfile
         >>> soundfile.write("tone.wav", np.sin(np.arange(8000)), 8000)
-        >>> data.read_sounds([Path("tone.wav")]).shape
+        >>> data.read_sounds(["tone.wav"]).shape
         (1, 1, 32, 32)
     """
 
+    files = list(map(Path, paths))
+
     def compute() -> Array:
-        return np.array([read_sound(path, whole=whole) for path in track(paths, "Reading sounds")], np.uint8).reshape(
+        return np.array([read_sound(path, whole=whole) for path in track(files, "Reading sounds")], np.uint8).reshape(
             -1, *SHAPE
         )
 
-    return cached(f"spectrogram float64 {RATE} {WINDOW} {HOP} {RANGE_DB} {SHAPE} {whole}", list(paths), compute)
+    return cached(f"spectrogram float64 {RATE} {WINDOW} {HOP} {RANGE_DB} {SHAPE} {whole}", files, compute)

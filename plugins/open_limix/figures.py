@@ -39,10 +39,13 @@ def explanations(decisions: Sequence[Decision]) -> list[str]:
     return lines
 
 
+def moments_of_growth(decisions: Sequence[Decision]) -> list[int]:
+    """For each component, how many samples had come when it was added."""
+    return list({decision["component"]: decision["seen"] for decision in decisions if not decision["reused"]}.values())
+
+
 def growth(decisions: Sequence[Decision], seen: int) -> cl_bench.Artifact:
-    moments = sorted(
-        {decision["component"]: decision["seen"] for decision in decisions if not decision["reused"]}.values()
-    )
+    moments = moments_of_growth(decisions)
     counts = np.searchsorted(moments, np.arange(1, 101) * seen / 100, "right")
     return cl_bench.Artifact(
         name="growth",

@@ -99,8 +99,13 @@ class OpenLIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
             self.decisions.append(decision | {"component": owner, "reused": owner != grown, "full": full})
 
     def details(self) -> dict[str, Any]:
-        components = len({decision["component"] for decision in self.decisions})
-        return {"components": components, "gate": self.decisions, "explanations": figures.explanations(self.decisions)}
+        moments = figures.moments_of_growth(self.decisions)
+        return {
+            "components": len(moments),
+            "added after samples": moments,
+            "gate": self.decisions,
+            "explanations": figures.explanations(self.decisions),
+        }
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         yield figures.growth(self.decisions, self.seen)

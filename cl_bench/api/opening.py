@@ -1,0 +1,42 @@
+"""Opening a finished run, with the plugins that it needs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..common.errors import UsageError
+from ..common.process import importing
+from ..plugin.registry import Registry
+from ..plugin.specs import Scorer, Spec, Strategy
+from ..storage.record import read_record
+from ..training.launch import Data, Decorated, PathLike, data_arguments, load_registry, several
+
+if TYPE_CHECKING:
+    from ..inference.model import TrainedModel
+    from ..inference.saved import SavedRun
+
+Loadable = PathLike | Strategy[Any] | Scorer[Any] | Decorated
+
+
+def open_model(run_dir: PathLike, plugins: object, device: str) -> "TrainedModel":
+    saved, registry = open_run(run_dir, plugins, device)
+    from ..inference.model import TrainedModel
+
+    return TrainedModel(saved, registry)
+
+
+def open_run(run_dir: PathLike, plugins: object, device: str) -> tuple["SavedRun", Registry]:
+    record = read_record(Path(run_dir).expanduser())
+    given = several(plugins)
+    registry = load_registry([Path(item) for item in given if not isinstance(item, Spec)])
+    with importing():
+        from ..inference.saved import SavedRun
+        from ..training.devices import choose_device
+
+    specs = [item for item in given if isinstance(item, Strategy | Scorer)]
+    return SavedRun.open(record, registry, choose_device(str(device)), specs), registry
+
+
+def one_argument(data: Data) -> str:
+    if len(arguments := data_arguments(data)) != 1:
+        raise UsageError(f"Give one table, folder, data frame or pair (x, y) as the data, not {len(arguments)}.")
+    return arguments[0]
