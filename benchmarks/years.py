@@ -94,7 +94,9 @@ def estimator() -> dict[str, Any]:
 
 
 def _one_row(model: Any, row: Any) -> float:
-    return round(1000 * min(timeit.repeat(lambda: model.predict(row), number=20, repeat=10)) / 20, 3)
+    return round(
+        1000 * min(timeit.repeat(lambda: model.predict(row), number=20, repeat=10, timer=time.process_time)) / 20, 3
+    )
 
 
 def _agreement(record: cl_bench.Record, feeds: Any, given: Any) -> dict[str, Any]:

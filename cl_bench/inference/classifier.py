@@ -43,6 +43,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """A classifier that goes on learning, and tells what it does not know. It writes no file but by `save`.
 
     `X` is a data frame, a list of texts, or an array of vectors, images or time series. Bad input raises `ValueError`.
+    Once it is fitted, `classes_` has all the labels so far, and `record_` the latest record. A sample is unknown if
+    `score_samples` is below `offset_`, which holds for 5% of the known ones.
 
     Args:
         strategy: A name, a spec or a decorated class. By default it is that for your own data.
@@ -52,11 +54,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         device: `auto`, `cpu`, `cuda` or `cuda:N`.
         random_state: The seed.
         verbose: Whether to say how the data was read, and show the progress.
-
-    Attributes:
-        classes_: All the labels so far, sorted.
-        offset_: The value of `score_samples` below which a sample is unknown. It rejects 5% of the known ones.
-        record_: The record of the latest `fit` or `partial_fit`.
 
     Examples:
         >>> x = np.random.RandomState(0).randn(400, 2)

@@ -13,7 +13,7 @@ from ..openvae.config import OpenVAEConfig
 from ..openvae.model import OpenVAE
 from ..openvae.rehearsal import Rehearsal
 from ..openvae.sampling import fit_region
-from .spec import OpenLIMixConfig
+from .config import OpenLIMixConfig
 
 BATCH = 64
 HELD_OUT = 4  # one in so many samples is only measured, as a tail of samples that it was trained on would be too tight

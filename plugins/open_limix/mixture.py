@@ -10,7 +10,7 @@ import cl_bench
 from cl_bench.networks import GaussianClassifier, WhitenedFeatures
 
 from .component import Component
-from .spec import OpenLIMixConfig
+from .config import OpenLIMixConfig
 
 WAITING = -1
 """In place of a component, for the samples in the short-term memory."""

@@ -131,15 +131,15 @@ def test_each_replayed_sample_gets_the_residual_of_a_real_one_less_the_mean_of_i
         misfits = ()
 
         def before_forward(self, strategy, **kwargs):
-            if len(plugin._drawn):
-                real, replay = strategy.mb_x[: -len(plugin._drawn)], strategy.mb_x[-len(plugin._drawn) :]
+            if len(drawn := plugin._rehearsal._drawn):
+                real, replay = strategy.mb_x[: -len(drawn)], strategy.mb_x[-len(drawn) :]
                 with torch.no_grad(), evaluating(model):
                     residuals = real - model.reconstruct(real)
                 assert residuals.abs().mean() > 0.01
                 labels = strategy.mb_y[: len(real)]
                 for label in labels.unique():
                     residuals[labels == label] -= residuals[labels == label].mean(0)
-                gaps = (replay - plugin._drawn)[:, None] - weight * residuals
+                gaps = (replay - drawn)[:, None] - weight * residuals
                 self.misfits += (float(gaps.abs().flatten(2).amax(2).amin(1).max()),)
 
     model, plugin, probe = OpenVAE((1, 8, 8), 10, OpenVAEConfig(residual=weight)), OpenVAEPlugin(), Probe()
@@ -148,4 +148,4 @@ def test_each_replayed_sample_gets_the_residual_of_a_real_one_less_the_mean_of_i
 
 
 def test_by_default_only_replayed_features_get_residuals():
-    assert [OpenVAE((1, 16, 16), 10, backbone=name).residual for name in ("conv", "mlp")] == [1, 0]
+    assert [OpenVAE((1, side, side), 10).residual for side in (16, 8)] == [1, 0]

@@ -58,10 +58,11 @@ def test_a_third_partys_plain_replay_equals_the_built_in_one_bit_for_bit(cli, op
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_every_built_in_follows_the_recipe(name, small_networks):
     from cl_bench.training.job import prepare
+    from cl_bench.training.stores import MemoryStore
     from cl_bench.training.trainer import Trainer
 
     request = Request(strategy=name, scenario="split-digits", preset="smoke", options=RECIPE | SHORT)
-    training = Trainer(prepare(resolve(request)), torch.device("cpu"))
+    training = Trainer(prepare(resolve(request)), torch.device("cpu"), MemoryStore())
     assert training.overrides == {}
     assert any(type(layer).__name__ == "Normalize" for layer in training.runner.model.modules())
 

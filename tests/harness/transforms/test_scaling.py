@@ -54,7 +54,6 @@ def test_a_model_that_was_trained_online_is_built_online_again():
     spec = cl_bench.Strategy(name="spy", summary="", build=build)
     record = own(save("stream.npz"), spec, scenario="online")
     cl_bench.load(record.folder, plugins=spec)
-    more = np.load(save("more.npz"))
-    later = cl_bench.learn(record.folder, (more["x"] + 1, more["y"]), plugins=spec, quiet=True)
+    later = cl_bench.learn(record.folder, save("more.npz", later=2.0), plugins=spec, quiet=True)
     assert seen == [True] * 3
     assert torch.load(later.folder / "checkpoint.pt")["context"]["online"]
