@@ -50,9 +50,11 @@ class _Widening:
     def state(self, value: Any, fresh: Any = None, name: str | None = None) -> Any:
         """`name` is that of the model's tensor which `value` is kept for."""
         if isinstance(value, Tensor):
-            if name is None or value.shape != self._saved[name].shape or value.shape == self.model[name].shape:
+            old, new = (self._saved[name], self.model[name]) if name else (value, value)
+            if old.shape == new.shape or value.shape not in (old.shape, (old.numel(),)):
                 return self.tensor(value, fresh)
-            return _filled(value, torch.zeros_like(self.model[name]))
+            wide = _filled(value.reshape(old.shape), torch.zeros_like(new))
+            return wide if value.shape == old.shape else wide.flatten()
         if isinstance(value, list | tuple):
             places = dict(enumerate(fresh)) if isinstance(fresh, list | tuple) else {}
             return type(value)(self.state(part, places.get(i), name) for i, part in enumerate(value))

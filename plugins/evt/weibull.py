@@ -70,7 +70,9 @@ def outlier_score(values: Tensor, tails: Tensor) -> Tensor:
     excess = (values - location) / scale
     log_hazard = (shape * excess.clamp(min=0).log()).logsumexp(2)
     nearest = excess.amax(2)
-    return torch.where(nearest > 0, functional.softplus(log_hazard), nearest).amin(1)
+    # Softplus, written out, as ONNX Runtime lacks it in float64.
+    outside = log_hazard.clamp(min=0) + (-log_hazard.abs()).exp().log1p()
+    return torch.where(nearest > 0, outside, nearest).amin(1)
 
 
 def outlier_probability(score: Tensor) -> Tensor:
