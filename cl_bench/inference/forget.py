@@ -18,6 +18,7 @@ from ..plugin.learner import Refits
 from ..storage.record import Record
 from ..training import held_out
 from ..training.past import Past
+from ..training.state import count_bytes
 from .classes import labels_by_name
 from .derived import save_derived
 from .learn import times_learned
@@ -126,7 +127,7 @@ def _tell(model: TrainedModel, count: int, gone: list[int]) -> None:
     kept += [
         f"what the scorer {name} has fitted"
         for name, state in model.saved.content["trainee"]["scorers"].items()
-        if state and name not in refitted
+        if count_bytes(state) and name not in refitted
     ]
     lines.append(f"Not undone: {'; '.join(kept)}.")
     lines.append(f"{model.record.folder}, the runs before it and their exports still hold these samples. Delete those.")
