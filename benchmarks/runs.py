@@ -168,7 +168,6 @@ _RUNS = [
     *(Run(scenario, "limix", "paper-router", PAPER_LIMIX) for scenario in ("msfirc", MNIST)),
     Run("msfirc", "limix", "random", RANDOM),
     Run("split-fsdd", "openvae", "random", RANDOM),
-    Run("msfirc", "curl", "features", {"strategy.space": "features"}, tuned=True),
     *(Run("msfirc", strategy) for strategy in ("batch-ensemble", "analytic")),
     *(Run("msfirc", name, "pixels", PIXELS, tuned=name in TUNED) for name in ("dgr", "openvae")),
     Run("split-mnist", "limix", "tasks", TASKS | RANDOM),
