@@ -14,8 +14,7 @@ from ..evaluation.metrics import stream_metrics
 from ..planning.plan import Request, resolve
 from ..plugin.specs import Scenario
 from ..reporting.leaderboard import reference
-from ..reporting.rerun_command import options_of, options_to_repeat
-from ..storage.migrations import removed_options
+from ..reporting.rerun_command import options_to_repeat, settable_options
 from ..storage.record import FILE, PROTOCOL, Record, ScenarioInfo, read_record
 from ..training import execution
 from ..training.job import prepare
@@ -58,7 +57,7 @@ def request_for(record: Record, **machine: Any) -> Request:
         seed=record.seed,
         preset=record.preset,
         scorers=list(record.open_set),
-        options={key: value for key, value in options_of(record).items() if key not in removed_options(record)},
+        options=settable_options(record),
         label=record.label,
         risk=record.diagnostics.get("risk", {}).get("experience"),
         tuning=record.examined_on != "test",

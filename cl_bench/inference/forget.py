@@ -104,7 +104,7 @@ def _without(labels: list[int], gone: list[int]) -> list[int]:
 
 
 def _refitted_scorers(model: TrainedModel) -> dict[str, Any]:
-    return {name: one for name, one in model.scorers.items() if model.context.refits and hasattr(one, "refit")}
+    return {name: one for name, one in model.scorers.items() if held_out.follows_refits(one, model.context)}
 
 
 def _state(model: TrainedModel, gone: list[int]) -> dict[str, Any]:

@@ -18,8 +18,14 @@ def options_of(record: Record) -> dict[str, Any]:
     return {f"{prefix}.{key}": value for prefix, config in configs.items() for key, value in config.items()}
 
 
+def settable_options(record: Record) -> dict[str, Any]:
+    """`options_of`, without those that no run takes any more."""
+    removed = removed_options(record)
+    return {key: value for key, value in options_of(record).items() if key not in removed}
+
+
 def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
-    """`options_of`, and the options that its installed plugins have gained since."""
+    """`settable_options`, and the options that its installed plugins have gained since."""
     parts: list[tuple[type[Any], str, str]]
     parts = [(Strategy, "strategy", record.strategy.name), (Scenario, "scenario", record.scenario.name)]
     parts += [(Scorer, f"scorer.{name}", name) for name in record.open_set]
@@ -30,7 +36,7 @@ def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
         if registry.has(kind, name)
         for key, value in registry.get(kind, name).spec.config.formerly.items()
     }
-    return gained | {key: value for key, value in options_of(record).items() if key not in removed_options(record)}
+    return gained | settable_options(record)
 
 
 def command(record: Record, registry: Registry) -> str:

@@ -24,10 +24,15 @@ from .past import Past
 from .strategy_runner import StrategyRunner
 
 
+def follows_refits(scorer: Any, context: Context) -> bool:
+    """True if the scorer is given the same further rows as the model, and has the same ones taken out."""
+    return context.refits and hasattr(scorer, "refit")
+
+
 def refit(model: nn.Module, scorers: Sequence[Any], context: Context, parts: Sequence[Samples], sign: int) -> None:
     """Add samples to a model that `Refits`, and to the scorers that can. The sign -1 takes them out."""
     assert isinstance(model, Refits)
-    able, device = [scorer for scorer in scorers if context.refits and hasattr(scorer, "refit")], context.device
+    able, device = [scorer for scorer in scorers if follows_refits(scorer, context)], context.device
     with torch.no_grad(), evaluating(model), isolated(0, device):
         for part in filter(len, parts):
             for x, y, _ in BatchLoader(to_tensors(part, 0), eval_batch_size(part.x.shape[1:]), device, shuffle=False):
