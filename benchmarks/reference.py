@@ -6,12 +6,13 @@ Without a seed, a name stands for all of its seeds. Without a name, it lists the
 import sys
 from pathlib import Path
 
+from runs import RUNS
+
 from cl_bench.common.files import write_text
 from cl_bench.common.process import own_the_process
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.training import execution
 from cl_bench.training.job import prepare
-from runs import RUNS
 
 RECORDS = Path(__file__).parent.parent / "cl_bench" / "reference"
 

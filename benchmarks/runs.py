@@ -93,7 +93,7 @@ SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "openvae", "limix", "jo
 POLICIES = ("cluster", "random", "most-novel", "all")
 ONLINE = ("er-ace", "replay", "derpp", "ncm", "finetune")
 DINO = {"scenario.encoder": "vit_small_patch14_dinov2.lvd142m", "scenario.image_size": "112"}
-VIT_B = {"scenario.encoder": "vit_base_patch16_224.augreg_in21k"}
+VIT_B = {"scenario.encoder": "vit_base_patch16_224.augreg_in21k", "scenario.encoder_precision": "bfloat16"}
 SHRUNK = {"scorer.rmds.shrinkage": "2"}
 HALF = {
     "scenario.holdout_classes": ",".join(map(str, range(1, 100, 2))),
@@ -138,7 +138,7 @@ _RUNS = [
     Run("split-mnist", "mir", "online", MIR_MNIST),
     *(Run("split-cifar100", strategy) for strategy in SCRATCH),
     *(Run("split-cifar100", name, "dinov2", DINO) for name in ("ncm", "fecam", "ranpac", "openvae", "limix")),
-    *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac")),
+    *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac", "analytic")),
     Run("open-world-cifar100", "ncm", "half", DINO | HALF | SHRUNK),
     *(
         Run("open-world", strategy, name, ONCE | {"scenario.holdout_classes": name}, data=("flowers",))

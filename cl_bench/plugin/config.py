@@ -137,3 +137,8 @@ class Inputs(Config):
     encoder: str | None = Field(
         default=None, description="A frozen network whose features replace the images, such as a timm model's name."
     )
+    encoder_precision: Literal["float32", "bfloat16"] = Field(
+        default="float32",
+        description="The number format in which the encoder reads the run's data. With bfloat16 it is up to 3 times "
+        "faster, and the run has a table of its own.",
+    )

@@ -98,7 +98,7 @@ def _device(name: str) -> Any:
 def _build_stream(plan: Plan, seed: int) -> tuple[Stream, Sources]:
     request = plan.request
     sources = Sources(request.data_dir, request.data, plan.registry, downloads=request.downloads, seed=seed)
-    with plan.registry.active(), encoding_on(lambda: _device(request.device)):
+    with plan.registry.active(), encoding_on(lambda: _device(request.device), plan.inputs.encoder_precision):
         stream = plan.scenario.spec.build(plan.scenario.config, sources)
         if not isinstance(stream, Stream):
             raise RunError(f"build of {plan.scenario.spec.name} must return a cl_bench.data.Stream.")
@@ -115,8 +115,12 @@ def build_scenario(plan: Plan) -> Built:
         fingerprint = digest([b"by seed", first.fingerprint(taught).encode()])
     else:
         fingerprint = stream.fingerprint(taught)
+    if (precision := plan.inputs.encoder_precision) != "float32":
+        if stream.preprocessing is None or stream.preprocessing.encoder is None:
+            raise UsageError("scenario.encoder_precision is for an encoder, and this run has none. Leave it out.")
+        fingerprint = digest([precision.encode(), fingerprint.encode()])
     described = describe(plan.scenario)
-    described["config"] |= plan.inputs.model_dump(exclude_none=True)
+    described["config"] |= plan.inputs.model_dump(exclude_defaults=True)
     return stream, ScenarioInfo(
         **described,
         fingerprint=fingerprint,

@@ -1,5 +1,6 @@
 """Running the frozen network of `scenario.encoder`."""
 
+import copy
 import functools
 import re
 import threading
@@ -27,6 +28,8 @@ AUTO = "auto"
 """In place of an encoder's name: the default for text and for photographs, and none for anything else."""
 _WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
 _DEVICE: ContextVar[Callable[[], Any]] = ContextVar("device", default=lambda: "cpu")
+_ROUNDED: ContextVar[bool] = ContextVar("rounded", default=False)
+_ROUNDED_BATCH = 4  # images: so few stay in a processor's cache, which makes a ViT-B a tenth faster
 
 
 def is_file(name: str) -> bool:
@@ -34,13 +37,14 @@ def is_file(name: str) -> bool:
 
 
 @contextmanager
-def encoding_on(device: Callable[[], Any]) -> Iterator[None]:
+def encoding_on(device: Callable[[], Any], precision: str | None = None) -> Iterator[None]:
     """`device` is called only if there is something to encode, as choosing one imports torch."""
-    token = _DEVICE.set(device)
+    tokens = _DEVICE.set(device), _ROUNDED.set(precision == "bfloat16")
     try:
         yield
     finally:
-        _DEVICE.reset(token)
+        _DEVICE.reset(tokens[0])
+        _ROUNDED.reset(tokens[1])
 
 
 def encoding_device() -> Any:
@@ -63,6 +67,26 @@ class FrozenEncoder:
         """A hash of all besides the weights that shapes its features: its name, its layers and its config."""
         layers = re.sub(" at 0x[0-9a-f]+", "", repr(self._model))
         return digest([repr((self.name, layers, getattr(self._model, "settings", None))).encode()])
+
+    @property
+    def cache_key(self) -> str:
+        return self.settings + " bfloat16" * _ROUNDED.get()
+
+    @cached_property
+    def _rounded_model(self) -> Any:
+        return copy.deepcopy(self._model).to(torch.bfloat16)
+
+    @contextmanager
+    def _working(self) -> Iterator[Any]:
+        """The network, on the device and in the precision that `encoding_on` has set."""
+        device, rounded = torch.device(encoding_device()), _ROUNDED.get()
+        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=rounded):
+            yield _moved(self._rounded_model if rounded else self._model, device)
+
+
+def _moved(model: Any, device: Any) -> Any:
+    weight = next(model.parameters(), None)
+    return model if weight is not None and weight.device == device else model.to(device)
 
 
 class ImageEncoder(FrozenEncoder):
@@ -93,18 +117,21 @@ class ImageEncoder(FrozenEncoder):
 
     def encode(self, images: Array, normalization: Normalization | None) -> Array:
         """From uint8 (n, 3, side, side) to float32 (n, features)."""
-        with torch.no_grad(), self._fitting():
-            features = self.features(torch.from_numpy(images).to(encoding_device()), normalization)
+        pixels = torch.from_numpy(images).to(encoding_device())
+        parts = pixels.split(_ROUNDED_BATCH) if _ROUNDED.get() and pixels.is_cpu else [pixels]
+        with self._working() as model, self._fitting():
+            features = torch.cat([model(self._normalized(part, normalization)) for part in parts])
         return np.asarray(features.float().cpu())
 
     def features(self, pixels: Any, normalization: Normalization | None) -> Any:
         """From a tensor of values in 0..255."""
+        return _moved(self._model, pixels.device)(self._normalized(pixels, normalization))
+
+    def _normalized(self, pixels: Any, normalization: Normalization | None) -> Any:
         mean, std = (
             torch.tensor(part, device=pixels.device).view(-1, 1, 1) for part in normalization or self.normalization
         )
-        if next(self._model.parameters(), pixels).device != pixels.device:
-            self._model.to(pixels.device)
-        return self._model(((pixels / 255 - mean) / std).contiguous(memory_format=torch.channels_last))
+        return ((pixels / 255 - mean) / std).contiguous(memory_format=torch.channels_last)
 
 
 class TextEncoder(FrozenEncoder):
@@ -117,14 +144,13 @@ class TextEncoder(FrozenEncoder):
         order = np.argsort([len(text) for text in texts], kind="stable")  # texts of one length need no padding
 
         def encode(indices: Sequence[int]) -> Array:
-            with self._turn, torch.no_grad():
-                model = self._model.to(encoding_device())
+            with self._turn, self._working() as model:
                 read = model if whole else getattr(model, "first_window", model)
                 return np.asarray(read([texts[order[i]] for i in indices]).float().cpu())
 
         contents = (texts[i].encode(errors="surrogatepass") for i in order)
         if cache:
-            features = cached_features(f"text {self.hash} {self.settings} {whole}", contents, encode)
+            features = cached_features(f"text {self.hash} {self.cache_key} {whole}", contents, encode)
         else:
             features = encode_all(len(order), encode)
         return features[order.argsort()]

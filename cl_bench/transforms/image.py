@@ -84,7 +84,7 @@ class ImageTransform(Transform):
 
         if contents is None:
             return self.standardize.array(encode_all(count, encode))
-        key = f"{self.settings.unscaled().recipe} {self._encoder.settings}"
+        key = f"{self.settings.unscaled().recipe} {self._encoder.cache_key}"
         return self.standardize.array(cached_features(key, contents, encode))
 
     def convert(self, inputs: Any, origin: object, *, cache: bool = False, errors: SampleErrors | None = None) -> Array:
