@@ -3,7 +3,7 @@ VENV ?= .venv
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: install demo test test-slow lint docs results
+.PHONY: install demo test test-slow lint docs results gpu
 
 install: $(VENV)/.installed
 
@@ -33,6 +33,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+
+gpu: install
+	$(BIN)/python benchmarks/gpu.py
 
 # Hours of work. It can be stopped at any time, and goes on from there.
 results: install

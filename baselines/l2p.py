@@ -6,10 +6,10 @@ from pydantic import Field
 
 import cl_bench
 
-from .new_classes import AmongNewClasses
+from .new_classes import AmongNewClasses, by_adam
 
 
-@cl_bench.strategy("l2p", needs=("labels", "boundaries"), offers=("classify", "embed"))
+@cl_bench.strategy("l2p", needs=("labels", "boundaries"), offers=("classify", "embed"), presets=by_adam(0.001875))
 class L2P(AmongNewClasses):
     """Learning to prompt (Wang et al. 2022). It needs a ViT as train.backbone."""
 
@@ -18,7 +18,7 @@ class L2P(AmongNewClasses):
         length: int = Field(default=5, ge=1, le=100, description="The number of tokens in a prompt.")
         chosen: int = Field(default=5, ge=1, le=1000, description="The number of prompts that an image gets.")
         pull: float = Field(
-            default=0.5, ge=0, le=1e3, description="The weight of pulling the chosen keys to the image."
+            default=0.1, ge=0, le=1e3, description="The weight of pulling the chosen keys to the image."
         )
 
     def make_model(self) -> Any:

@@ -6,16 +6,18 @@ from pydantic import Field
 
 import cl_bench
 
-from .closed_form import ClosedForm
+from .first_session import FirstSession
 
 
 @cl_bench.strategy("ncm", offers=("classify", "embed", "novelty"), scorers=("novelty", "rmds"))
-class NCM(ClosedForm):
+class NCM(FirstSession):
     """The nearest class mean, after whitening by one shared covariance (Mensink et al. 2013)."""
 
-    class Options(cl_bench.Config):
-        distance: Literal["whitened", "euclidean"] = Field(
-            default="whitened", description="Measure the distance after whitening, or as it is."
+    scores_novelty = True
+
+    class Options(FirstSession.Options):
+        distance: Literal["whitened", "euclidean", "cosine"] = Field(
+            default="whitened", description="Measure the distance after whitening, as it is, or as an angle."
         )
         shrinkage: float | None = Field(
             default=None,
@@ -24,7 +26,7 @@ class NCM(ClosedForm):
             description="The share of the mean variance added to the diagonal. Default: features over samples.",
         )
 
-    def make_model(self) -> Any:
+    def classifier(self, context: cl_bench.Context) -> Any:
         from .models.prototypes import NearestMean
 
-        return NearestMean(self.context, self.config.distance == "whitened", self.config.shrinkage)
+        return NearestMean(context, self.config.distance, self.config.shrinkage)

@@ -14,3 +14,8 @@ class AmongNewClasses(cl_bench.Method):
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.mb_output = strategy.mb_output + self._mask
+
+
+def by_adam(lr: float, schedule: str = "constant") -> dict[Any, dict[str, object]]:
+    """The presets of a method whose paper trains with Adam."""
+    return {"paper": {"strategy.optimizer": "adamw", "strategy.lr": lr, "strategy.schedule": schedule}}

@@ -1,4 +1,4 @@
-"""Ridge regression on many random ReLU projections of the features, without first-session adaptation."""
+"""Ridge regression on many random ReLU projections of the features."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from pydantic import Field
 
 import cl_bench
 
-from .closed_form import ClosedForm
+from .first_session import FirstSession
 
 
 @cl_bench.strategy(
@@ -15,10 +15,10 @@ from .closed_form import ClosedForm
     scorers=("rmds", "max-logit"),
     presets={"smoke": {"strategy.projections": 200}},
 )
-class RanPAC(ClosedForm):
+class RanPAC(FirstSession):
     """Random projections and class prototypes (McDonnell et al. 2023)."""
 
-    class Options(cl_bench.Config):
+    class Options(FirstSession.Options):
         projections: int | None = Field(
             default=None,
             ge=1,
@@ -32,7 +32,7 @@ class RanPAC(ClosedForm):
             description="The penalty, as a share of the Gram matrix's mean diagonal. Default: chosen on held-out data.",
         )
 
-    def make_model(self) -> Any:
+    def classifier(self, context: cl_bench.Context) -> Any:
         from .models.ridge import RandomRidge
 
-        return RandomRidge(self.context, self.config.projections, self.config.ridge)
+        return RandomRidge(context, self.config.projections, self.config.ridge)

@@ -1,5 +1,7 @@
 """The backbone learns slowly. The last layer then learns from features drawn from a Gaussian for each class."""
 
+import copy
+import math
 from typing import Any
 
 from pydantic import Field
@@ -12,9 +14,10 @@ from .closed_form import features_of
 from .new_classes import AmongNewClasses
 
 DRAWS, BATCH, RATE, TEMPERATURE = 256, 256, 0.01, 0.1  # of the alignment
+DECAY = 0.1  # the most by which an old class's mean is shortened
 
 
-@cl_bench.strategy("slca", needs=("labels", "boundaries"), offers=("classify", "embed"))
+@cl_bench.strategy("slca", needs=("labels", "boundaries"), offers=("classify", "embed"), version=2)
 class SLCA(AmongNewClasses):
     """Slow learner with classifier alignment (Zhang et al. 2023), for a pretrained train.backbone."""
 
@@ -30,8 +33,12 @@ class SLCA(AmongNewClasses):
         from .models.prototypes import ClassGaussians
 
         model: Any = self.context.backbone(multi_head=False)
-        for weights in model.head.parameters():  # its loss never evens out their differences between experiences
-            torch.nn.init.zeros_(weights)
+        torch.nn.init.trunc_normal_(model.head.weight, std=0.02)
+        torch.nn.init.zeros_(model.head.bias)
+        self.unaligned = copy.deepcopy(model.head).requires_grad_(False).to(self.context.device)
+        """The last layer as the backbone trained it, from which each experience goes on."""
+        self.first_taught: list[int] = []
+        """For each of the Gaussians, the experience that brought it."""
         self.gaussians = ClassGaussians(model.head.in_features).to(self.context.device)
         optimizer = self.context.optimizer(model.head.parameters())
         optimizer.add_param_group(
@@ -41,22 +48,33 @@ class SLCA(AmongNewClasses):
             model=model, plugins=[self, networks.Schedule(self.context.train.schedule)], optimizer=optimizer
         )
 
+    def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        super().before_training_exp(strategy, **kwargs)
+        if self.first_taught:
+            strategy.model.head.load_state_dict(self.unaligned.state_dict())
+
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        gaussians, head = self.gaussians, strategy.model.head
-        gaussians.update(*features_of(strategy))
+        self.unaligned.load_state_dict(strategy.model.head.state_dict())
+        self.gaussians.update(*features_of(strategy))
+        index = strategy.clock.train_exp_counter
+        self.first_taught += [index] * (len(self.gaussians.labels) - len(self.first_taught))
+        if index:
+            self._align(strategy.model.head, torch.tensor(self.first_taught, device=strategy.device), index)
+
+    def _align(self, head: Any, first_taught: Any, index: int) -> None:
+        gaussians, epochs = self.gaussians, self.config.alignment_epochs
         factors = torch.linalg.cholesky(gaussians.shrunk(1e-3))
+        means = gaussians.means * (1 - DECAY + DECAY * (first_taught[:, None] + 1) / (index + 1))
+        members = (first_taught[:, None] == first_taught.unique()).float()
         targets = torch.arange(len(factors), device=factors.device).repeat_interleave(DRAWS)
-        if self.config.alignment_epochs:  # the loss ignores the scale of the logits, but small ones get huge steps
-            with torch.no_grad():
-                scale = gaussians.means.norm() / 2 / head(gaussians.means)[:, gaussians.labels].norm().clamp(min=1e-9)
-                for weights in head.parameters():
-                    weights *= scale.clamp(min=1)
         optimizer = torch.optim.SGD(head.parameters(), RATE, momentum=0.9, weight_decay=5e-4)
-        for _ in range(self.config.alignment_epochs):
+        for epoch in range(epochs):
+            optimizer.param_groups[0]["lr"] = RATE * (1 + math.cos(math.pi * epoch / epochs)) / 2
             noise = torch.randn(len(factors), DRAWS, factors.shape[1], device=factors.device)
-            features = (gaussians.means[:, None] + noise @ factors.mT).flatten(0, 1)
+            features = (means[:, None] + noise @ factors.mT).flatten(0, 1)
             for batch in torch.randperm(len(targets)).split(BATCH):
                 optimizer.zero_grad()
-                logits = functional.normalize(head(features[batch])[:, gaussians.labels]) / TEMPERATURE
-                functional.cross_entropy(logits, targets[batch]).backward()
+                logits = head(features[batch])[:, gaussians.labels]
+                length = (logits.square() @ members + 1e-14).sqrt().mean(1, keepdim=True)  # of an experience's logits
+                functional.cross_entropy(logits / length / TEMPERATURE, targets[batch]).backward()
                 optimizer.step()

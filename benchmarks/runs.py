@@ -23,14 +23,19 @@ class Run:
     """True if it has the options that won its strategy's search."""
 
     @property
+    def search(self) -> str:
+        return f"{self.scenario.removeprefix('split-')}-{self.strategy}"
+
+    @property
     def all_options(self) -> dict[str, str]:
         unknowns = UNKNOWNS.get(self.scenario, {})
-        return {**unknowns, **(search.winner(f"msfirc-{self.strategy}") if self.tuned else {}), **self.options}
+        return {**unknowns, **(search.winner(self.search) if self.tuned else {}), **self.options}
 
     @property
     def seeds(self) -> range:
         """Three for the README's table and for what takes only seconds, and one elsewhere."""
         repeated = self.scenario in ("msfirc", MNIST, "digits-domains", "open-world-digits") and self.label in MAIN
+        repeated = repeated or (self.variant.endswith(("small", "vit-tiny")) and self.strategy != "ncm")
         return range(3 if repeated or f"{self.scenario}/{self.label}" in REPEATED else 1)
 
     @property
@@ -90,6 +95,10 @@ MIR_MNIST = (
     _ONLINE | _train(lr=0.05, normalize=True) | {"scenario.train_size": "5263"}
 )  # 1,000 an experience, beside the validation data
 SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "openvae", "limix", "joint")
+FEW_SHOT = {"scenario.base_classes": "60", "scenario.experiences": "9", "scenario.shots": "5"}
+ON_FEW_SHOTS = ("analytic", "icarl", "replay", "finetune")
+LONG_TAILED = {"scenario.imbalance": "100"}
+ON_A_LONG_TAIL = ("analytic", "icarl", "bic", "der-expand", "foster", "replay")
 POLICIES = ("cluster", "random", "most-novel", "all")
 ONLINE = ("er-ace", "replay", "derpp", "ncm", "finetune")
 DINO = {"scenario.encoder": "vit_small_patch14_dinov2.lvd142m", "scenario.image_size": "112"}
@@ -101,13 +110,27 @@ HALF = {
     "scenario.experiences": "1",
 }
 FLOWERS = ("daisy", "dandelion", "roses", "sunflowers", "tulips")
-SMALL_VIT = _train(backbone="timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k", epochs=2, batch_size=16) | {
-    "train.optimizer": "sgd",
-    "train.lr": "0.003",
-    "scenario.image_size": "96",
-    "scenario.train_size": "1000",
-    "scenario.test_size": "300",
+# The two small settings in which the peers were run too.
+PEER_MLP = _train(optimizer="sgd", lr=0.03, weight_decay=2e-4, schedule="step") | {"scenario.train_size": "10000"}
+WITH_MEMORY = {
+    "replay": {"strategy.replay_ratio": "0.263"},
+    "icarl": {},
+    "wa": {},
+    "derpp": {},
+    "bic": {},
+    "der-expand": {},
 }
+WITH_MEMORY["foster"] = {"strategy.boosting": "0.5"}
+PEER_VIT = _train(backbone="timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k", epochs=2, batch_size=16) | {
+    "train.schedule": "constant",
+    "scenario.image_size": "64",
+    "scenario.train_size": "1000",
+    "scenario.test_size": "500",
+}
+_SGD, _ADAPTER = _train(optimizer="sgd", lr=0.003), {"strategy.adapter": "true"}
+ON_A_VIT = {name: _train(lr=0.001) for name in ("l2p", "dualprompt", "coda-prompt")}
+ON_A_VIT |= {"sd-lora": _SGD, "slca": _SGD}
+ON_A_VIT |= {"ranpac": _SGD | _ADAPTER | {"strategy.projections": "1000"}, "ncm": _SGD | _ADAPTER}
 
 _RUNS = [
     *(
@@ -136,7 +159,10 @@ _RUNS = [
     # Today's tables
     *(Run("split-mnist", strategy, "seq", SEQ_MNIST) for strategy in ("derpp", "replay", "icarl")),
     Run("split-mnist", "mir", "online", MIR_MNIST),
-    *(Run("split-cifar100", strategy) for strategy in SCRATCH),
+    *(Run("split-cifar100", name, tuned=name in search.REHEARSAL) for name in SCRATCH),
+    *(Run("split-cifar100", name, "few-shot", FEW_SHOT) for name in ON_FEW_SHOTS),
+    *(Run("split-cifar100", name, "long-tailed", LONG_TAILED) for name in ON_A_LONG_TAIL),
+    Run("split-cifar100", "ncm", "cosine-vit-b", VIT_B | {"strategy.distance": "cosine"}),
     *(Run("split-cifar100", name, "dinov2", DINO) for name in ("ncm", "fecam", "ranpac", "openvae", "limix")),
     *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac", "analytic")),
     Run("open-world-cifar100", "ncm", "half", DINO | HALF | SHRUNK),
@@ -145,7 +171,12 @@ _RUNS = [
         for strategy in ("analytic", "ncm")
         for name in FLOWERS
     ),
-    *(Run("split-cifar10", strategy, "vit-tiny", SMALL_VIT) for strategy in ("l2p", "slca", "finetune")),
+    *(Run("split-cifar10", name, "vit-tiny", PEER_VIT | own) for name, own in ON_A_VIT.items()),
+    *(Run("split-fashion", name, "small", PEER_MLP | own) for name, own in WITH_MEMORY.items()),
+    Run(
+        "split-fashion", "foster", "boosted-small", PEER_MLP | WITH_MEMORY["foster"] | {"strategy.compressed": "false"}
+    ),
+    Run("split-mnist", "icarl", "sigmoid", SEQ_MNIST | _train(lr=0.1) | {"strategy.loss": "sigmoid"}),
     *(Run("open-world-clinc150", strategy) for strategy in ("ncm", "ranpac", "replay", "finetune")),
     # The default for own data
     *(Run("split", name, "flowers", ONCE, data=("flowers",)) for name in ("analytic", "ncm", "openvae")),

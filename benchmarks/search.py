@@ -1,6 +1,6 @@
 """The searches behind the defaults, on validation data: `python benchmarks/search.py NAME...`.
 
-Each is kept in `benchmarks/searches`. `runs.py` takes the winners of MSFIRC's from there.
+Each is kept in `benchmarks/searches`. `runs.py` takes the winners of MSFIRC's and CIFAR-100's from there.
 """
 
 import json
@@ -25,7 +25,18 @@ GRIDS = {
 SCALE = "--set scenario.train_size=2000 --set train.memory=83"
 MIR = "train.epochs=1 train.batch_size=10 train.optimizer=sgd train.momentum=0 train.schedule=constant train.lr=0.05"
 MIR = " ".join(f"--set {option}" for option in (*MIR.split(), "train.normalize=true", "scenario.train_size=5263"))
+# A fifth of CIFAR-100, with a memory in proportion, and smaller batches so that there are still enough steps.
+FIFTH = "--scenario split-cifar100 --set scenario.train_size=10000 --set train.memory=400 --set train.batch_size=32"
+REHEARSAL = {
+    "replay": "strategy.replay_ratio=1,2",
+    "wa": "strategy.stretch=true,false",
+    "derpp": "strategy.alpha=0.1,1",
+}
 SEARCHES = {
+    **{
+        f"cifar100-{name}": f"--strategy {name} {FIFTH} --grid strategy.lr=0.001,0.003 --grid {grid}"
+        for name, grid in REHEARSAL.items()
+    },
     **{
         f"msfirc-{name}": f"--strategy {name} --scenario msfirc {SCALE} --grid {RATES} --grid {grid}"
         for name, grid in GRIDS.items()

@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 
 import cl_bench
 
+from .shaping import Shaping
 from .splits import OPEN_WORLD_SCORERS, ClassOrder, Holdout, TaskLabels, open_stream, split_stream
 
 if TYPE_CHECKING:
@@ -109,7 +110,8 @@ def finish(stream: Stream, preprocessing: Preprocessing, config: Own, *datasets:
             32 if samples < 10_000 else 128, max(4, PIXELS_PER_STEP // math.prod(stream.input_shape[1:]))
         ),
     }
-    if config.refit and not stream.task_labels and not stream.label_budgets:
+    withholds = isinstance(config, Shaping) and config.withholds
+    if config.refit and not withholds and not stream.task_labels and not stream.label_budgets:
         held_out = [data.test_is_held_out for data in datasets]
         stream = replace(stream, refit=held_out if len(held_out) > 1 else held_out * len(stream.experiences))
     stream = replace(stream, train=train, even_rejects=True, keep_validation=config.keep_validation)
@@ -125,7 +127,8 @@ def read_one(config: Own, sources: Sources, scenario: str) -> tuple[ArrayData, P
 
 def build_split(config: SplitConfig, sources: Sources) -> Stream:
     data, preprocessing = read_one(config, sources, "split")
-    if config.together and not (config.experiences or config.base_classes or config.task_labels):
+    later = config.shots or config.repetition
+    if config.together and not (config.experiences or config.base_classes or config.task_labels or later):
         config = config.model_copy(update={"experiences": 1})
     return finish(split_stream(data, config, sources, task_labels=config.task_labels), preprocessing, config, data)
 

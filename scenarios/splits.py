@@ -12,6 +12,7 @@ from pydantic import Field
 import cl_bench
 
 from .options import MANY_CLASSES, Sized, budget, sizes
+from .shaping import Shaping, shaped
 
 if TYPE_CHECKING:
     from cl_bench.data import ArrayData, Sources, Stream, Unknowns
@@ -28,7 +29,7 @@ class ClassChoice(cl_bench.Config):
     )
 
 
-class ClassOrder(ClassChoice):
+class ClassOrder(Shaping, ClassChoice):
     experiences: int | None = Field(
         default=None,
         ge=1,
@@ -103,7 +104,9 @@ def split_stream(
     order = class_order(data, config, sources, held_out)
     base = config.base_classes
     count = config.experiences or max(1, (len(order) - (base or 0)) // step) + (base is not None)
-    experiences = class_incremental(data, count, order, base_classes=base)
+    if config.repetition and rest.get("task_labels"):
+        raise cl_bench.UsageError("With scenario.repetition a class has no one task. Drop scenario.task_labels.")
+    experiences = shaped(class_incremental(data, count, order, base_classes=base), config, order, data.classes)
     return Stream(experiences, data.classes, medium=data.medium, **rest)
 
 

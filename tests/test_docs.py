@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from cl_bench.data import Stream, class_incremental, resize
+from support.runs import run
 from support.samples import digits
 
 ROOT = Path(__file__).parent.parent
@@ -53,7 +54,7 @@ def test_no_page_states_a_goal_and_each_method_of_the_api_has_a_heading():
 
 
 def test_one_file_becomes_an_installed_package(cli, monkeypatch):
-    (notebook,), (packaging,) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
+    (notebook, _), (packaging,) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
     Path("rehearse.py").write_text(blocks("tutorial-method.md", "python")[0])
     monkeypatch.syspath_prepend(".")
     names = {}
@@ -125,3 +126,9 @@ def test_the_readme_goes_from_a_csv_to_an_answer_in_five_commands(cli):
 def test_the_policy_of_the_docs_runs(cli):
     Path("mine.py").write_text(blocks("discovery.md", "python")[0])
     assert cli("run --plugin mine.py --strategy ncm --scenario discover-digits --policy least-sure").code == 0
+
+
+def test_the_growing_network_of_the_docs_remembers_within_its_budget(cli):
+    Path("columns.py").write_text(blocks("plugins.md", "python")[1])
+    record = run("columns", "split-digits", plugins="columns.py", options={"train.memory": 50, "train.epochs": 10})
+    assert (record.metrics.final_accuracy > 0.7, record.cost.passes, record.overspent) == (True, 10, [])

@@ -52,10 +52,10 @@ class OnFixedFeatures(nn.Module):
 class NearestMean(OnFixedFeatures):
     """Its logits are minus half the squared distances."""
 
-    def __init__(self, context: cl_bench.Context, whiten: bool, shrinkage: float | None) -> None:
+    def __init__(self, context: cl_bench.Context, distance: str, shrinkage: float | None) -> None:
         super().__init__(context)
         self.gaussians = GaussianClassifier(self.features, context.labels)
-        self._whiten, self._shrinkage = whiten, shrinkage
+        self._distance, self._shrinkage = distance, shrinkage
 
     def fit(self, features: Tensor, y: Tensor) -> None:
         self.gaussians.update(features, y)
@@ -68,15 +68,19 @@ class NearestMean(OnFixedFeatures):
 
     def forward(self, x: Tensor) -> Tensor:
         gaussians, counts = self.gaussians, self.gaussians.counts
-        if self._whiten:
+        if self._distance == "whitened":
             if not gaussians.solved:
                 usual = default_shrinkage(self.features, float(counts.sum()), patches=False)
                 gaussians.shrinkage = self._shrinkage or usual
             squares = gaussians.squared_distances(self.embed(x))
         else:
-            squares = (
-                torch.cdist(self.embed(x).double(), gaussians.sums / counts.clamp(min=1)[:, None]).square().float()
-            )
+            points = self.embed(x).double(), gaussians.sums / counts.clamp(min=1)[:, None]
+            if self._distance == "cosine":  # at the length that features of unit variance have
+                points = (
+                    self.features**0.5 * functional.normalize(points[0]),
+                    self.features**0.5 * functional.normalize(points[1]),
+                )
+            squares = torch.cdist(*points).square().float()
         return (-squares / 2).masked_fill(counts == 0, ABSENT)
 
     def novelty(self, x: Tensor) -> Tensor:
@@ -121,17 +125,21 @@ class ClassGaussians(Grows):
             for name, values in list(self.named_buffers()):
                 setattr(self, name, values[left])
 
-    def shrunk(self, share: float) -> Tensor:
-        """The covariances, each with `share` of its mean variance added to its diagonal."""
-        variances = self.covariances.diagonal(dim1=1, dim2=2)
-        return self.covariances + (share * variances.mean(1, keepdim=True) + 1e-10).expand_as(variances).diag_embed()
+    def shrunk(self, diagonal: float, off_diagonal: float = 0.0) -> Tensor:
+        """The covariances. Each entry gains a multiple of the mean of the entries of its kind."""
+        size, variances = self.means.shape[1], self.covariances.diagonal(dim1=1, dim2=2).sum(1)
+        # A little less than was asked, as features that sum to zero would leave the matrix singular.
+        across = 0.999 * off_diagonal * (self.covariances.sum((1, 2)) - variances) / max(1, size * (size - 1))
+        shrunk = self.covariances + across[:, None, None]
+        shrunk.diagonal(dim1=1, dim2=2).add_((diagonal * variances / size + 1e-10 - across)[:, None])
+        return shrunk
 
 
 class ClassMahalanobis(OnFixedFeatures):
-    def __init__(self, context: cl_bench.Context, shrinkage: float) -> None:
+    def __init__(self, context: cl_bench.Context, shrinkage: float | None, off_diagonal: float | None) -> None:
         super().__init__(context)
         self.gaussians = ClassGaussians(self.features)
-        self._labels, self._shrinkage = context.labels, shrinkage
+        self._labels, self._shrinkage, self._off_diagonal = context.labels, shrinkage, off_diagonal
         self._whiteners: Tensor | None = None
 
     def fit(self, features: Tensor, y: Tensor) -> None:
@@ -142,9 +150,15 @@ class ClassMahalanobis(OnFixedFeatures):
         self.gaussians.update(functional.normalize(self.embed(x)), y, sign)
         self._whiteners = None
 
+    def _shrinkages(self) -> tuple[float, float]:
+        """Its authors take 1 and 0 with 500 samples a class for 768 features, and 10 and 10 with 120."""
+        few = 3 * float(self.gaussians.counts.mean()) < self.features
+        diagonal = self._shrinkage or max(10.0 if few else 1.0, self._off_diagonal or 0)
+        return diagonal, (diagonal if few else 0.0) if self._off_diagonal is None else self._off_diagonal
+
     def forward(self, x: Tensor) -> Tensor:
         if self._whiteners is None:
-            shrunk = self.gaussians.shrunk(self._shrinkage)
+            shrunk = self.gaussians.shrunk(*self._shrinkages())
             scale = shrunk.diagonal(dim1=1, dim2=2).rsqrt()
             factors = torch.linalg.cholesky(shrunk.mul_(scale[:, :, None]).mul_(scale[:, None]))  # of the correlations
             self._whiteners = torch.linalg.solve_triangular(factors, torch.eye(self.features).to(factors), upper=False)

@@ -25,7 +25,7 @@ def load(
     Args:
         run_dir: The run's folder.
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
 
     Examples:
         >>> record = cl_bench.run("patch-lda", "open-world-digits", options={"strategy.filters": 8}, quiet=True)
@@ -65,7 +65,7 @@ def evaluate(
         keep: Whether `predict` and `export` use that scorer and threshold from now on.
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
         data_dir: Where the named data sets are.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
 
     Examples:
         >>> record = cl_bench.run("ncm", "open-world-digits", quiet=True)
@@ -106,7 +106,7 @@ def discover(
         output: The folder for `groups.csv` and `groups.html`.
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
         data_dir: Where the named data sets are.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
 
     Examples:
         >>> record = cl_bench.run("ncm", "open-world-digits", quiet=True)

@@ -39,7 +39,7 @@ def learn(
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
         data_dir: Where the named data sets are.
         out: Where runs go.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         threads: The number of CPU threads.
         quiet: Whether to hide the progress.
 
@@ -100,7 +100,7 @@ def forget(
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
         data_dir: Where the named data sets are.
         out: Where runs go.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         quiet: Whether to hide what it says.
 
     Examples:

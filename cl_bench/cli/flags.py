@@ -24,7 +24,7 @@ DataDir = Annotated[
     Path | None, Option("--data-dir", metavar="DIR", help="Where data sets are. Default: CL_BENCH_DATA, or the cache.")
 ]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Where runs go.")]
-Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="CPU threads. Default: torch's choice.")]
 Risk = Annotated[
     int | None, Option("--risk", metavar="N", help="Analyse why the Nth experience is forgotten, for the report.")

@@ -43,7 +43,7 @@ def command(
         bool,
         Option(
             "--all-versions",
-            help="CrossScenarioTable scenarios, show every version of a strategy, not only the latest.",
+            help="Across scenarios, show every version of a strategy, not only the latest.",
         ),
     ] = False,
     figures: Annotated[

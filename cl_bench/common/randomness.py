@@ -28,12 +28,13 @@ def _repeatable_convolutions() -> AbstractContextManager[None]:
 def isolated(seed: int, device: torch.device) -> Iterator[None]:
     """Give the block its own random numbers, and leave those outside as they were."""
     python, numpy = random.getstate(), np.random.get_state()
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus), _repeatable_convolutions() if gpus else nullcontext():
+    gpus = [] if device.type == "cpu" else [device]
+    forked = torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda")
+    with forked, _repeatable_convolutions() if device.type == "cuda" else nullcontext():
         random.seed(seed)
         np.random.seed(seed)
         # torch.manual_seed seeds every accelerator too, and takes milliseconds over each that is not in use.
-        (torch.manual_seed if device.type == "cuda" else torch.default_generator.manual_seed)(seed)
+        (torch.manual_seed if gpus else torch.default_generator.manual_seed)(seed)
         try:
             yield
         finally:

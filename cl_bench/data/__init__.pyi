@@ -1,5 +1,6 @@
 from .arrays import ArrayData, Samples, concatenate
 from .assembly import from_arrays
+from .augmentation import augment
 from .batching import batches, eval_batch_size, labels_of
 from .buffer import Buffer, with_stored
 from .class_splits import class_incremental
@@ -8,7 +9,7 @@ from .preprocessing import Preprocessing
 from .replay import join_replay, split_replay
 from .sources import Sources
 from .streams import Experience, Stream, Unknowns
-from .tensors import tensor_dataset
+from .tensors import subset, tensor_dataset
 
 __all__ = [
     "ArrayData",
@@ -20,6 +21,7 @@ __all__ = [
     "Sources",
     "Stream",
     "Unknowns",
+    "augment",
     "batches",
     "class_incremental",
     "concatenate",
@@ -31,6 +33,7 @@ __all__ = [
     "read_sounds",
     "resize",
     "split_replay",
+    "subset",
     "tensor_dataset",
     "with_stored",
 ]

@@ -1,7 +1,9 @@
 """Arrays as tensors, and batches of them. Unlike `tensors`, it needs no Avalanche."""
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,12 @@ from torch.utils.data import DataLoader
 
 from ..io.lazy_images import LazyImageArray
 from .arrays import Samples
-from .observer import observer
+from .observer import Observer, observed_by, observer
 
 BLANK = -100
 """The label that stands for none. Cross-entropy ignores it."""
+
+MAX_READERS = 8  # threads
 
 Batch = tuple[Tensor, Tensor, Tensor]
 
@@ -39,9 +43,27 @@ def as_tensor(x: Any) -> Any:
 
 def as_floats(x: Any) -> Tensor:
     """A copy of `x` as the learner sees it."""
-    x = x if isinstance(x, Tensor) else torch.from_numpy(np.asarray(x))
-    floats: Tensor = x.float().div_(255) if x.dtype == torch.uint8 else x.clone()
-    return floats
+    x = _in_memory(x)
+    if x.dtype != torch.uint8:
+        return x.clone()
+    # Given a plain number, CUDA multiplies by its reciprocal, which rounds otherwise than the CPU's division.
+    return x.float().div_(255 if x.is_cpu else torch.full((), 255.0, device=x.device))
+
+
+def _in_memory(x: Any) -> Tensor:
+    return x if isinstance(x, Tensor) else torch.from_numpy(np.asarray(x))
+
+
+def _read_ahead(x: Any, batches: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Images that lie on disk or are still to be resized, read by other threads while the steps run."""
+    workers = min(MAX_READERS, torch.get_num_threads())
+    with ThreadPoolExecutor(workers) as pool:
+        ahead: deque[Future[Tensor]] = deque()
+        for index in batches:
+            ahead.append(pool.submit(_in_memory, x[index]))
+            if len(ahead) > workers:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
 
 
 class BatchLoader:
@@ -65,12 +87,17 @@ class BatchLoader:
 
     def __iter__(self) -> Iterator[Batch]:
         order = torch.randperm(len(self.y)) if self.shuffle else torch.arange(len(self.y))
-        for index in order.to(self.y.device).split(self.sizes) if self.sizes else ():
-            x = as_floats(self.x.index_select(0, index) if isinstance(self.x, Tensor) else self.x[index.cpu()]).to(
-                self.y.device
-            )
-            observer().read(self.source, x)
-            yield x, self.y[index], self.task[index]
+        device = self.y.device
+        parts = order.to(device).split(self.sizes) if self.sizes else ()
+        if isinstance(self.x, Tensor):
+            inputs: Iterator[Tensor] = (self.x.index_select(0, index) for index in parts)
+        else:
+            inputs = _read_ahead(self.x, order.split(self.sizes) if self.sizes else ())
+        with observer().sweep(self.source) as handed_out:
+            for index, x in zip(parts, inputs, strict=True):
+                handed_out(index)
+                floats = as_floats(x.to(device)) if x.dtype == torch.uint8 else x  # which is a copy already
+                yield floats, self.y.index_select(0, index), self.task.index_select(0, index)
 
 
 def to_tensors(samples: Samples, task: int) -> Batch:
@@ -91,6 +118,12 @@ def labels_of(dataset: Any) -> list[int]:
     return sorted(map(int, dataset.targets.uniques))
 
 
+def shape_of(dataset: Any) -> torch.Size:
+    """That of one input. A look at the shape is no use of the sample."""
+    with observed_by(Observer()):
+        return torch.Size(dataset[0][0].shape)
+
+
 def batches(dataset: Any, batch_size: int | None, device: torch.device, *, shuffle: bool = False) -> Iterator[Batch]:
     """Yield `(x, y, task)` from any Avalanche data set, as whole batches where it allows that.
 
@@ -105,7 +138,7 @@ def batches(dataset: Any, batch_size: int | None, device: torch.device, *, shuff
         >>> [y.tolist() for x, y, task in data.batches(dataset, 3, "cpu")]
         [[4, 2, 4], [4, 2]]
     """
-    batch_size = batch_size or eval_batch_size(dataset[0][0].shape)
+    batch_size = batch_size or eval_batch_size(shape_of(dataset))
     if getattr(dataset, "has_tensors", False):
         yield from BatchLoader(dataset.tensors, batch_size, device, shuffle)
         return

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .batching import Batch, as_floats, batches
+from .batching import Batch, as_floats, batches, shape_of
 from .observer import observer
 
 
@@ -64,7 +64,9 @@ class Buffer:
 
     def add_dataset(self, dataset: Any, device: torch.device) -> None:
         """Offer every sample of an Avalanche data set."""
-        for batch in batches(dataset, min(max(self.capacity, 2048), max(1, 2**24 // dataset[0][0].numel())), device):
+        for batch in batches(
+            dataset, min(max(self.capacity, 2048), max(1, 2**24 // shape_of(dataset).numel())), device
+        ):
             self.add(*batch)
 
     def _priority(self, rows: dict[str, Tensor]) -> Tensor:
@@ -107,8 +109,9 @@ def _places(rows: Tensor) -> Tensor:
 
 
 def _packed(x: Tensor) -> Tensor:
+    """Bytes, if `x` is bytes over 255. On CUDA, that quotient may be off in its last bit."""
     pixels = (x * 255).round().clamp(0, 255).to(torch.uint8)
-    return pixels if torch.equal(as_floats(pixels), x) else x
+    return pixels if x.dtype == torch.float32 and torch.allclose(as_floats(pixels), x, rtol=2**-22, atol=0) else x
 
 
 def with_stored(strategy: Any) -> Any | None:
@@ -133,7 +136,7 @@ def with_stored(strategy: Any) -> Any | None:
     buffers = [
         one for plugin in strategy.plugins for one in vars(plugin).values() if isinstance(one, Buffer) and len(one)
     ]
-    kept = [state for buffer in buffers if (state := buffer.state_dict())["x"].shape[1:] == dataset[0][0].shape]
+    kept = [state for buffer in buffers if (state := buffer.state_dict())["x"].shape[1:] == shape_of(dataset)]
     if not kept:
         return None
     parts = [(as_floats(state["x"].cpu()), state["y"].cpu(), state["task"].cpu()) for state in kept]

@@ -1,8 +1,9 @@
 """How buffers and data sets tell a run what a method does with them. Outside a run, nobody listens."""
 
-from collections.abc import Iterator, Sized
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sized
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import Any
 
 from torch import Tensor
 
@@ -18,8 +19,12 @@ class Observer:
         """`x` was drawn from a buffer. Returns it as the method is to get it."""
         return x
 
-    def read(self, source: Tensor, x: Tensor) -> None:
-        """The rows `x` were read from a data set whose inputs are `source`."""
+    def read(self, source: Any, row: int) -> None:
+        """One row was read from a data set whose inputs are `source`."""
+
+    def sweep(self, source: Any) -> AbstractContextManager[Callable[[Tensor], None]]:
+        """A loader goes over such a data set in the block, and tells the rows of each batch to what this gives it."""
+        return nullcontext(lambda rows: None)
 
 
 _NOBODY = Observer()

@@ -31,7 +31,7 @@ class Experience:
         name: What tables and reports call it.
         train: Its training samples, from which the validation samples are taken.
         test: Its test samples.
-        validation_share: The share that is held out.
+        validation_share: The share that is held out: at least one sample of each class, unless it is 0.
 
     Examples:
         >>> samples = data.Samples(np.zeros((40, 3), np.float32), np.arange(40) % 2)
@@ -45,7 +45,7 @@ class Experience:
             if not len(samples):
                 raise UsageError(f"The experience {name} has no {split} samples. Give it more data.")
         self.name = name
-        self.train, self.validation = train.split(validation_share)
+        self.train, self.validation = train.split(validation_share) if validation_share else (train, train[:0])
         self.test = test
         self.labels = self.train.labels
         if len(self.train) < 2:

@@ -24,9 +24,8 @@ class _TensorRows(Dataset[tuple[Tensor, int]]):
         return len(self.y)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        x = as_floats(self.x[index])
-        observer().read(self.x, x[None])
-        return x, self.y[index]
+        observer().read(self.x, int(index))
+        return as_floats(self.x[index]), self.y[index]
 
 
 class _TaskIds(DataAttribute):
@@ -78,6 +77,23 @@ def tensor_dataset(x: Tensor, y: Tensor, task: Tensor) -> Any:
     dataset = TensorData([_TensorRows(x, labels)], data_attributes=attributes)
     dataset.tensors = (x, y, task)
     return dataset
+
+
+def subset(dataset: Any, rows: Tensor) -> Any:
+    """Some samples of an Avalanche data set. Unlike its own `subset`, they stay on the whole-batch path.
+
+    Args:
+        dataset: Such as `strategy.experience.dataset`.
+        rows: Their indices.
+
+    Examples:
+        >>> dataset = data.tensor_dataset(torch.rand(5, 3), torch.tensor([4, 2, 4, 4, 2]), torch.zeros(5).long())
+        >>> data.labels_of(data.subset(dataset, torch.tensor([0, 3])))
+        [4]
+    """
+    if not getattr(dataset, "has_tensors", False):
+        return dataset.subset(rows.tolist())
+    return tensor_dataset(*(column[rows.cpu()] for column in dataset.tensors))
 
 
 def detached_experience(tensors: Batch, index: int, classes: Sequence[int], tasks: Sequence[int]) -> Any:

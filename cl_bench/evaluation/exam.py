@@ -19,6 +19,7 @@ from ..plugin.learner import Artifact
 from ..storage.record import OpenSetExam, PerExperience
 from .answers import Answers, Choice
 from .held_out_scores import HeldOutScores
+from .metrics import accuracy_so_far
 
 Answerer = Callable[[Tensor, Tensor, Choice | None], Answers]
 """Answers a pool of inputs and their task ids. With a `Choice`, it returns what that keeps of the logits."""
@@ -32,6 +33,10 @@ class ExamResult(Model):
     open_set: dict[str, OpenSetExam]
     pooled_accuracy: float | None = None
     balanced_accuracy: float | None = None
+
+    def accuracy(self, labels: Sequence[Sequence[int]]) -> float | None:
+        """`labels` has those of each experience so far."""
+        return accuracy_so_far(self.rows["accuracy"], labels, self.balanced_accuracy)
 
 
 @dataclass(frozen=True)

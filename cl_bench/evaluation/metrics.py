@@ -1,5 +1,6 @@
 """Stream metrics from the matrix R, where R[t][i] is the accuracy on experience i after learning t."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
@@ -16,6 +17,16 @@ def mean(values: Iterable[float | None], weights: Sequence[int] | None = None) -
         values, weights = [v for v, weight in zip(values, weights, strict=False) if weight], [w for w in weights if w]
     defined = [value for value in values if value is not None]
     return fmean(defined, weights and weights[: len(values)]) if defined and len(defined) == len(values) else None
+
+
+def some_classes_return(labels: Sequence[Sequence[int]]) -> bool:
+    """True if some classes are examined in more experiences than others. `labels` has those of each experience."""
+    return len(set(Counter(label for own in labels for label in own).values())) > 1
+
+
+def accuracy_so_far(row: PerExperience, labels: Sequence[Sequence[int]], balanced: float | None) -> float | None:
+    """Over the experiences that have `labels`, with each class counted once. `balanced` is the mean over classes."""
+    return balanced if some_classes_return(labels) else mean(row[: len(labels)], [len(own) for own in labels])
 
 
 def stages(matrix: Sequence[PerExperience], weights: Sequence[int] | None = None) -> list[Stage]:

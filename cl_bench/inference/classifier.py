@@ -51,7 +51,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         options: The keys and values of `--set`.
         scorer: What says how unknown a sample is. By default it is the strategy's own.
         plugins: Files to load plugins from.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         random_state: The seed.
         verbose: Whether to say how the data was read, and show the progress.
 

@@ -80,6 +80,8 @@ class Schedule(Stateful, SupervisedPlugin):
         super().__init__()
         self.kind = kind
         self.others = others
+        self.restart: int | None = None
+        """For a method of two phases: the step of the experience at which the second starts afresh."""
         self._peaks: list[tuple[dict[str, Any], float]] = []
         self._steps = 1
 
@@ -95,7 +97,10 @@ class Schedule(Stateful, SupervisedPlugin):
 
     def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
         if self.kind in SHARES:
-            share = SHARES[self.kind](strategy.clock.train_exp_iterations, self._steps)
+            step, start, end = strategy.clock.train_exp_iterations, 0, self._steps
+            if self.restart is not None:
+                start, end = (start, self.restart) if step < self.restart else (self.restart, end)
+            share = SHARES[self.kind](step - start, max(1, end - start))
             for group, peak in self._peaks:
                 group["lr"] = peak * share
 

@@ -18,6 +18,7 @@ from ..plugin.learner import Context
 from ..storage.record import Metrics
 from .base import Lesson, Outline
 
+Labels = Sequence[Sequence[int]]
 _RECONSTRUCTION = ("mse", "ssim", "psnr")
 
 
@@ -49,11 +50,11 @@ class Task(ABC):
         """The one after experience `index`."""
 
     @abstractmethod
-    def results(self, exams: Sequence[ExamResult], classes: Sequence[int]) -> dict[str, Any]:
-        """The fields of a record, from the exams so far. `classes` is the number of classes in each experience."""
+    def results(self, exams: Sequence[ExamResult], labels: Labels) -> dict[str, Any]:
+        """The fields of a record, from the exams so far. `labels` has those of each experience."""
 
     @abstractmethod
-    def standing(self, exam: ExamResult, index: int, classes: Sequence[int]) -> str:
+    def standing(self, exam: ExamResult, index: int, labels: Labels) -> str:
         """A few words on the exam after experience `index`."""
 
 
@@ -75,16 +76,19 @@ class Classification(Task):
     def exam(self, stream: Stream, index: int, answerable: Sequence[int], *, scored: bool) -> Exam:
         return ClassificationExam(stream, index, answerable, scored=scored)
 
-    def results(self, exams: Sequence[ExamResult], classes: Sequence[int]) -> dict[str, Any]:
+    def results(self, exams: Sequence[ExamResult], labels: Labels) -> dict[str, Any]:
         matrix = [exam.rows["accuracy"] for exam in exams]
         if not exams:
             return {"accuracy_matrix": matrix, "metrics": Metrics()}
         overall = exams[-1].model_dump(include={"pooled_accuracy", "balanced_accuracy"})
-        return {"accuracy_matrix": matrix, "metrics": stream_metrics(matrix, classes).model_copy(update=overall)}
+        along = [exam.accuracy(labels[: t + 1]) for t, exam in enumerate(exams)]
+        overall |= {"final_accuracy": along[-1], "average_incremental_accuracy": mean(along)}
+        metrics = stream_metrics(matrix, [len(own) for own in labels])
+        return {"accuracy_matrix": matrix, "metrics": metrics.model_copy(update=overall)}
 
-    def standing(self, exam: ExamResult, index: int, classes: Sequence[int]) -> str:
+    def standing(self, exam: ExamResult, index: int, labels: Labels) -> str:
         row = exam.rows["accuracy"]
-        accuracy = mean(row[: index + 1], classes)
+        accuracy = exam.accuracy(labels[: index + 1])
         if accuracy is not None:
             return f"accuracy {accuracy:.1%} so far"
         return "learned, with no sample left to test on" if row[index] is None else f"accuracy {row[index]:.1%} on it"
@@ -113,7 +117,7 @@ class Reconstruction(Task):
     def exam(self, stream: Stream, index: int, answerable: Sequence[int], *, scored: bool) -> Exam:
         return ReconstructionExam(stream, index)
 
-    def results(self, exams: Sequence[ExamResult], classes: Sequence[int]) -> dict[str, Any]:
+    def results(self, exams: Sequence[ExamResult], labels: Labels) -> dict[str, Any]:
         if not exams:
             return {"accuracy_matrix": None, "metrics": Metrics()}
         return {
@@ -122,7 +126,7 @@ class Reconstruction(Task):
             "metrics": Metrics(**{measure: mean(exams[-1].rows[measure]) for measure in _RECONSTRUCTION}),
         }
 
-    def standing(self, exam: ExamResult, index: int, classes: Sequence[int]) -> str:
+    def standing(self, exam: ExamResult, index: int, labels: Labels) -> str:
         return f"squared error {mean(exam.rows['mse'][: index + 1]):.2f} so far"
 
 

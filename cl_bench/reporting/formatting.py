@@ -15,6 +15,7 @@ def megabytes(value: float | None) -> str:
 
 def overrides(values: dict[str, object]) -> list[str]:
     """The departures from the scenario's recipe, as a row shows them."""
+    nouns = {"augment": "augmentation", "label_smoothing": "loss"}
     return [
-        f"its own {key.replace('_', ' ')}" if value == "its own" else f"{key}={value}" for key, value in values.items()
+        f"its own {nouns.get(key, key)}" if value == "its own" else f"{key}={value}" for key, value in values.items()
     ]

@@ -30,6 +30,14 @@ def migrate_record(record: Any) -> None:
         _record_from_protocol_1(record)
     if record.format <= 2:
         _record_from_format_2(record)
+    if "encoder" not in record.scenario.model_fields_set:
+        record.scenario.encoder = _encoder_of(record.scenario)
+
+
+def _encoder_of(scenario: Any) -> str | None:
+    """Where a record does not name it, its options tell, unless it was chosen for the user's own data."""
+    name = scenario.config.get("encoder") or ("all-MiniLM-L6-v2" if scenario.name.endswith("-clinc150") else None)
+    return None if name in (None, "auto") else Path(name).name
 
 
 def _record_from_protocol_1(record: Any) -> None:

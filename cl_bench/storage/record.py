@@ -57,6 +57,8 @@ class ScenarioInfo(PluginInfo):
     """True if its data was given with `--data`."""
     online: bool = False
     """True if its experiences only mark the exams. Each then has the labels that first came in it."""
+    encoder: str | None = None
+    """The frozen network that read the data, without any folder of its weights."""
     classes: list[str]
     experiences: list[ExperienceInfo]
     datasets: list[DatasetInfo]

@@ -20,14 +20,8 @@ def entries(scenario: str, registry: Registry) -> dict[str, FileEntry]:
     if not records:
         names = listed(record.scenario.name for record in shipped)
         raise UsageError(f"--baselines needs a scenario that has a reference table: {names}. Name strategies instead.")
-    usual, _ = Counter(map(_stream, records)).most_common(1)[0]
-    return {record.name: _entry(record, registry) for record in records if _stream(record) == usual}
-
-
-def _stream(record: Record) -> str:
-    """The options that decide what is taught. Older records lack those that came later, which default to None."""
-    options = record.scenario.config.items()
-    return str(sorted((key, value) for key, value in options if value is not None and key != "unknowns"))
+    usual, _ = Counter(record.scenario.fingerprint for record in records).most_common(1)[0]
+    return {record.name: _entry(record, registry) for record in records if record.scenario.fingerprint == usual}
 
 
 def _entry(record: Record, registry: Registry) -> FileEntry:

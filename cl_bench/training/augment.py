@@ -1,29 +1,22 @@
-"""Random crops and flips of a whole batch at once, for real samples and replay alike."""
+"""The augmentation of a step, for real samples and replay alike."""
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-
-def augment(x: Tensor, kind: str) -> Tensor:
-    """Shift each image of (n, channels, height, width) by up to an eighth of its side, and mirror every other one."""
-    n, channels, height, width = x.shape
-    device = x.device  # drawn where they are used: a copy from the CPU would make a GPU wait
-    rows, columns = (torch.arange(side, device=device).expand(n, -1) for side in (height, width))
-    if "flip" in kind:
-        columns = torch.where(torch.rand(n, 1, device=device) < 0.5, columns.flip(1), columns)
-    if "crop" in kind:
-        pad = max(1, min(height, width) // 8)
-        x = functional.pad(x, (pad,) * 4)
-        rows, columns = (index + torch.randint(2 * pad + 1, (n, 1), device=device) for index in (rows, columns))
-    source = (rows[:, :, None] * x.shape[3] + columns[:, None, :]).view(n, 1, -1)
-    return x.flatten(2).gather(2, source.expand(-1, channels, -1)).view(n, channels, height, width)
+from ..data.augmentation import augment
 
 
 def _signatures(x: Tensor) -> Tensor:
     """A whole number for each row, which is exactly the same in any batch."""
     bits = x.detach().float().flatten(1).contiguous().view(torch.int32).long()
     return (bits * torch.arange(1, bits.shape[1] + 1, device=x.device).square()).sum(1)
+
+
+def were_replaced(before: Tensor, after: Tensor) -> bool:
+    """True if other images stand in place of some of `before`. Leaving some out or adding replay replaces none."""
+    if before.ndim != 4 or after.shape[1:] != before.shape[1:] or len(after) < len(before):
+        return False
+    return not torch.isin(_signatures(before), _signatures(after)).all()
 
 
 class StepAugmenter:

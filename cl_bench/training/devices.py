@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from ..common.errors import UsageError
+from ..common.errors import UsageError, one_line
 from ..common.process import is_own_process
 from . import matmul
 
@@ -24,9 +24,13 @@ def choose_device(name: str) -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cpu":
         return torch.device(name)
+    if name == "mps":
+        if not torch.backends.mps.is_available():
+            raise UsageError("The device mps is not there: it needs a Mac with Apple's GPU. Use --device cpu.")
+        return torch.device(name)
     match = re.fullmatch(r"cuda(?::([0-9]{1,3}))?", name)
     if match is None:
-        raise UsageError(f"There is no device {name!r}. Use auto, cpu, cuda or cuda:N.")
+        raise UsageError(f"There is no device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
     index, count = int(match[1] or 0), torch.cuda.device_count()
     if index >= count:
         others = f", or cuda:0 to cuda:{count - 1}" if count else ""
@@ -46,7 +50,20 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         with torch.cuda.device(device):  # it answers for the current one
             return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    if device.type == "mps":
+        return bool(torch.backends.mps.is_macos_or_newer(14, 0))
     return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+@contextmanager
+def within_limits_of(device: torch.device) -> Iterator[None]:
+    """Apple's GPU has no float64, and lacks some operators. Say so if the block needs either."""
+    try:
+        yield
+    except (NotImplementedError, TypeError) as error:
+        if device.type != "mps" or "MPS" not in str(error):
+            raise
+        raise UsageError(f"This run cannot use mps ({one_line(error)}). Use --device cpu.") from error
 
 
 def keep_freed_memory() -> None:

@@ -50,7 +50,7 @@ def train(job: Job, store: "MemoryStore | None" = None) -> Record:
     from .stores import FolderStore
     from .trainer import Trainer
 
-    with devices.tuned(request.threads):
+    with devices.tuned(request.threads), devices.within_limits_of(device):
         record = Trainer(job, device, store or FolderStore(job)).run()
     for sentence in what_is_held(record):
         say(sentence)

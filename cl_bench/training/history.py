@@ -65,7 +65,7 @@ def make_record(
     job: Job, history: History, task: Task, device: torch.device, diverged: Divergence | None = None
 ) -> Record:
     request = job.request
-    classes = [len(experience.labels) for experience in job.scenario.experiences]
+    labels = [experience.labels for experience in job.scenario.experiences]
     return Record(
         format=FORMAT,
         protocol=PROTOCOL,
@@ -95,13 +95,13 @@ def make_record(
         environment=Environment(
             versions={"python": platform.python_version()} | {name: metadata.version(name) for name in _LIBRARIES},
             harness=provenance.hash_harness(),
-            device=torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
             processor=processor(),
             threads=torch.get_num_threads(),
             matmul=matmul.kernel() if device.type == "cpu" else None,
         ),
-        **task.results([] if diverged else history.exams, classes),
-        **(_unfinished(job) if diverged else _results(job, history, classes)),
+        **task.results([] if diverged else history.exams, labels),
+        **(_unfinished(job) if diverged else _results(job, history, labels)),
     )
 
 
@@ -120,8 +120,8 @@ def _unfinished(job: Job) -> dict[str, Any]:
     return {"by_experience": {}, "open_set": scorers, "diagnostics": {}}
 
 
-def _results(job: Job, history: History, classes: list[int]) -> dict[str, Any]:
-    last = history.exams[-1].rows
+def _results(job: Job, history: History, labels: list[list[int]]) -> dict[str, Any]:
+    last, classes = history.exams[-1].rows, [len(own) for own in labels]
     diagnostics: dict[str, Any] = {}
     for measure in ("oracle_accuracy", "validation_accuracy"):
         if measure in last:
@@ -129,15 +129,15 @@ def _results(job: Job, history: History, classes: list[int]) -> dict[str, Any]:
     if job.request.risk is not None:
         steps = [risk and risk.model_dump() for risk in history.risks]
         diagnostics["risk"] = {"experience": job.request.risk, "by_experience": steps}
+    along = {
+        measure: stages([exam.rows.get(measure, [None] * len(row)) for exam in history.exams])
+        for measure, row in last.items()
+        if measure in ("accuracy", "reconstruction_loss", "mse")
+    }
+    for t, stage in enumerate(along.get("accuracy", ())):
+        stage.all = history.exams[t].accuracy(labels[: t + 1])
     return {
-        "by_experience": {
-            measure: stages(
-                [exam.rows.get(measure, [None] * len(row)) for exam in history.exams],
-                classes if measure == "accuracy" else None,
-            )
-            for measure, row in last.items()
-            if measure in ("accuracy", "reconstruction_loss", "mse")
-        },
+        "by_experience": along,
         "open_set": {scorer.name: _open_set(scorer, history) for scorer in job.scorer_infos},
         "diagnostics": diagnostics,
     }

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from ..common.console import quiet
@@ -115,8 +115,9 @@ def build_scenario(plan: Plan) -> Built:
         fingerprint = digest([b"by seed", first.fingerprint(taught).encode()])
     else:
         fingerprint = stream.fingerprint(taught)
+    encoder = stream.preprocessing.encoder if stream.preprocessing else None
     if (precision := plan.inputs.encoder_precision) != "float32":
-        if stream.preprocessing is None or stream.preprocessing.encoder is None:
+        if encoder is None:
             raise UsageError("scenario.encoder_precision is for an encoder, and this run has none. Leave it out.")
         fingerprint = digest([precision.encode(), fingerprint.encode()])
     described = describe(plan.scenario)
@@ -125,6 +126,7 @@ def build_scenario(plan: Plan) -> Built:
         **described,
         fingerprint=fingerprint,
         online=stream.online,
+        encoder=encoder and PurePath(encoder).name,
         summary=plan.scenario.spec.summary,
         own_data=plan.scenario.spec.takes_data,
         classes=list(stream.classes),

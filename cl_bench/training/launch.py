@@ -98,7 +98,7 @@ def run(
         plugins: Files to load plugins from.
         data_dir: Where the named data sets are.
         out: Where runs go.
-        device: `auto`, `cpu`, `cuda` or `cuda:N`.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         threads: The number of CPU threads.
         quiet: Whether to hide the progress.
         risk: The experience, counted from 1, whose forgetting is analysed.

@@ -154,11 +154,10 @@ class StrategyRunner:
         experience = self._experience(tensors, index)
         avalanche_compat.outline_benchmark(experience, self.plugins, labels, self.context.num_labels or 0)
         taught = {label for part in labels[:-1] for label in part or [BLANK]}
-        passes = self.tracker.passes = PassMeter(tensors[0], taught, lambda: self.model)
+        passes = self.tracker.passes = PassMeter(tensors[0], taught)
         with passes.watching():
             self.template.train(experience, eval_streams=[])
-        self.tracker.take_stock()
-        return passes.passes
+        return self.tracker.settle(self.context.train.memory)
 
     @contextmanager
     def scorers_fitted_once(self, tensors: Batch) -> Iterator[None]:

@@ -16,7 +16,7 @@ from ..networks import Schedule
 from ..networks.losses import CrossEntropy
 from ..plugin.learner import Context, Learner
 from ..protocols.tasks import Task
-from .augment import StepAugmenter
+from .augment import StepAugmenter, were_replaced
 from .avalanche_compat import Validation
 from .budget.tracker import BudgetTracker
 from .optimizers import UntrainedWeights, add_weights
@@ -131,7 +131,8 @@ class Template(SupervisedTemplate):
     def training_epoch(self, **kwargs: Any) -> None:
         # The weights change within the block, so their casts must not be cached.
         precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False)
-        with precision, self._tracker.flops.counting(False):
+        passes = self._tracker.passes
+        with precision, self._tracker.flops.counting(False), passes.looping() if passes else nullcontext():
             if self._step is None:
                 super().training_epoch(**kwargs)
             else:
@@ -166,17 +167,31 @@ class Template(SupervisedTemplate):
         if tracker.passes is not None:
             own = isinstance(self.dataloader, BatchLoader) and self.dataloader.source is tracker.passes.x
             tracker.passes.delivered(self.mb_x, self.mb_y, own=own)
+            if not own and self._looks_at_images():
+                tracker.own_augmentation = tracker.passes.were_changed(self.mb_x, self.mb_y)
         tracker.flops.begin_step(len(self.mb_x))
         tracker.augmenter = None if self._augment == "none" else StepAugmenter(self._augment)
-        super()._before_training_iteration(**kwargs)
+        self._call_plugins(super()._before_training_iteration, kwargs)
         if tracker.augmenter is not None:  # after the plugins, so that what they add to the batch is augmented too
             self.mbatch[0] = tracker.augmenter.new(self.mbatch[0])
 
     def _before_forward(self, **kwargs: Any) -> None:
         size = len(self.mb_x)
-        super()._before_forward(**kwargs)
+        self._call_plugins(super()._before_forward, kwargs)
         if self._tracker.augmenter is not None and len(self.mb_x) > size:
             self.mbatch[0] = self._tracker.augmenter.new(self.mbatch[0])
+
+    def _looks_at_images(self) -> bool:
+        """True in the few steps that are searched for a method's own augmentation."""
+        step = self.clock.train_iterations
+        due = step < 5 or step % CHECK_EVERY == 0
+        return due and not self._tracker.own_augmentation and self.mb_x.ndim == 4
+
+    def _call_plugins(self, callback: Callable[..., None], kwargs: dict[str, Any]) -> None:
+        before = self.mb_x.clone() if self._looks_at_images() else None
+        callback(**kwargs)
+        if before is not None:
+            self._tracker.own_augmentation = were_replaced(before, self.mb_x)
 
     def _after_training_iteration(self, **kwargs: Any) -> None:
         super()._after_training_iteration(**kwargs)

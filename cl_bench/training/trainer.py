@@ -31,7 +31,7 @@ from .metric_logger import MetricLogger
 from .normalization import normalization
 from .past import Past
 from .progress import ProgressMeter
-from .recipe import departures, has_own_weights
+from .recipe import OWN, departures, has_own_weights
 from .risk_tracker import RiskTracker
 from .stores import REMEDY, MemoryStore
 from .strategy_runner import StrategyRunner
@@ -88,7 +88,7 @@ class Trainer:
     def run(self) -> records.Record:
         self._resume(self._store.begin(self.context.device))
         self._store.rewind(len(self.runner.learned))
-        self.history.overrides = self.overrides
+        self.history.overrides |= self.overrides
         self.history.privileges = ["pretrained"] if has_own_weights(self.runner.model, self.job.train) else []
         if "backbone" in self.overrides:
             self._say_backbone_unused()
@@ -195,6 +195,8 @@ class Trainer:
         cost.passes = max(cost.passes or 0, passes)
         cost.train_flops = None if cost.train_flops is None else cost.train_flops + self.runner.flops - flops
         self._take_stock(given)
+        if self.runner.tracker.own_augmentation:
+            self.history.overrides["augment"] = OWN
 
     def _take_stock(self, given: int) -> None:
         runner, cost = self.runner, self.history.cost
@@ -283,8 +285,8 @@ class Trainer:
         self._store.save(content)
 
     def _standing(self, index: int) -> str:
-        classes = [len(experience.labels) for experience in self.job.stream.experiences]
-        return self.runner.task.standing(self.history.exams[-1], index, classes)
+        labels = [experience.labels for experience in self.job.stream.experiences]
+        return self.runner.task.standing(self.history.exams[-1], index, labels)
 
 
 def _first_samples(job: Job) -> int | None:

@@ -41,8 +41,9 @@ class OpenLIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         model = strategy.model
         with evaluating(model):
-            for x, y, _ in batches(strategy.experience.dataset, None, strategy.device, shuffle=True):
-                self._receive(model, model.embed(x), y)
+            parts = batches(strategy.experience.dataset, None, strategy.device, shuffle=True)
+            for features, y in [(model.embed(x), y) for x, y, _ in parts]:
+                self._receive(model, features, y)
             if not self._online and len(self.memory):
                 self._place(model, everything=True)
 

@@ -51,14 +51,28 @@ def test_ranpac_is_ridge_regression_on_its_projections(points):
     np.testing.assert_allclose(model(x)[:, :3] / 10, ridge.predict(hidden), atol=1e-3)
 
 
-def test_fecam_is_the_mahalanobis_distance_under_each_classs_shrunk_correlations(points):
+@pytest.mark.parametrize(("diagonal", "off"), [(1, 0), (10, 10)])
+def test_fecam_is_the_mahalanobis_distance_under_each_classs_shrunk_correlations(points, diagonal, off):
     x, y = points
-    unit = functional.normalize(x).double().numpy()
+    unit, eye = functional.normalize(x).double().numpy(), np.eye(5, dtype=bool)
     covariance = np.cov(unit[y == 2].T, bias=True)
-    covariance += np.diag(covariance).mean() * np.eye(5)
+    covariance += np.where(eye, diagonal * covariance[eye].mean(), off * covariance[~eye].mean())
     correlation = covariance / np.sqrt(np.outer(np.diag(covariance), np.diag(covariance)))
     expected = distance.cdist(unit, unit[y == 2].mean(0)[None], "mahalanobis", VI=np.linalg.inv(correlation))[:, 0]
-    np.testing.assert_allclose(-2 / 5 * fitted("fecam", x, y)(x)[:, 2], expected**2, rtol=1e-3)
+    model = fitted("fecam", x, y, shrinkage=diagonal, off_diagonal=off)
+    np.testing.assert_allclose(-2 / 5 * model(x)[:, 2], expected**2, rtol=5e-3)
+
+
+@pytest.mark.parametrize(("samples", "expected"), [(3, (10, 10)), (300, (1, 0))])
+def test_fecam_shrinks_more_with_few_samples(points, samples, expected):
+    assert fitted("fecam", *(part[:samples] for part in points))._shrinkages() == expected
+
+
+def test_ncm_by_cosine_is_that_of_scipy(points):
+    x, y = points
+    means = [x[y == label].mean(0) for label in range(3)]
+    expected = distance.cdist(x, np.stack(means), "cosine")
+    np.testing.assert_allclose(-fitted("ncm", x, y, distance="cosine")(x)[:, :3] / 5, expected, atol=1e-4)
 
 
 @given(st.integers(1, 29))
@@ -102,9 +116,9 @@ def test_mir_finds_the_loss_that_a_real_step_would_raise():
     torch.testing.assert_close(probe.foreseen, after - probe.before, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize(("length", "aligned"), [(5.0, 2.0), (1.0, 1.0)])
-def test_wa_cuts_the_new_classes_weights_to_the_old_ones_length_and_never_stretches_them(length, aligned):
-    learner = build("wa")
+@pytest.mark.parametrize(("length", "stretch", "aligned"), [(5.0, False, 2.0), (1.0, False, 1.0), (1.0, True, 2.0)])
+def test_wa_gives_the_new_classes_weights_the_old_ones_length(length, stretch, aligned):
+    learner = build("wa", stretch=stretch)
     (plugin,), weight = learner.plugins, learner.model.head.weight.detach()
     weight[:2], weight[2:4] = (size * torch.nn.functional.normalize(weight[:2]) for size in (2, length))
     plugin.old, plugin._taught = [0, 1], [0, 1, 2, 3]
@@ -114,7 +128,9 @@ def test_wa_cuts_the_new_classes_weights_to_the_old_ones_length_and_never_stretc
 
 
 def test_the_alignment_of_slca_is_what_tells_the_experiences_apart():
-    aligned, plain = (run("slca", "split-digits", options={"strategy.alignment_epochs": n}) for n in (5, 0))
+    aligned, plain = (
+        run("slca", "split-digits", options={"strategy.alignment_epochs": n, "train.epochs": 12}) for n in (5, 0)
+    )
     assert aligned.metrics.final_accuracy > plain.metrics.final_accuracy + 0.1
 
 

@@ -105,3 +105,20 @@ def test_on_a_gpu_convolutions_are_repeatable_and_in_full_float32():
     with a_gpu(), isolated(0, torch.device("cuda", 0)):
         assert flags() == (True, False)
     assert flags() == before
+
+
+def test_a_buffer_keeps_bytes_that_were_divided_as_cuda_does_it():
+    pixels = torch.arange(256, dtype=torch.uint8).view(4, 1, 8, 8)
+    x, y, memory = pixels * torch.tensor(1 / 255), torch.zeros(4).long(), cl_bench.data.Buffer(4)
+    memory.add(x, y, y, priority=-torch.arange(4.0))
+    assert not torch.equal(x, pixels / 255)
+    assert torch.equal(memory.state_dict()["x"], pixels)
+
+
+def test_mps_is_taken_where_it_is_and_its_lack_of_float64_is_explained():
+    with mock.patch.object(torch.backends.mps, "is_available", side_effect=[False, True]):
+        with pytest.raises(cl_bench.UsageError, match="needs a Mac"):
+            devices.choose_device("mps")
+        device = devices.choose_device("MPS")
+    with pytest.raises(cl_bench.UsageError, match=r"float64.*--device cpu"), devices.within_limits_of(device):
+        raise TypeError("Cannot convert a MPS Tensor to float64 dtype")

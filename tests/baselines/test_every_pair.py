@@ -9,7 +9,7 @@ import pytest
 import cl_bench
 from cl_bench.storage import checkpoint
 from support.records import numbers, same, weights
-from support.runs import UNLABELLED, built_in, run, small
+from support.runs import ON_A_VIT, UNLABELLED, built_in, run, small
 from support.samples import write_named_datasets, write_spoken_digits
 
 pytestmark = pytest.mark.usefixtures("small_networks")
@@ -53,7 +53,7 @@ def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir,
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
     monkeypatch.setattr("cl_bench_plugins.openvae.plugin.MIN_REPLAY", 20)
     settings = {
-        "options": options | ({} if strategy == "l2p" else small(strategy)) | {"train.epochs": 1},
+        "options": options | ({} if strategy in ON_A_VIT else small(strategy)) | {"train.epochs": 1},
         "data_dir": data_dir,
     }
     reason = None
@@ -61,7 +61,7 @@ def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir,
         reason = "needs labels"
     if kind != "no labels" and strategy == "limix-student":
         reason = "asks a model to classify"
-    if kind != "no labels" and strategy == "l2p":
+    if kind != "no labels" and strategy in ON_A_VIT:
         reason = "vision transformers"
     if kind == "colour domains" and strategy in ("ncm", "fecam", "ranpac", "slca"):
         settings["options"] |= {"scenario.image_size": 8}

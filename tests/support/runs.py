@@ -73,6 +73,7 @@ def built_in(kind):
     return [entry.spec.name for entry in Registry().entries(kind) if entry.plugin.distribution == "cl-bench"]
 
 
+ON_A_VIT = ("l2p", "dualprompt", "coda-prompt", "sd-lora")
 _SMALL = {
     "analytic": {"strategy.features": 140},
     "open-limix": {"strategy.steps": 5, "strategy.rehearsals": 1},
@@ -88,4 +89,4 @@ _SMALL = {
 
 def small(strategy):
     """The options with which a built-in strategy runs quickly."""
-    return tiny_vit() if strategy == "l2p" else _SMALL.get(strategy, {})
+    return tiny_vit() if strategy in ON_A_VIT else _SMALL.get(strategy, {})

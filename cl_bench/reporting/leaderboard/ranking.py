@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Literal
 
 from ...common.errors import UsageError
@@ -150,7 +151,18 @@ def _board(rows: list[Row]) -> Board:
         notes.append(
             f"These runs have protocol {first.protocol}, and are ranked apart from those of protocol {PROTOCOL}."
         )
-    return Board(f"{listed(scenarios)}, {first.preset}", first, rows, measure, unknowns.names, notes, unknowns)
+    title = ", ".join([listed(scenarios), first.preset, *_pretrained(first)])
+    return Board(title, first, rows, measure, unknowns.names, notes, unknowns)
+
+
+def _pretrained(record: Record) -> list[str]:
+    """The weights that every row of a table is given, so that no figure reads as one from scratch."""
+    scenario, (kind, _, backbone) = record.scenario, record.train["backbone"].partition(":")
+    remarks = [f"from pretrained {PurePath(backbone).name}"] if kind == "timm" else []
+    if scenario.encoder is not None:
+        precision = " in bfloat16" * (scenario.config.get("encoder_precision") == "bfloat16")
+        remarks.append(f"on pretrained {scenario.encoder}{precision}")
+    return remarks
 
 
 def _place(rows: list[Row], measure: str) -> None:

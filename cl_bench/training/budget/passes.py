@@ -1,121 +1,139 @@
 """How many times a method trains on the samples of the current experience."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.optim.optimizer import register_optimizer_step_post_hook
-from torch.utils.hooks import RemovableHandle
 
 from ...data.batching import as_floats
 from ...io.lazy_images import chunks
 
+Read = tuple[Any, Sequence[int] | Tensor]
+"""The inputs of a data set, and the rows that were handed out."""
+
+
+def _hashes(x: Tensor) -> list[int]:
+    return [hash(row.tobytes()) for row in x.detach().float().cpu().numpy()]
+
 
 class PassMeter:
-    """Counts what the training loop delivers, and what a plugin reads for itself and then updates the model on.
+    """Counts what the training loop delivers, and what a plugin is handed for itself while weights change.
 
-    `taught` are the labels of the earlier experiences, and `model` gives the model as it is at the time.
+    `taught` are the labels of the earlier experiences. A sweep over the data that ends without an update, as for a
+    Fisher matrix, does not count.
     """
 
-    def __init__(self, x: Tensor, taught: Collection[int], model: Callable[[], nn.Module]) -> None:
+    def __init__(self, x: Tensor, taught: Collection[int]) -> None:
         self.x = x
         self._taught = taught
-        self._model = model
-        self._samples = 0
-        self._read = 0  # since the model last ran
-        self._last_read = torch.zeros(0)
-        self._passed = 0  # through the model, after being read
-        self._pending = 0  # in the gradient, which the next update learns from
-        self._gradient: tuple[Tensor, Tensor | None] | None = None
-        self._gradient_hooks: list[RemovableHandle] = []
-        self._hook: RemovableHandle | None = None
+        self._in_the_loop = 0
+        self._in_phases: list[int] = []  # the row of each sample that was trained on outside the loop
+        self._sweeps: dict[object, list[Read]] = {}  # what each that still runs has handed out since the last update
+        self._loose: list[Read] = []  # what was handed out singly, or by a sweep that was broken off
+        self._batch: tuple[Tensor, bool] | None = None  # a network's latest inputs, and whether it took gradients
+        self._looping = False
+        self._thread = threading.get_ident()
+        self._hooks = ExitStack()
 
-    @property
-    def passes(self) -> float:
-        return self._samples / len(self.x)
+    def spent(self, memory: int, *, rehearses: bool) -> tuple[float, int]:
+        """The passes, and the samples that count as stored: those of a balancing phase, if `memory` holds them.
+
+        A phase on all the samples balances nothing, unless the method `rehearses` older ones.
+        """
+        distinct = len(set(self._in_phases))
+        if distinct <= memory and (rehearses or distinct < len(self.x)):
+            return self._in_the_loop / len(self.x), distinct
+        return (self._in_the_loop + len(self._in_phases)) / len(self.x), 0
 
     @cached_property
-    def _rows(self) -> set[int]:
-        return {hash(row.tobytes()) for part in chunks(self.x) for row in as_floats(part).numpy()}
+    def _row_of(self) -> dict[int, int]:
+        keys = (key for part in chunks(self.x) for key in _hashes(as_floats(part)))
+        return {key: row for row, key in enumerate(keys)}
+
+    def _recognised(self, x: Tensor) -> list[int]:
+        return [self._row_of[key] for key in _hashes(x) if key in self._row_of]
+
+    def _rows(self, reads: Sequence[Read]) -> list[int]:
+        """Those of the current experience, whichever data set has handed them out."""
+        rows = []
+        for source, index in reads:
+            picked = torch.as_tensor(index).cpu()
+            rows += picked.tolist() if source is self.x else self._recognised(as_floats(source[picked]))
+        return rows
 
     def delivered(self, x: Tensor, y: Tensor, *, own: bool) -> None:
         """Unless the batch is known to be the experience's `own`, its samples of earlier ones are replay.
 
         A sample with a new label can only come from this experience, however it was changed on the way.
         """
-        self.forget()
+        self._loose.clear()
+        for reads in self._sweeps.values():
+            reads.clear()
         if own:
-            self._samples += len(x)
+            self._in_the_loop += len(x)
             return
-        labels = (y if y.ndim == 1 else y.argmax(1)).tolist()
-        pairs = zip(x.detach().float().cpu().numpy(), labels, strict=True)
-        self._samples += sum(label not in self._taught or hash(row.tobytes()) in self._rows for row, label in pairs)
+        old = [label in self._taught for label in (y if y.ndim == 1 else y.argmax(1)).tolist()]
+        self._in_the_loop += old.count(False) + len(self._recognised(x[old]))
 
-    def read(self, x: Tensor) -> None:
-        if torch.is_grad_enabled():
-            self._read, self._last_read = self._read + len(x), x[-1:]
-            self._hook = self._hook or self._model().register_forward_pre_hook(_Watcher(self._ran))
+    def were_changed(self, x: Tensor, y: Tensor) -> bool:
+        """True if a batch has a sample with a new label that is none of the experience's."""
+        new = x[[label not in self._taught for label in (y if y.ndim == 1 else y.argmax(1)).tolist()]]
+        return len(self._recognised(new)) < len(new)
 
-    def forget(self) -> None:
-        """Whatever has been read so far does not count."""
-        self._stop_watching()
-        self._passed = self._pending = 0
-        while self._gradient_hooks:
-            self._gradient_hooks.pop().remove()
+    def read(self, source: Any, row: int) -> None:
+        self._loose.append((source, [row]))
 
-    def _stop_watching(self) -> None:
-        self._read = 0
-        if self._hook is not None:
-            self._hook.remove()
-            self._hook = None
+    @contextmanager
+    def sweep(self, source: Any) -> Iterator[Callable[[Tensor], None]]:
+        reads = self._sweeps[key := object()] = []
+        try:
+            yield lambda index: reads.append((source, index))
+            self._loose, self._batch = [], None
+        except GeneratorExit:
+            self._loose += reads
+        finally:
+            del self._sweeps[key]
 
-    def _ran(self, x: Tensor) -> None:
-        # One more may have been read than is used: `batches` looks at the first sample for its shape.
-        fits = self._read <= len(x) + 1 and x.shape[1:] == self._last_read.shape[1:]
-        if fits and torch.is_grad_enabled() and (x == self._last_read.to(x)).flatten(1).all(1).any():
-            self._passed = min(self._read, len(x))
-            weights = () if self._gradient_hooks else (p for p in self._model().parameters() if p.requires_grad)
-            self._gradient_hooks += [
-                weight.register_post_accumulate_grad_hook(self._got_gradient) for weight in weights
-            ]
-        self._stop_watching()
-
-    def _got_gradient(self, weight: Tensor) -> None:
-        if self._passed:
-            self._pending = self._passed + self._pending * self._gradient_is_kept()
-            self._passed, self._gradient = 0, (weight, weight.grad)
-
-    def _gradient_is_kept(self) -> bool:
-        """A gradient that was only looked at, as for a Fisher matrix, is cleared before the next update."""
-        return self._gradient is not None and self._gradient[0].grad is self._gradient[1]
+    def _ran(self, _: nn.Module, inputs: tuple[Any, ...]) -> None:
+        x = inputs[0] if inputs else None
+        if isinstance(x, Tensor) and x.shape[1:] == self.x.shape[1:] and threading.get_ident() == self._thread:
+            # Within `vmap`, as for a Fisher matrix, a tensor has no values to look at.
+            self._batch = None if torch._C._functorch.is_functorch_wrapped_tensor(x) else (x, torch.is_grad_enabled())
 
     def _updated(self, *_: Any) -> None:
-        self._samples += self._pending * self._gradient_is_kept()
-        self._pending = 0
+        if threading.get_ident() != self._thread:
+            return
+        rows = self._rows([read for reads in self._sweeps.values() for read in reads])
+        if self._looping:
+            self._in_the_loop += len(rows) + len(self._rows(self._loose))
+        elif rows or self._batch is None:
+            self._in_phases += rows
+        else:  # of what was read some time before, only one batch can be in this update
+            x, trains = self._batch
+            self._in_phases += (self._recognised(x) if trains else []) or self._rows(self._loose)[-len(x) :]
+        self._loose, self._batch = [], None
+        for reads in self._sweeps.values():
+            reads.clear()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        with register_optimizer_step_post_hook(self._updated):
-            try:
-                yield
-            finally:
-                self.forget()
+        with register_optimizer_step_post_hook(self._updated), self._hooks:
+            self._hooks.enter_context(register_module_forward_pre_hook(self._ran))
+            yield
 
-
-class _Watcher:
-    """A forward hook that a copy of the model, such as a teacher, does not inherit."""
-
-    def __init__(self, ran: Callable[[Tensor], None] | None) -> None:
-        self._ran = ran
-
-    def __deepcopy__(self, memo: object) -> "_Watcher":
-        return _Watcher(None)
-
-    def __call__(self, model: nn.Module, inputs: tuple[Any, ...]) -> None:
-        x = inputs[0] if inputs else None
-        # Within `vmap`, as for a Fisher matrix, a tensor has no values to look at.
-        if self._ran and isinstance(x, Tensor) and not torch._C._functorch.is_functorch_wrapped_tensor(x):
-            self._ran(x)
+    @contextmanager
+    def looping(self) -> Iterator[None]:
+        """The block is an epoch of the training loop, whose steps no hook on every layer should slow."""
+        self._hooks.close()
+        self._looping = True
+        try:
+            yield
+        finally:
+            self._looping, self._loose, self._batch = False, [], None
+            self._hooks.enter_context(register_module_forward_pre_hook(self._ran))

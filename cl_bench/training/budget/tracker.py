@@ -1,7 +1,8 @@
 """What a method spends on an experience: passes, stored samples and FLOPs."""
 
 import weakref
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
+from contextlib import AbstractContextManager
 from typing import Any
 
 from torch import Tensor
@@ -23,6 +24,8 @@ class BudgetTracker(Observer):
         self.passes: PassMeter | None = None
         self.augmenter: StepAugmenter | None = None
         """Set for the length of a step, if there is any augmentation."""
+        self.own_augmentation = False
+        """True once the method has been seen to change the images that the loop delivered."""
         self.peak_stored = 0
         self._buffers: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -32,9 +35,12 @@ class BudgetTracker(Observer):
     def drawn(self, x: Tensor) -> Tensor:
         return x if self.augmenter is None else self.augmenter.all(x)
 
-    def read(self, source: Tensor, x: Tensor) -> None:
-        if self.passes is not None and source is self.passes.x:
-            self.passes.read(x)
+    def read(self, source: Any, row: int) -> None:
+        if self.passes is not None:
+            self.passes.read(source, row)
+
+    def sweep(self, source: Any) -> AbstractContextManager[Callable[[Tensor], None]]:
+        return super().sweep(source) if self.passes is None else self.passes.sweep(source)
 
     @property
     def buffered(self) -> int:
@@ -48,3 +54,11 @@ class BudgetTracker(Observer):
     def take_stock(self, found: int = 0) -> None:
         """Note the samples that are stored now. `found` are those that a search has found outside the buffers."""
         self.peak_stored = max(self.peak_stored, self.declared, self.buffered + found)
+
+    def settle(self, memory: int) -> float:
+        """End an experience, and return the passes over it."""
+        assert self.passes is not None
+        passes, balancing = self.passes.spent(memory, rehearses=bool(self.buffered or self.declared))
+        self.take_stock()
+        self.peak_stored = max(self.peak_stored, balancing)
+        return passes

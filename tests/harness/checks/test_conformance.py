@@ -14,7 +14,7 @@ import cl_bench
 from cl_bench.checks.conformance import examine
 from cl_bench.data import Experience, Stream, batches
 from cl_bench.plugin.registry import KINDS, Registry
-from support.runs import CPU, Stateless, toy
+from support.runs import CPU, ON_A_VIT, Stateless, toy
 from support.samples import (
     queries,
     saved,
@@ -30,7 +30,7 @@ BUILT_IN = [
     for kind in KINDS.values()
     for entry in Registry().entries(kind)
     if entry.plugin.distribution == "cl-bench"
-    and entry.spec.name not in ("timm", "l2p", "sentences")  # these need weights
+    and entry.spec.name not in ("timm", "sentences", *ON_A_VIT)  # these need weights
 ]
 SMALL = {
     "analytic": {"strategy.features": 140},

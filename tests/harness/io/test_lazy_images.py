@@ -1,15 +1,18 @@
 """Images that stay on disk give the same run as those in memory."""
 
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import cl_bench
-from cl_bench.data import Sources
+from cl_bench.data import Sources, batches, tensor_dataset
 from cl_bench.io import lazy_images
+from cl_bench.io.lazy_images import transformed
 from support.records import numbers
 from support.runs import run
 from support.samples import write_flowers
@@ -43,3 +46,12 @@ def test_arrays_that_would_be_large_at_image_size_are_scaled_as_they_are_read(mo
     in_memory = run("finetune", "split-digits", options=options, out="memory")
     monkeypatch.setattr(lazy_images, "LARGE", 1000)
     assert numbers(run("finetune", "split-digits", options=options)) == numbers(in_memory)
+
+
+def test_a_loader_reads_them_ahead_in_another_thread_and_in_their_order():
+    x, y, threads = np.arange(10, dtype=np.uint8).reshape(10, 1, 1, 1), torch.arange(10), []
+    lazy = transformed(x, lambda part: threads.append(threading.get_ident()) or part)
+    threads.clear()
+    parts = list(batches(tensor_dataset(lazy, y, 0 * y), 3, "cpu", shuffle=True))
+    assert all(torch.equal((255 * images.flatten()).round().long(), labels) for images, labels, _ in parts)
+    assert (len(threads), threading.get_ident() in threads) == (4, False)

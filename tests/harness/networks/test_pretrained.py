@@ -8,8 +8,10 @@ import torch
 
 import cl_bench
 from cl_bench import networks
+from cl_bench.planning.plan import Request, resolve
+from cl_bench.training.job import build_scenario
 from support.records import part, same, weights
-from support.runs import run, toy
+from support.runs import ON_A_VIT, run, toy
 
 timm = pytest.importorskip("timm")
 safetensors = pytest.importorskip("safetensors.torch")
@@ -47,7 +49,7 @@ def test_weights_that_only_one_method_has_are_a_privilege(vit, cli):
     assert json.loads(cli("leaderboard runs --format json").out)[0]["rows"][0]["rank"] is None
 
 
-@pytest.mark.parametrize("name", ["l2p", "ncm"])
+@pytest.mark.parametrize("name", [*ON_A_VIT, "ncm"])
 @pytest.mark.slow
 def test_these_leave_the_backbone_frozen_and_keep_to_the_protocol(vit, name):
     record = run(name, "split-digits", options=OPTIONS)
@@ -82,3 +84,18 @@ def test_a_model_downloads_by_name_and_tells_the_digits_apart(monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
     options = {"scenario.encoder": "resnet18.a1_in1k", "scenario.image_size": 64}
     assert run("ncm", "split-digits", options=options).metrics.final_accuracy > 0.8
+
+
+def test_an_encoder_in_bfloat16_has_near_features_and_a_table_that_names_it(vit, cli, refused):
+    exact = {"scenario.encoder": VIT, "scenario.image_size": 32, "scenario.train_size": 100}
+    rounded = exact | {"scenario.encoder_precision": "bfloat16"}
+    first, second = (
+        build_scenario(resolve(Request(strategy="ncm", scenario="split-digits", options=one)))[0].experiences[0].test.x
+        for one in (exact, rounded)
+    )
+    assert 0 < abs(first - second).mean() < 0.2
+    for options in (exact, rounded):
+        run("ncm", "split-digits", options=options)
+    titles = [table["title"] for table in json.loads(cli("leaderboard runs --format json").out)]
+    assert sorted("bfloat16" in title for title in titles) == [False, True]
+    assert "has none" in refused("run --strategy ncm --scenario split-digits --set scenario.encoder_precision=bfloat16")

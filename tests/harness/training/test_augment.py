@@ -1,7 +1,7 @@
 import torch
 from torch.nn import functional
 
-from cl_bench.training.augment import augment
+from cl_bench.data import augment
 from support.records import same, weights
 from support.runs import run
 

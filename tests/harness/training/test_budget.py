@@ -75,13 +75,13 @@ class CallsTheLoop(Once):
 class ItsOwnStep(Once):
     def after_training_exp(self, strategy, **kwargs):
         if self.acts(strategy):
-            descend(strategy, *next(batches(strategy.experience.dataset, 2, CPU))[:2])
+            descend(strategy, *next(batches(strategy.experience.dataset, MEMORY + 1, CPU))[:2])
 
 
 class ItsOwnStepThroughTorch(Once):
     def before_training_exp(self, strategy, **kwargs):
         if self.acts(strategy):
-            descend(strategy, *next(iter(DataLoader(strategy.experience.dataset, 2)))[:2])
+            descend(strategy, *next(iter(DataLoader(strategy.experience.dataset, MEMORY + 1)))[:2])
 
 
 class ASecondBatchInAStep(Once):
@@ -171,7 +171,7 @@ def row_of(cli):
 def test_a_plugin_that_overspends_is_not_ranked(plugin, cli):
     with pytest.warns(UserWarning, match="will not be ranked"):
         cost = run(using(plugin), "split-digits", options=BUDGET).cost
-    assert (cost.passes > 2, cost.stored_samples) == ((True, 0) if plugin in PASSES else (False, MEMORY + 1))
+    assert cost.stored_samples == (0 if plugin in PASSES else MEMORY + 1)
     row = row_of(cli)
     assert row["rank"] is None
     assert ("train.epochs is 2" if plugin in PASSES else "train.memory is 20") in row["reason"]

@@ -16,7 +16,7 @@ from cl_bench.networks.losses import CrossEntropy
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.plugin.registry import Registry
 from support.records import same, weights
-from support.runs import Stateless, run, toy, with_plugins
+from support.runs import ON_A_VIT, Stateless, run, toy, with_plugins
 from support.samples import digits
 
 RECIPE = {
@@ -34,7 +34,7 @@ CLASSIFIERS = [
     for entry in Registry().entries(cl_bench.Strategy)
     if issubclass(entry.spec.config, cl_bench.RecipeConfig)
     and "classify" in entry.spec.offers
-    and entry.spec.name != "l2p"
+    and entry.spec.name not in ON_A_VIT
 ]
 
 
