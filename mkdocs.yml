@@ -15,6 +15,7 @@ nav:
   - plugins.md
   - sweeps.md
   - leaderboards.md
+  - entering.md
   - open-set.md
   - Methods: [analytic.md, limix.md, openvae.md, open-limix.md, baselines.md]
   - Results:

@@ -1,6 +1,5 @@
 """Exemplars and distillation, after which the new classes' weights get the length of the old ones'."""
 
-from types import MappingProxyType
 from typing import Any
 
 from pydantic import Field
@@ -16,10 +15,10 @@ class WA(Distilled):
     """Weight aligning (Zhao et al. 2020)."""
 
     class Options(Distilled.Options):
-        formerly = MappingProxyType({"stretch": False})
-
         stretch: bool = Field(
-            default=True, description="Align the new weights even if they are the shorter ones, as the paper does."
+            default=False,
+            description="Align the new weights even if they are the shorter ones, as the paper does. After a few epochs "
+            "they may still be, and stretching them then adds to their bias.",
         )
 
     def make_model(self) -> Any:

@@ -115,7 +115,7 @@ PEER_MLP = _train(optimizer="sgd", lr=0.03, weight_decay=2e-4, schedule="step") 
 WITH_MEMORY = {
     "replay": {"strategy.replay_ratio": "0.263"},
     "icarl": {},
-    "wa": {},
+    "wa": {"strategy.stretch": "true"},
     "derpp": {},
     "bic": {},
     "der-expand": {},

@@ -128,8 +128,10 @@ def pages() -> dict[Path, str]:
     marked = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
     templates = [*sorted((HERE / "pages").glob("results*.j2")), HERE / "pages" / "verified.md.j2"]
     written = {ROOT / "docs" / page.stem: NOTICE + environment.get_template(page.name).render() for page in templates}
+    trials = {name: len(search.trials(run.search)) for name, run in RUNS.items() if run.tuned}
     return (
         written
+        | {reference.FOLDER / "trials.json": json.dumps(trials, indent=1) + "\n"}
         | api_pages.pages(ROOT / "docs")
         | {readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8"))}
     )

@@ -28,8 +28,10 @@ from . import (
     reproduce,
     run,
     status,
+    submit,
     sweep,
     tune,
+    verify,
 )
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -40,6 +42,8 @@ app.command("tune")(tune.command)
 app.command("leaderboard")(leaderboard.command)
 app.command("report")(report.command)
 app.command("reproduce")(reproduce.command)
+app.command("submit")(submit.command)
+app.command("verify")(verify.command)
 app.command("predict")(predict.command)
 app.command("learn")(learn.command)
 app.command("forget")(forget.command)

@@ -54,6 +54,12 @@ def command(
             help="What to plot: stream, first, labels, flops, memory, time, components or an option's key.",
         ),
     ] = None,
+    max_bytes: Annotated[
+        str | None, Option("--max-bytes", metavar="N", help="Rank only the rows with so much state or less: 50MB.")
+    ] = None,
+    max_flops: Annotated[
+        str | None, Option("--max-flops", metavar="N", help="Rank only the rows with so many FLOPs or fewer: 2e12.")
+    ] = None,
     wandb: flags.Wandb = None,
     with_runs: Annotated[bool, Option("--with-runs", help="With --wandb, publish each run as well.")] = False,
 ) -> None:
@@ -68,6 +74,7 @@ def command(
     form, metrics, figures = formats.choose_format(form, output), flags.names(metrics), flags.names(figures)
     names, new_names = selection.parse_rows(rows or ()), selection.parse_renames(renames or ())
     measures.check_metrics(metrics)
+    limits = selection.parse_limits({"state_bytes": max_bytes, "train_flops": max_flops})
     check_project(wandb)
     if figures and form not in ("html", "pdf", "png"):
         raise UsageError("--figure needs a file that can hold one. Add --output figure.pdf, or .png, or .html.")
@@ -77,7 +84,7 @@ def command(
     records = selection.latest(found) if across and not all_versions else found
     if len(records) < len(found):
         say(f"Runs of earlier versions are left out: {len(found) - len(records)}. --all-versions shows them.")
-    boards = reference.rank(records, scorer) if with_reference else ranking.rank(records, scorer)
+    boards = reference.rank(records, scorer, limits) if with_reference else ranking.rank(records, scorer, (), limits)
     boards = selection.choose(boards, names, new_names)
     table = CrossScenarioTable.of(boards, metrics, ranked=not names) if across else None
     formats.write(formats.View(boards, metrics, table, figures), form, output)

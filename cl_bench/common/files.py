@@ -1,9 +1,11 @@
 """Writes that either happen in full or leave the old file alone."""
 
 import os
+import socket
+import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,6 +13,7 @@ from .errors import UsageError
 from .hashing import digest
 
 PARTIAL = ".partial"
+ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -24,12 +27,27 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+def _remove_abandoned(folder: Path, host: str) -> None:
+    """Remove what killed processes were writing. Of another machine's, only the age can tell."""
+    for file in folder.glob(f".*-*-*{PARTIAL}"):
+        import psutil
+
+        with suppress(OSError, ValueError):
+            owner, process, unique = file.name[1:].removesuffix(PARTIAL).split("-")
+            uuid.UUID(unique)  # or else it is not ours
+            old = time.time() - file.stat().st_mtime > ABANDONED_SECONDS
+            if old or (owner == host and not psutil.pid_exists(int(process))):
+                file.unlink()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once the block has ended without an error."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    host = digest([socket.gethostname().encode()])[:8]
+    partial = path.with_name(f".{host}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent, host)
         try:
             with partial.open("wb") as file:
                 yield file

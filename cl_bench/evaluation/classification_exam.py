@@ -10,6 +10,7 @@ from ..data.streams import Stream
 from ..io.lazy_images import join
 from ..io.media import Array
 from ..plugin.learner import Reconstructs
+from ..storage.answer_sheets import AnswerSheet
 from ..storage.record import OpenSetExam, PerExperience
 from . import openset
 from .answers import Answers, Choice
@@ -60,9 +61,17 @@ class ClassificationExam(Exam):
         row = reconstruction_losses(experiences[: self._index + 1], lambda x: model.reconstruct(x.to(device)).cpu())
         return {"reconstruction_loss": row + [None] * (len(experiences) - len(row))}
 
+    def grade(self, sheet: AnswerSheet) -> ExamResult:
+        """The result of answers that were given earlier."""
+        self._calibrates = False  # which needs the logits
+        scores = {name: torch.from_numpy(values.astype(np.float64)) for name, values in sheet.scores.items()}
+        return self._judge(Answers(torch.from_numpy(sheet.answered.astype(np.int64))[:, None], scores))
+
     def _judge(self, answers: Answers) -> ExamResult:
         y = np.concatenate([np.full(len(s.x), -1) if s.y is None else s.y for s in self._sections])
         answered = answers.output[:, 0].long().numpy()
+        given = {name: scores.numpy() for name, scores in answers.scores.items()}
+        self.sheet = AnswerSheet(np.arange(len(self._stream.classes)), np.array(self._taught), answered, given)
         correct = self._stream.shown_as(answered) == self._stream.shown_as(y)
         measures = {"accuracy": ("test", correct), "validation_accuracy": ("validation", correct)}
         if answers.by_component is not None:
@@ -79,7 +88,7 @@ class ClassificationExam(Exam):
         self.held_out = fresh.after(self.carried)
         self.temperature = self.held_out.mean_temperature
         open_set = {}
-        for name, scores in ((name, scores.numpy()) for name, scores in answers.scores.items()):
+        for name, scores in given.items():
             validation = self.held_out.scores[name]
             if self._stream.even_rejects:
                 usual = self.usual_scores[name] = self.held_out.usual(name, len(self._stream.classes))

@@ -16,6 +16,7 @@ from ..data.streams import Stream
 from ..io.lazy_images import join
 from ..io.media import Array
 from ..plugin.learner import Artifact
+from ..storage.answer_sheets import AnswerSheet
 from ..storage.record import OpenSetExam, PerExperience
 from .answers import Answers, Choice
 from .held_out_scores import HeldOutScores
@@ -67,10 +68,15 @@ class Exam(ABC):
         """Once the last has run: what the logits must be divided by to give calibrated probabilities."""
         self.artifacts: list[Artifact] = []
         """Once it has run: what it has for the report."""
+        self.sheet: AnswerSheet | None = None
+        """Once a classifier's has run: its answers."""
+
+    def __len__(self) -> int:
+        return int(self._ends[-1])
 
     def run(self, answer: Answerer, seed: int) -> ExamResult:
         sections = self._sections
-        order = torch.randperm(int(self._ends[-1]), generator=torch.Generator().manual_seed(seed))
+        order = torch.randperm(len(self), generator=torch.Generator().manual_seed(seed))
         task = torch.from_numpy(self._each_row([section.experience * self._stream.task_labels for section in sections]))
         pool = as_tensor(join([section.x for section in sections])[order.numpy()])
         return self._judge(self._ask(answer, pool, task[order])[order.argsort()])

@@ -85,13 +85,21 @@ def own_sources(files: Iterable[Path], packages: Iterable[str]) -> dict[Path, Pa
     return found
 
 
-def hash_module(module: ModuleType) -> str:
-    """Hash the package that `module` is in, with any of the user's own modules that it imports."""
+def files_of(module: ModuleType) -> list[Path]:
+    """The package that `module` is in, with any of the user's own modules that it imports."""
     files = package_files(module.__name__) or [Path(str(module.__file__))]
-    return digest(_sources(files if is_library(files[0]) else _with_local_imports(files)))
+    return files if is_library(files[0]) else _with_local_imports(files)
+
+
+def hash_sources(files: Iterable[Path]) -> str:
+    return digest(_sources(files))
+
+
+def hash_module(module: ModuleType) -> str:
+    return hash_sources(files_of(module))
 
 
 @functools.cache
 def hash_harness() -> str:
     """Hash all the code of the harness."""
-    return digest(_sources(sorted(_HARNESS.rglob("*.py"))))
+    return hash_sources(sorted(_HARNESS.rglob("*.py")))

@@ -91,6 +91,8 @@ class Protocol:
     def __init__(self, stream: Stream, student: Student, policy: Configured[Policy[Any]] | None, seed: int) -> None:
         self.stream = stream
         """With the labels as the model knows them."""
+        self.order = list(range(len(stream.classes)))
+        """For each of those labels, the scenario's."""
         self._student, self._policy, self._seed = student, policy, seed
 
     def open_to(self, index: int) -> range:
@@ -120,7 +122,7 @@ class Protocol:
 
     def answerable(self, index: int) -> list[int]:
         """The labels that may be answered in the exam after experience `index`."""
-        return sorted({label for past in self.stream.experiences[: index + 1] for label in past.labels})
+        return labels_until(self.stream, index)
 
     def state_dict(self) -> dict[str, Any]:
         return {}
@@ -130,6 +132,10 @@ class Protocol:
 
     def complete(self, record: Record) -> None:
         """Add what only this protocol knows to the record of a run, which may have diverged."""
+
+
+def labels_until(stream: Stream, index: int) -> list[int]:
+    return sorted({label for past in stream.experiences[: index + 1] for label in past.labels})
 
 
 def refuse_risk(plan: Plan) -> None:

@@ -42,8 +42,8 @@ class Discovery(Protocol):
         self._relabel()
 
     def _relabel(self) -> None:
-        self._order = self._found + sorted(set(range(len(self._original.classes))) - set(self._found))
-        self.stream = self._original.reordered(self._order)
+        self.order = self._found + sorted(set(range(len(self._original.classes))) - set(self._found))
+        self.stream = self._original.reordered(self.order)
 
     def _samples(self, index: int) -> Samples:
         pool = super()._samples(index)
@@ -61,7 +61,7 @@ class Discovery(Protocol):
         assert self._policy is not None
         pool, budget = self.stream.experiences[index].train, self.stream.label_budgets[index - 1]
         outcome = play(self._policy, self._student, pool, len(self._found), budget, (self._seed, "policy", index))
-        self._found += [self._order[label] for label in outcome.revealed]
+        self._found += [self.order[label] for label in outcome.revealed]
         found = len(self._found) - len(self.stream.experiences[0].labels)
         self._rounds.append(outcome.info.model_copy(update={"found": found}))
         self._guesses.append(outcome.guesses)

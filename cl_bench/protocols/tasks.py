@@ -58,6 +58,17 @@ class Task(ABC):
         """A few words on the exam after experience `index`."""
 
 
+def accuracy_results(exams: Sequence[ExamResult], labels: Labels) -> dict[str, Any]:
+    matrix = [exam.rows["accuracy"] for exam in exams]
+    if not exams:
+        return {"accuracy_matrix": matrix, "metrics": Metrics()}
+    overall = exams[-1].model_dump(include={"pooled_accuracy", "balanced_accuracy"})
+    along = [exam.accuracy(labels[: t + 1]) for t, exam in enumerate(exams)]
+    overall |= {"final_accuracy": along[-1], "average_incremental_accuracy": mean(along)}
+    metrics = stream_metrics(matrix, [len(own) for own in labels])
+    return {"accuracy_matrix": matrix, "metrics": metrics.model_copy(update=overall)}
+
+
 class Classification(Task):
     ability = "classify"
 
@@ -77,14 +88,7 @@ class Classification(Task):
         return ClassificationExam(stream, index, answerable, scored=scored)
 
     def results(self, exams: Sequence[ExamResult], labels: Labels) -> dict[str, Any]:
-        matrix = [exam.rows["accuracy"] for exam in exams]
-        if not exams:
-            return {"accuracy_matrix": matrix, "metrics": Metrics()}
-        overall = exams[-1].model_dump(include={"pooled_accuracy", "balanced_accuracy"})
-        along = [exam.accuracy(labels[: t + 1]) for t, exam in enumerate(exams)]
-        overall |= {"final_accuracy": along[-1], "average_incremental_accuracy": mean(along)}
-        metrics = stream_metrics(matrix, [len(own) for own in labels])
-        return {"accuracy_matrix": matrix, "metrics": metrics.model_copy(update=overall)}
+        return accuracy_results(exams, labels)
 
     def standing(self, exam: ExamResult, index: int, labels: Labels) -> str:
         row = exam.rows["accuracy"]

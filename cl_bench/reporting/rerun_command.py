@@ -1,13 +1,14 @@
 """The options and the command that repeat a record."""
 
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from ..common.wording import text
 from ..plugin.registry import Registry
 from ..plugin.specs import Policy, Scenario, Scorer, Strategy
 from ..storage.migrations import removed_options
-from ..storage.record import Record
+from ..storage.record import OpenSet, PluginInfo, Record
 
 
 def options_of(record: Record) -> dict[str, Any]:
@@ -39,8 +40,12 @@ def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:
     return gained | settable_options(record)
 
 
-def command(record: Record, registry: Registry) -> str:
-    """A record does not say where a user's data or plugin file is, so capitals stand for those."""
+def plugins_of(record: Record) -> list[PluginInfo | OpenSet]:
+    return [part for part in (record.strategy, record.scenario, record.policy, *record.open_set.values()) if part]
+
+
+def command(record: Record, registry: Registry | None, files: Sequence[str] = ("PLUGIN.py",)) -> str:
+    """A record does not say where a user's data or plugin files are, so capitals stand for those."""
     if record.parent is not None:
         verb, _, flags = (record.changes.latest or "learn --data DATA").partition(" ")
         return f"cl-bench {verb} {shlex.quote(record.parent)} {flags}"
@@ -49,10 +54,9 @@ def command(record: Record, registry: Registry) -> str:
     words += ["--policy", record.policy.name] if record.policy else []
     if record.scenario.own_data:
         words += ["--data", "DATA"]
-    parts = (record.strategy, record.scenario, record.policy, *record.open_set.values())
-    if any(part and not part.provider.distribution for part in parts):
-        words += ["--plugin", "PLUGIN.py"]
+    if any(not part.provider.distribution for part in plugins_of(record)):
+        words += [word for file in files for word in ("--plugin", file)]
     words += [word for name in record.open_set for word in ("--scorer", name)]
-    options = options_to_repeat(record, registry)
+    options = options_to_repeat(record, registry) if registry else settable_options(record)
     words += [word for key, value in options.items() for word in ("--set", f"{key}={text(value)}")]
     return shlex.join(words)

@@ -1,7 +1,7 @@
 """`result.json`: all that a finished run found, and all that is needed to repeat it."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr, ValidationError, model_validator
 
@@ -210,6 +210,18 @@ class Changes(Model):
     """The `content` of each file whose rows were taken out."""
 
 
+class Origin(NamedTuple):
+    """What was found around a record's file."""
+
+    trials: int = 0
+    """The settings of its strategy that were tried on validation data."""
+    entry: str | None = None
+    """The name of its bundle, if it is in one."""
+    status: str = "reported"
+    problem: str | None = None
+    """Why `verify` has turned that bundle down."""
+
+
 class Record(Model):
     """A finished run, as `result.json` holds it. Rates are fractions, and what is undefined is None.
 
@@ -267,6 +279,7 @@ class Record(Model):
     environment: Environment
 
     _path: Path | None = PrivateAttr(default=None)
+    _origin: Origin = PrivateAttr(default=Origin())
 
     @model_validator(mode="after")
     def _order_scorers(self) -> Self:
@@ -283,6 +296,11 @@ class Record(Model):
     def folder(self) -> Path:
         """The run folder that the record was read from."""
         return self.path.parent
+
+    @property
+    def origin(self) -> Origin:
+        """For a leaderboard: the tuning trials and the verdict that were found with the record."""
+        return self._origin
 
     @property
     def name(self) -> str:
@@ -323,7 +341,6 @@ class _BriefOpenSet(OpenSet, extra="ignore"):
 
 
 class _BriefScenario(ScenarioInfo, extra="ignore"):
-    experiences: list[ExperienceInfo] = _unread(list)
     datasets: list[DatasetInfo] = _unread(list)
 
 

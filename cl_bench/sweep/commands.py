@@ -17,6 +17,7 @@ from ..reporting.formatting import number
 from ..reporting.leaderboard import formats
 from ..reporting.leaderboard.ranking import rank
 from ..reporting.wandb.publish import check_project, publish
+from ..storage.collection import note_origins, tuning_runs
 from ..storage.run_folder import About
 from . import baselines, driver, grid, status, tuning
 
@@ -88,7 +89,9 @@ def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = Fa
         _show_plan(outcome, as_json=settings.as_json)
         return 0
     records = outcome.records()
-    boards = rank(records + outcome.diverged())
+    everything = records + outcome.diverged()
+    note_origins(everything, tuning_runs([settings.base.out.expanduser() / tuning.FOLDER]))
+    boards = rank(everything)
     if settings.as_json:
         show_json({"runs": outcome.to_json(), "leaderboards": formats.as_data(boards)})
     else:

@@ -1,5 +1,6 @@
 """A sweep that starts its own dask workers as Slurm jobs, and replaces those that reach their wall time."""
 
+import getpass
 import inspect
 import logging
 import shutil
@@ -19,8 +20,9 @@ from .cluster import Cluster
 from .grid import Run
 from .snapshot import Snapshot
 
-USUAL = {"cores": 1, "processes": 1, "memory": "8GB", "walltime": "04:00:00", "nanny": False, "job_name": "cl-bench"}
+USUAL = {"cores": 1, "processes": 1, "memory": "8GB", "walltime": "04:00:00", "job_name": "cl-bench"}
 RESUBMIT_SECONDS = 5
+MAX_STILLBORN = 3  # jobs for each worker that may end while none connects
 
 
 class Slurm(Cluster):
@@ -50,6 +52,7 @@ class Slurm(Cluster):
         }
         # A worker takes one run at a time, however many cores it has.
         options |= {"job_cpu": options.get("job_cpu", options["cores"]), "cores": options["processes"]}
+        options.setdefault("nanny", options["processes"] > 1)  # without one, dask starts only a single process
         try:
             with writing(logs):
                 self._cluster = cast(Any, SLURMCluster(**options))
@@ -62,8 +65,9 @@ class Slurm(Cluster):
             self._cluster.close()
             raise UsageError(f"Slurm refuses the workers' job: {' '.join(trial.stderr.split())}")
         super().__init__(self._cluster.scheduler_address)
-        self.waiting = f"squeue shows their jobs, and their logs are in {options['log_directory']}."
-        self._scaled, self._any_fit = 0.0, False
+        self._logs, self._processes = options["log_directory"], options["processes"]
+        self.waiting = f"squeue shows their jobs, and their logs are in {self._logs}."
+        self._scaled, self._any_fit, self._stillborn = 0.0, False, 0
 
     def survey(self, requests: Sequence[Request]) -> list[Run]:
         """Here, so that nothing is queued for a sweep that cannot work, and downloads have a network."""
@@ -76,10 +80,33 @@ class Slurm(Cluster):
         self._jobs = min(self._jobs, len(runs))
         yield from super().perform(runs)
 
+    def _forget_ended_jobs(self) -> int:
+        """dask notices only the end of a job that has connected, and would wait for any other for ever."""
+        jobs = dict(self._cluster.workers)
+        command = ["squeue", "--noheader", "--format=%i", f"--user={getpass.getuser()}"]
+        queue = subprocess.run(command, capture_output=True, text=True, check=False)
+        ended = (
+            [] if queue.returncode else [name for name, job in jobs.items() if job.job_id not in queue.stdout.split()]
+        )
+        for name in ended:
+            self._cluster.workers.pop(name, None)
+        return len(ended)
+
+    def _keep_jobs_queued(self) -> None:
+        connected = len(self._workers())
+        ended = self._forget_ended_jobs() if connected < self._jobs * self._processes else 0
+        self._stillborn = 0 if connected else self._stillborn + ended
+        if self._stillborn > MAX_STILLBORN * self._jobs:
+            raise UsageError(
+                f"{self._stillborn} Slurm jobs have ended before their workers connected. Their logs in {self._logs} "
+                "say why."
+            )
+        self._cluster.scale(jobs=self._jobs)  # which submits a job for each that was lost
+
     def _fit_workers(self) -> dict[str, int]:
         if time.monotonic() - self._scaled > RESUBMIT_SECONDS:
             self._scaled = time.monotonic()
-            self._cluster.scale(jobs=self._jobs)  # which submits a job for each worker that was lost
+            self._keep_jobs_queued()
         fit = super()._fit_workers()
         self._any_fit |= bool(fit)
         if not self._any_fit and len(self._verdicts) >= self._jobs:

@@ -16,6 +16,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import loky
+import psutil
 
 from ..common.console import quiet
 from ..common.errors import IncompatibleError, RunError, UsageError, one_line
@@ -87,8 +88,10 @@ class Worker:
 
 def _start(parent: int, paths: Sequence[str]) -> None:
     def end_with_the_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(psutil.Error):  # on Windows, `getppid` goes on naming a parent that has ended
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     sys.path[:0] = paths

@@ -1,6 +1,7 @@
 """What a run has found so far, and the record that it makes of that in the end."""
 
 import platform
+from collections.abc import Sequence
 from importlib import metadata
 from typing import Any
 
@@ -23,6 +24,7 @@ from ..storage.record import (
     Divergence,
     Environment,
     OpenSet,
+    OpenSetExam,
     PluginInfo,
     Record,
     Risk,
@@ -121,30 +123,35 @@ def _unfinished(job: Job) -> dict[str, Any]:
 
 
 def _results(job: Job, history: History, labels: list[list[int]]) -> dict[str, Any]:
-    last, classes = history.exams[-1].rows, [len(own) for own in labels]
+    results = summarise(history.exams, job.scorer_infos, labels)
+    if job.request.risk is not None:
+        steps = [risk and risk.model_dump() for risk in history.risks]
+        results["diagnostics"]["risk"] = {"experience": job.request.risk, "by_experience": steps}
+    return results
+
+
+def summarise(exams: Sequence[ExamResult], scorers: Sequence[PluginInfo], labels: list[list[int]]) -> dict[str, Any]:
+    """The fields of a record that follow from its exams, whatever the task."""
+    last, classes = exams[-1].rows, [len(own) for own in labels]
     diagnostics: dict[str, Any] = {}
     for measure in ("oracle_accuracy", "validation_accuracy"):
         if measure in last:
             diagnostics |= {measure: mean(last[measure], classes), f"{measure}_by_experience": last[measure]}
-    if job.request.risk is not None:
-        steps = [risk and risk.model_dump() for risk in history.risks]
-        diagnostics["risk"] = {"experience": job.request.risk, "by_experience": steps}
     along = {
-        measure: stages([exam.rows.get(measure, [None] * len(row)) for exam in history.exams])
+        measure: stages([exam.rows.get(measure, [None] * len(row)) for exam in exams])
         for measure, row in last.items()
         if measure in ("accuracy", "reconstruction_loss", "mse")
     }
     for t, stage in enumerate(along.get("accuracy", ())):
-        stage.all = history.exams[t].accuracy(labels[: t + 1])
+        stage.all = exams[t].accuracy(labels[: t + 1])
     return {
         "by_experience": along,
-        "open_set": {scorer.name: _open_set(scorer, history) for scorer in job.scorer_infos},
+        "open_set": {one.name: _open_set(one, [exam.open_set[one.name] for exam in exams]) for one in scorers},
         "diagnostics": diagnostics,
     }
 
 
-def _open_set(scorer: PluginInfo, history: History) -> OpenSet:
-    exams = [exam.open_set[scorer.name] for exam in history.exams]
+def _open_set(scorer: PluginInfo, exams: list[OpenSetExam]) -> OpenSet:
     near = openset.average(exam.near for exam in exams if exam.near.auroc is not None)
     fields = exams[-1].model_dump() | scorer.model_dump(exclude={"name"})
     return OpenSet.model_validate(fields | {"near": near, "by_experience": exams})

@@ -64,6 +64,11 @@ class Job:
         return digest([content.encode()])[:10]
 
     @property
+    def is_private(self) -> bool:
+        """True if any of its data is the user's own."""
+        return self.scenario.own_data or self.start is not None
+
+    @property
     def place(self) -> Path:
         return Path(self.scenario.name, self.strategy.name, f"seed{self.request.seed}-{self.config_hash}")
 

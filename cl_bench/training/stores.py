@@ -10,7 +10,7 @@ import torch
 from ..common.errors import UsageError, one_line
 from ..common.files import write_text
 from ..data.streams import Stream
-from ..storage import checkpoint, curves, run_folder
+from ..storage import answer_sheets, checkpoint, curves, run_folder
 from ..storage.record import DIVERGED_FILE, FILE, Record, read_record
 from ..storage.run_folder import CHECKPOINT
 from .job import Job
@@ -42,6 +42,9 @@ class MemoryStore:
 
     def keep_validation(self, stream: Stream) -> None:
         """Keep the held-out samples."""
+
+    def keep_answers(self, exam: int, sheet: answer_sheets.AnswerSheet) -> None:
+        """Keep what was answered for each sample."""
 
     def save(self, content: dict[str, Any]) -> None:
         self.content = content
@@ -79,6 +82,9 @@ class FolderStore(MemoryStore):
 
     def keep_validation(self, stream: Stream) -> None:
         checkpoint.save_validation(self.folder, stream)
+
+    def keep_answers(self, exam: int, sheet: answer_sheets.AnswerSheet) -> None:
+        answer_sheets.save(self.folder, exam, sheet)
 
     def save(self, content: dict[str, Any]) -> None:
         checkpoint.save(self.folder / CHECKPOINT, content)

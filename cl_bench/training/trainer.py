@@ -2,8 +2,10 @@
 
 import time
 import warnings
+from dataclasses import replace
 from typing import Any, cast
 
+import numpy as np
 import torch
 
 from ..common.console import say
@@ -230,6 +232,8 @@ class Trainer:
         with isolated(derive(self.seed, "loss", index), device), evaluating(runner.model), torch.no_grad():
             self.history.exams[-1].rows |= exam.diagnose(runner.model, device)
         self.history.cost.eval_seconds += time.perf_counter() - start
+        if exam.sheet is not None and not self.job.is_private:
+            self._store.keep_answers(index, replace(exam.sheet, classes=np.array(self._protocol.order)))
         if self._risk_tracker is not None:
             self.history.risks.append(self._risk_tracker.after_exam(self.history.exams[-1]))
         if last:
@@ -256,8 +260,7 @@ class Trainer:
 
     def _keep_for_learn(self, exam: Exam) -> None:
         """A benchmark's validation samples are public. Those of the user are kept only on request."""
-        stream, history = self.stream, self.history
-        private = self.job.scenario.own_data or self.job.start is not None
+        stream, history, private = self.stream, self.history, self.job.is_private
         if stream.keep_validation or not private:
             self._store.keep_validation(stream)
             history.kept_validation = sum(len(experience.validation) for experience in stream.experiences)

@@ -1,11 +1,12 @@
 """Pages in headless Chromium."""
 
-import html
 import json
 import os
 import re
 import shutil
 import subprocess
+import threading
+import urllib.parse
 from pathlib import Path
 
 import pytest
@@ -26,20 +27,44 @@ FLAGS = [
 in_a_browser = pytest.mark.skipif(BROWSER is None, reason="needs Chromium")
 
 
-def evaluate(page, script):
-    """Load a page, and return the value of `script` and whether all of its pictures are shown."""
-    probe = f"""<script>addEventListener("load", () => {{
+def evaluate(page, script, width=800):
+    """Load a page in a frame of that width, and return the value of `script`. All of its pictures must be shown.
+
+    The script may await `until(test)`.
+    """
+    probe = f"""<script>addEventListener("load", async () => {{
         const all = (selector) => [...document.querySelectorAll(selector)];
-        const value = [(() => {{ {script} }})(), all("img").every((image) => image.naturalWidth > 0), document.title];
-        document.body.innerHTML = "<pre id=value></pre>";
-        document.getElementById("value").textContent = JSON.stringify(value);
+        const until = async (test) => {{
+            for (let i = 0; i < 400 && !(await test()); i++) await new Promise((done) => setTimeout(done, 50));
+        }};
+        const value = await (async () => {{ {script} }})().catch((error) => `${{error}}`);
+        parent.postMessage([value, all("img").every((image) => image.naturalWidth > 0), document.title], "*");
     }})</script>"""
     text = Path(page).read_text()
-    assert not re.search(r"""(src|href)=["'](?!data:|#)""", text)
+    assert not re.search(r"""(src|href)=["'](?!data:|#)""", re.sub(r"<script>.*?</script>", "", text, flags=re.DOTALL))
     Path("probed.html").write_text(text + probe)
-    command = [BROWSER, *FLAGS, "--dump-dom", Path("probed.html").resolve().as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=90, check=True).stdout
-    value, shown, title = json.loads(html.unescape(re.search(r'<pre id="value">(.*?)</pre>', dom)[1]))
+    Path("frame.html").write_text(
+        f"""<iframe src="probed.html" style="width: {width}px; height: 700px; border: 0"></iframe><script>
+        addEventListener("message", ({{data}}) => console.log("value " + encodeURIComponent(JSON.stringify(data))))
+        </script>"""
+    )
+    command = [
+        BROWSER,
+        *FLAGS,
+        "--window-size=1400,900",
+        "--enable-logging=stderr",
+        Path("frame.html").resolve().as_uri(),
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as browser:
+        limit = threading.Timer(120, browser.terminate)
+        limit.start()
+        try:
+            found = next(filter(None, (re.search(r'"value (\S+)"|Uncaught.*', line) for line in browser.stderr)))
+        finally:
+            limit.cancel()
+            browser.terminate()
+    assert found[1], found[0]
+    value, shown, title = json.loads(urllib.parse.unquote(found[1]))
     assert shown
     assert title != "x"
     return value

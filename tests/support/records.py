@@ -25,10 +25,26 @@ def same(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
 
 
-def variant(record, *, seed=0, accuracy=None, **changes):
-    """A copy of a record as plain data, with dotted keys changed."""
+def _with_accuracy(content, accuracy, drop):
+    """Every experience ends at `accuracy`, and was better by `drop` until the last exam."""
+    size = len(content["accuracy_matrix"])
+    along = [accuracy + drop] * (size - 1) + [accuracy]
+    content["accuracy_matrix"] = [[value] * (t + 1) + [None] * (size - t - 1) for t, value in enumerate(along)]
+    content["by_experience"]["accuracy"] = [dict.fromkeys(("base", "new", "all"), value) for value in along]
+    content["metrics"] |= dict.fromkeys(("final_accuracy", "pooled_accuracy", "balanced_accuracy"), accuracy)
+    content["metrics"] |= {
+        "average_incremental_accuracy": sum(along) / size,
+        "forgetting": drop,
+        "backward_transfer": -drop,
+    }
+
+
+def variant(record, *, seed=0, accuracy=None, drop=0, **changes):
+    """A copy of a record as plain data, with dotted keys changed. With another `accuracy`, it agrees with itself."""
     content = record.model_dump(mode="json")
-    changes = {"seed": seed, **({} if accuracy is None else {"metrics.final_accuracy": accuracy}), **changes}
+    if accuracy is not None:
+        _with_accuracy(content, accuracy, drop)
+    changes = {"seed": seed, **changes}
     for key, value in changes.items():
         *path, last = key.split(".")
         functools.reduce(dict.__getitem__, path, content)[last] = value
@@ -40,3 +56,11 @@ def write_records(folder, contents):
         (folder / str(i)).mkdir(parents=True)
         (folder / str(i) / "result.json").write_text(json.dumps(content))
     return folder
+
+
+def seeds(record, name, accuracies, **changes):
+    """The runs of one row."""
+    return [
+        variant(record, seed=i, accuracy=value, **{"strategy.name": name}, **changes)
+        for i, value in enumerate(accuracies)
+    ]

@@ -1,23 +1,28 @@
 """The leaderboard as one HTML page."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...common.console import plain
 from ...common.wording import listed, text
 from ...plugin.registry import Registry
+from ..leaderboard import reference_titles
 from ..leaderboard.cross_scenario import CrossScenarioTable
 from ..leaderboard.measures import MEASURES, OPEN_SET
-from ..leaderboard.ranking import Board, Row
-from ..leaderboard.tables import ALWAYS, USUAL, cell, measured, table
-from ..plots.comparisons import Comparisons
+from ..leaderboard.ranking import REFERENCE, Board, Row
+from ..leaderboard.tables import ALWAYS, USUAL, cell, measured, table, why_undefined
+from ..plots.charts import Charts, Curves, machine, metric_name
 from ..rerun_command import command, options_of
-from . import pages
+from . import chart_data, pages
 
 TERMS = {
     "rank": "The place among the rows that kept to the budget and were given nothing more than the others.",
     "strategy": "The method, and whatever sets its terms apart. Choose a name to see its settings and its command.",
     "scorer": "The way of telling known from unknown that the row's open-set figures come from.",
+    "status": "A reference is cl-bench's own run. An entry is reported, as its author gave it; checked, if it agrees "
+    "with itself and the data; or reproduced, if its code gave the same answers again.",
+    "trials": "The settings of the method that are known to have been tried on validation data.",
     "n": "The number of seeds that finished.",
     "95% interval": "Student's confidence interval of the mean that the table is ranked by.",
 }
@@ -50,40 +55,80 @@ def _row(board: Board, row: Row, registry: Registry) -> dict[str, Any]:
         "privileges": record.strategy.privileges,
         "scorer": row.scorer or "",
         "scorers": scorers,
+        "machine": plain(machine(record)),
+        "entry": record.origin.entry and plain(record.origin.entry),
+        "status": record.origin.status,
         "seeds": ", ".join(map(str, sorted([*row.records, *row.diverged]))),
         "settings": {key: text(value) for key, value in options_of(record).items()},
         "command": command(record, registry),
     }
 
 
+def _briefly_named(boards: Sequence[Board]) -> Sequence[Board]:
+    """Among entries alone, the status tells the reference's rows, and their names need not."""
+    if not all(row.reference or row.example.origin.entry for board in boards for row in board.rows):
+        return boards
+
+    def brief(row: Row) -> Row:
+        return replace(row, name=row.name.replace(REFERENCE, ""), label=row.label.replace(REFERENCE, ""))
+
+    return [replace(board, rows=list(map(brief, board.rows))) for board in boards]
+
+
 def render(
     boards: Sequence[Board], metrics: Sequence[str], across: CrossScenarioTable | None, figures: Sequence[str]
 ) -> str:
-    comparisons, sections, registry = Comparisons(boards, metrics, figures), [], Registry()
+    boards = sorted(_briefly_named(boards), key=reference_titles.order)
+    charts, registry = Charts(boards, figures), Registry()
+    ids = {id(row): f"row-{i}-{j}" for i, board in enumerate(boards, 1) for j, row in enumerate(board.rows, 1)}
+    sections, rows, drawn = [], {}, []
+
+    def numbers(own: Sequence[Any], measure: str | None = None) -> range:
+        drawn.extend(
+            chart_data.of_chart(one, charts, ids, next(iter(metrics), measure or one.board.measure)) for one in own
+        )
+        return range(len(drawn) - len(own), len(drawn))
+
     for i, board in enumerate(boards):
-        shown = [*(metrics or measured(board, USUAL)), *ALWAYS]
-        whole = table(board, [*shown, *measured(board, list(MEASURES))])
+        shown, own = [*(metrics or measured(board, USUAL)), *ALWAYS], list(charts.of_board(i))
+        lines = {id(row) for chart in own if isinstance(chart, Curves) for row in chart.rows.values()}
+        rows |= {ids[id(row)]: chart_data.of_row(board, row, with_curves=id(row) in lines) for row in board.rows}
         sections.append(
             {
-                "table": whole,
+                "name": plain(reference_titles.title(board)),
+                "main": reference_titles.is_main(board),
+                "table": table(board, [*shown, *measured(board, list(MEASURES))]),
                 "description": _description(board),
                 "hidden": set(MEASURES) - {board.measure, *shown},
                 "rows": [_row(board, row, registry) for row in board.rows],
-                "pictures": comparisons.of_board(i),
+                "charts": numbers(own, board.measure),
             }
         )
+    grids = numbers(charts.against_options)
+    for number, chart in zip(grids, charts.against_options, strict=True):
+        drawn[number]["prefix"] = f"{plain(chart.board.example.scenario.name)}: "
     keys = {key for board in boards for key in (board.measure, *metrics, *measured(board, list(MEASURES)), *ALWAYS)}
+    measures = {key: measure for key, measure in MEASURES.items() if key in keys}
     records = [row.example for board in boards for row in board.rows]
+    names = {key: {"name": metric_name(key), "unit": one.title, "digits": one.digits} for key, one in MEASURES.items()}
     return pages.render(
         "leaderboard.html",
-        title="Leaderboard",
+        title="Continual-learning leaderboard",
         across=across and across.table(),
         across_privileges=[across.privileges(name) for name in across.names] if across else [],
         sections=sections,
-        grids=comparisons.against_options(),
-        measures={key: measure for key, measure in MEASURES.items() if key in keys},
+        has_reference=any(row.reference for board in boards for row in board.rows),
+        grids=grids,
+        measures=measures,
         terms=TERMS,
-        open_set=(*OPEN_SET, "scorer"),
         scorers=sorted({name for record in records for name in record.open_set}),
         privileges=sorted({name for record in records for name in record.strategy.privileges}),
+        data={
+            "rows": rows,
+            "charts": drawn,
+            "measures": names,
+            "openSet": OPEN_SET,
+            "noScorer": why_undefined("auroc"),
+        },
+        library=chart_data.library() if drawn else "",
     )

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ...common.console import plain
 from ...common.errors import UsageError
 from ...common.wording import listed
 from . import grouping_keys
 from .measures import MEASURES
-from .ranking import Board, Row
+from .ranking import Board, Row, Standing
 from .significance import Statistic
-from .tables import SPREAD, Cell, TextTable, cell
-
-Emphasis = Literal["best", "second"]
+from .tables import MARKS, MEANINGS, SPREAD, Cell, TextTable, cell
 
 
 class ScenarioColumn(NamedTuple):
@@ -30,17 +28,11 @@ class ScenarioColumn(NamedTuple):
     def value(self, name: str) -> Statistic | None:
         return self.rows[name].values[self.metric] if name in self.rows else None
 
-    def emphases(self) -> dict[str, Emphasis]:
-        """Among the ranked rows. Figures that read the same are marked the same."""
-        measure = MEASURES[self.metric]
-        shown = {
-            name: round(value.mean * measure.factor, measure.digits)
-            for name, row in self.rows.items()
-            if row.rank is not None and (value := self.value(name))
-        }
-        order = sorted(set(shown.values()), reverse=not measure.lower_is_better)
-        places: dict[float, Emphasis] = dict(zip(order, ("best", "second"), strict=False))
-        return {name: places[value] for name, value in shown.items() if value in places}
+    def standings(self) -> dict[str, Standing]:
+        """Among the ranked rows, in this column's metric."""
+        rows = {name: row for name, row in self.rows.items() if row.rank is not None and self.value(name)}
+        found = self.board.standings(self.metric, list(rows.values())) if rows else []
+        return {name: standing for name, (standing, _) in zip(rows, found, strict=True)}
 
 
 def method_names(boards: Sequence[Board]) -> list[dict[str, Row]]:
@@ -107,7 +99,9 @@ class CrossScenarioTable:
         seeds = sorted({len(row.records) for name in self.names for row in self._rows(name)} - {0}) or [0]
         count = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else str(seeds[0])
         sentences = ["Figures are of one seed." if count == "1" else f"{SPREAD} {count} seeds."]
-        sentences.append("The best of a column is bold, and the second is underlined.")
+        sentences.append("The best mean of a column is bold.")
+        found = {standing for column in self.columns for standing in column.standings().values()}
+        sentences += [meaning for key, meaning in MEANINGS.items() if key in found]
         sentences += [
             f"† {name} is not ranked: {r.reason}." for name in self.names for r in self._rows(name) if r.reason
         ]
@@ -119,12 +113,13 @@ class CrossScenarioTable:
         header = [plain(c.scenario + (f": {MEASURES[c.metric].title}" if titles[1:] else "")) for c in self.columns]
         rows = [[Cell(plain(name))] for name in self.names]
         for column in self.columns:
-            emphases = column.emphases()
+            marks = column.standings()
             for name, cells in zip(self.names, rows, strict=True):
-                value = column.value(name)
-                shown = cell(value, column.metric) if value else Cell("-")
-                mark = " †" if name in column.rows and column.rows[name].reason else ""
-                cells.append(Cell(shown.text + mark, shown.value, emphases.get(name)))
+                absent = Cell("-", why="The method was not run on this scenario.")
+                shown = cell(column.value(name), column.metric) if name in column.rows else absent
+                mark = " †" if name in column.rows and column.rows[name].reason else MARKS.get(marks.get(name, ""), "")
+                best = marks.get(name) == "best"
+                cells.append(shown._replace(text=shown.text + mark, emphasis="best" if best else None))
         standings = ["" if any(row.rank for row in self._rows(name)) else "unranked" for name in self.names]
         groups = ["", *(plain(column.group) for column in self.columns)]
         keys = ["strategy", *(column.metric for column in self.columns)]
@@ -135,21 +130,21 @@ class CrossScenarioTable:
 
     def as_data(self) -> dict[str, Any]:
         """Each row has a cell for each column, or None where the method was not run."""
-        emphases = [column.emphases() for column in self.columns]
+        standings = [column.standings() for column in self.columns]
 
-        def entry(name: str, column: ScenarioColumn, emphasis: Emphasis | None) -> dict[str, Any] | None:
+        def entry(name: str, column: ScenarioColumn, standing: Standing | None) -> dict[str, Any] | None:
             if name not in column.rows:
                 return None
             row, value = column.rows[name], column.value(name)
             figures = {"mean": value and value.mean, "std": value and value.std, "n": len(row.records)}
-            return figures | {"rank": row.rank, "reason": row.reason, "emphasis": emphasis}
+            return figures | {"rank": row.rank, "reason": row.reason, "standing": standing}
 
         return {
             "columns": [{"scenario": c.scenario, "settings": c.group, "metric": c.metric} for c in self.columns],
             "rows": [
                 {
                     "name": name,
-                    "cells": [entry(name, c, e.get(name)) for c, e in zip(self.columns, emphases, strict=True)],
+                    "cells": [entry(name, c, e.get(name)) for c, e in zip(self.columns, standings, strict=True)],
                 }
                 for name in self.names
             ],

@@ -44,7 +44,7 @@ def _show(tables: Sequence[TextTable]) -> None:
     from rich.text import Text
 
     def styled(cell: Cell) -> Text:
-        return Text(cell.text, {"best": "bold", "second": "underline", None: ""}[cell.emphasis])
+        return Text(cell.text, "bold" if cell.emphasis else "")
 
     for shown in tables:
         console().print()
@@ -65,9 +65,10 @@ def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
         return {
             **{
                 key: getattr(row, key)
-                for key in ("rank", "standing", "reason", "p_value", "name", "scorer", "reference")
+                for key in ("rank", "standing", "reason", "difference", "best_at", "name", "scorer", "reference")
             },
             "strategy": strategy.name,
+            **{key: getattr(row.example.origin, key) for key in ("trials", "entry", "status")},
             "config": strategy.config,
             "privileges": strategy.privileges,
             "overrides": row.example.overrides,
@@ -96,17 +97,20 @@ def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
 
 def flat(boards: Sequence[Board]) -> tuple[list[str], list[list[Any]]]:
     """All boards as one header and its rows."""
-    header = ["table", "rank", "standing", "p_value", "strategy", "privileges", "scorer", "n"]
+    header = ["table", "rank", "standing", "status", "strategy", "privileges", "scorer", "n"]
     header += [f"{key}_{part}" for key in MEASURES for part in ("mean", "std")]
-    header += ["interval_low", "interval_high", "overrides", "reason"]
+    header += ["interval_low", "interval_high", "overrides", "reason", "trials", "best_at"]
     rows: list[list[Any]] = []
     for board in boards:
         for row in board.rows:
             privileges = " ".join(row.example.strategy.privileges)
             figures = [value and getattr(value, part) for value in row.values.values() for part in ("mean", "std")]
-            rows.append([board.title, row.rank, row.standing, row.p_value, row.name, privileges, row.scorer])
+            rows.append(
+                [board.title, row.rank, row.standing, row.example.origin.status, row.name, privileges, row.scorer]
+            )
             rows[-1] += [len(row.records), *figures, *(ends(row, board.measure) or (None, None))]
             rows[-1] += [", ".join(formatting.overrides(row.example.overrides)), row.reason]
+            rows[-1] += [row.example.origin.trials, " ".join(row.best_at)]
     return header, rows
 
 
@@ -125,7 +129,7 @@ def _markdown(view: View) -> str:
         return re.sub(r"[\\`*_\[\]<>|~&$#@!]|:(?=/)|(?<=www)\.", r"\\\g<0>", text)
 
     def marked(cell: Cell) -> str:
-        return {"best": "**{}**", "second": "<u>{}</u>", None: "{}"}[cell.emphasis].format(escape(cell.text))
+        return f"**{escape(cell.text)}**" if cell.emphasis else escape(cell.text)
 
     parts = []
     for shown in view.tables:

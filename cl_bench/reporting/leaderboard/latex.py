@@ -19,6 +19,7 @@ _TEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "*": "{*}",
     "±": r"$\pm$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
     "\N{MINUS SIGN}": "$-$",
     "\N{MULTIPLICATION SIGN}": r"$\times$",
     "\N{EN DASH}": "--{}",
@@ -57,9 +58,8 @@ def escape(text: str) -> str:
     return "".join("-{}" if text[i : i + 2] == "--" else _character(c) for i, c in enumerate(text))
 
 
-def _cell(cell: Cell, *, bold: bool) -> str:
-    command = "textbf" if bold or cell.emphasis == "best" else "underline" if cell.emphasis else None
-    return rf"\{command}{{{escape(cell.text)}}}" if command else escape(cell.text)
+def _cell(cell: Cell) -> str:
+    return rf"\textbf{{{escape(cell.text)}}}" if cell.emphasis else escape(cell.text)
 
 
 def _groups(spans: Sequence[tuple[str, int]]) -> list[str]:
@@ -84,7 +84,6 @@ def render(tables: Sequence[TextTable]) -> str:
         lines.append(" & ".join(map(escape, table.header)) + r" \\")
         for i, (row, standing) in enumerate(zip(table.rows, table.standings, strict=True)):
             lines += [r"\midrule"] if not i or (standing in APART and standing != table.standings[i - 1]) else []
-            bold = [key == "strategy" and standing in ("best", "tied") for key in table.keys]
-            lines.append(" & ".join(_cell(cell, bold=on) for cell, on in zip(row, bold, strict=True)) + r" \\")
+            lines.append(" & ".join(map(_cell, row)) + r" \\")
         lines += [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table}"]
     return "\n".join(lines) + "\n"

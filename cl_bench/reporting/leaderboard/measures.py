@@ -1,5 +1,6 @@
 """The figures that a leaderboard has for each row, and what each of them means."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,12 +17,15 @@ class Measure(NamedTuple):
     spread: bool = True
     """Whether a table shows how it varies from seed to seed."""
 
+    bounds: tuple[float, float] = (0, 1)
+    """The values that it can take."""
+
     def text(self, value: float) -> str:
         return f"{value * self.factor:z,.{self.digits}f}"
 
 
 def _cost(title: str, meaning: str, factor: float = 1, digits: int = 0) -> Measure:
-    return Measure(title, meaning, factor, digits, lower_is_better=True, spread=False)
+    return Measure(title, meaning, factor, digits, lower_is_better=True, spread=False, bounds=(0, math.inf))
 
 
 MEASURES = {
@@ -29,10 +33,16 @@ MEASURES = {
     "average_incremental_accuracy": Measure(
         "average incremental %", "Accuracy on all that had been taught so far, averaged along the stream."
     ),
-    "forgetting": Measure("forgetting %", "How far an experience has fallen from its best, on average.", 100, 1, True),
-    "mse": Measure("squared error", "The squared error of an output, summed over one image.", 1, 2, True),
-    "ssim": Measure("SSIM", "The structural similarity of an output and its target. 1 is a perfect match.", 1, 3),
-    "psnr": Measure("PSNR", "The peak signal-to-noise ratio of an output, in decibels.", 1, 2),
+    "forgetting": Measure(
+        "forgetting %", "How far an experience has fallen from its best, on average.", 100, 1, True, bounds=(-1, 1)
+    ),
+    "mse": Measure(
+        "squared error", "The squared error of an output, summed over one image.", 1, 2, True, bounds=(0, math.inf)
+    ),
+    "ssim": Measure(
+        "SSIM", "The structural similarity of an output and its target. 1 is a perfect match.", 1, 3, bounds=(-1, 1)
+    ),
+    "psnr": Measure("PSNR", "The peak signal-to-noise ratio of an output, in decibels.", 1, 2, bounds=(0, math.inf)),
     "auroc": Measure(
         "far AUROC", "How often an input of another data set scores as more novel than a known one.", 1, 3
     ),
@@ -54,7 +64,7 @@ MEASURES = {
         "FPR95 unknown %", "The known inputs that are rejected when 95% of the unknown ones are.", 100, 1, True
     ),
     "backward_transfer": Measure(
-        "backward transfer %", "The change in an experience since it was learned, on average."
+        "backward transfer %", "The change in an experience since it was learned, on average.", bounds=(-1, 1)
     ),
     "anytime_accuracy": Measure("anytime %", "Accuracy on the classes seen so far, averaged over evenly spaced exams."),
     "old_accuracy": Measure("old %", "The final accuracy on the classes that came labelled."),

@@ -1,23 +1,30 @@
-"""Ranking records: like with like, only what kept to the rules, and with a test of who is really best."""
+"""Ranking records: like with like, only what kept to the rules, and with marks that noise cannot win."""
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from types import MappingProxyType
 from typing import Literal
 
 from ...common.errors import UsageError
 from ...common.wording import listed
 from ...storage.record import PROTOCOL, Record
 from . import grouping_keys
+from .consistency import contradiction
 from .measures import COSTS, FAR, MEASURES, OPEN_SET
-from .significance import ALPHA, Statistic, holm, paired_p_value, statistic
+from .significance import MARGIN, Statistic, difference, statistic
 from .unknowns import CommonUnknowns
 
 FALLBACK_SCORER = "evt"
+REFERENCE = " (reference)"
 
 Standing = Literal["best", "tied", "untested", "behind", "privileged", "unranked"]
+Limits = Mapping[str, float]
+"""The most that a row may have spent, by the cost's key."""
+NO_LIMITS: Limits = MappingProxyType({})
+FRONTIERS = ("state_bytes", "train_flops")
 
 
 @dataclass
@@ -34,8 +41,10 @@ class Row:
     standing: Standing = "unranked"
     reason: str | None = None
     """Why it is not ranked."""
-    p_value: float | None = None
-    """Against the best row, after Holm's correction."""
+    difference: tuple[float, float] | None = None
+    """The interval of its figure less the best row's."""
+    best_at: list[str] = field(default_factory=list)
+    """The costs in which no row that spends as little or less is better."""
     reference: bool = False
     """True if it is shipped with cl-bench."""
     label: str = ""
@@ -59,19 +68,48 @@ class Board:
         records = row.records.values()
         return {key: statistic([_measure(key, r, scorer, self.common) for r in records]) for key in OPEN_SET}
 
+    def standings(self, key: str, rows: Sequence[Row]) -> list[tuple[Standing, tuple[float, float] | None]]:
+        """How each of `rows` stands to the best of them in one measure, and the interval of its difference."""
 
-def rank(records: Iterable[Record], scorer: str | None = None, reference: Iterable[Record] = ()) -> list[Board]:
-    """The `reference` records keep rows of their own."""
-    tables: dict[str, dict[tuple[bool, str], dict[int, Record]]] = {}
+        def by_seed(row: Row) -> dict[int, float]:
+            return {seed: _measure(key, r, row.scorer, self.common) or 0 for seed, r in row.records.items()}
+
+        best = min(rows, key=lambda row: (_loss(row, key), -len(row.records)))
+        lowest = _loss(best, key)
+        margin = MARGIN * (1 if MEASURES[key].bounds[1] == 1 else abs(lowest)) + 1e-12  # or else 1% of the best
+        results: list[tuple[Standing, tuple[float, float] | None]] = []
+        for row in rows:
+            ends = None if _loss(row, key) == lowest else difference(by_seed(row), by_seed(best))
+            if ends is not None:
+                results.append(("tied" if max(map(abs, ends)) <= margin else "behind", ends))
+            else:
+                gap = _loss(row, key) - lowest
+                results.append(("best" if not gap else "untested" if gap <= margin else "behind", None))
+        return results
+
+
+def _loss(row: Row, key: str) -> float:
+    value = row.values[key]
+    return math.inf if value is None else round(value.mean if MEASURES[key].lower_is_better else -value.mean, 12)
+
+
+def rank(
+    records: Iterable[Record], scorer: str | None = None, reference: Iterable[Record] = (), limits: Limits = NO_LIMITS
+) -> list[Board]:
+    """The `reference` records keep rows of their own, and so do those of each bundle."""
+    tables: dict[str, dict[tuple[bool, str | None, str], dict[int, Record]]] = {}
     for shipped, group in ((False, records), (True, reference)):
         for record in group:
-            seeds = tables.setdefault(grouping_keys.table_key(record), {}).setdefault(
-                (shipped, grouping_keys.row_key(record)), {}
-            )
-            seeds[record.seed] = _one_of(seeds.get(record.seed, record), record)
-    boards = [
-        _board([_row(by_seed, scorer, shipped) for (shipped, _), by_seed in rows.items()]) for rows in tables.values()
-    ]
+            rows = tables.setdefault(grouping_keys.table_key(record), {})
+            seeds = rows.setdefault((shipped, record.origin.entry, grouping_keys.row_key(record)), {})
+            seeds[record.seed] = _one_of(seeds[record.seed], record) if record.seed in seeds else record
+    all_rows = [[_row(by_seed, scorer, key[0]) for key, by_seed in rows.items()] for rows in tables.values()]
+    boards = [_board(kept) for rows in all_rows if (kept := [row for row in rows if _is_within(row, limits)])]
+    if all_rows and not boards:
+        raise UsageError("No row has spent so little. Raise --max-bytes or --max-flops.")
+    for board in boards if limits else ():
+        most = listed(f"{value:,.0f} {'bytes' if key == 'state_bytes' else 'FLOPs'}" for key, value in limits.items())
+        board.notes.append(f"It has only the rows that are known to have spent at most {most}.")
     titles = grouping_keys.tell_apart(
         [board.title for board in boards], [grouping_keys.setting(board.example) for board in boards]
     )
@@ -82,9 +120,16 @@ def rank(records: Iterable[Record], scorer: str | None = None, reference: Iterab
     return sorted(boards, key=lambda board: (board.example.scenario.name, -board.example.protocol, board.title))
 
 
+def _is_within(row: Row, limits: Limits) -> bool:
+    spent = ((getattr(record.cost, key), most) for record in row.records.values() for key, most in limits.items())
+    return all(value is not None and value <= most for value, most in spent)
+
+
 def _one_of(first: Record, second: Record) -> Record:
-    """A seed that is found twice counts once. A second try does not undo a divergence, or the overspending."""
-    kept = max(first, second, key=lambda record: (record.diverged is not None, bool(record.overspent)))
+    """A seed that is found twice counts once. A second try does not undo a divergence, or a fault."""
+    kept = max(
+        first, second, key=lambda record: (record.diverged is not None, bool(record.overspent or contradiction(record)))
+    )
     if first.strategy.provider.package != second.strategy.provider.package and first.metrics != second.metrics:
         warnings.warn(
             f"{first.folder} and {second.folder} have one method and seed, but other code and other results. "
@@ -106,9 +151,13 @@ def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row
     first = next(iter((finished or runs).values()))
     label = next((record.label for record in runs.values() if record.label), first.name)
     chosen = default_scorer(first) if scorer is None else scorer if scorer in first.open_set else None
-    name = f"{label} (reference)" if reference else label
+    name = label + REFERENCE if reference else label
     row = Row(name, first, finished, sorted(runs.keys() - finished.keys()), chosen, reference=reference, label=name)
     reasons = next((record.overspent for record in runs.values() if record.overspent), [])
+    for seed, cause in [(seed, cause) for seed, record in runs.items() if (cause := contradiction(record))][:1]:
+        reasons.append(f"the record of seed {seed} contradicts itself, as {cause}")
+    if first.origin.problem:
+        reasons.append(f"its bundle has failed verify ({first.origin.problem.rstrip('.')})")
     if row.diverged:
         reasons.insert(0, f"{len(row.diverged)} of its {len(runs)} seeds diverged ({listed(map(str, row.diverged))})")
     if first.strategy.privileges:
@@ -129,7 +178,8 @@ def _measure(key: str, record: Record, scorer: str | None, unknowns: CommonUnkno
 
 def _board(rows: list[Row]) -> Board:
     unknowns = CommonUnknowns([record for row in rows if row.scorer for record in row.records.values()])
-    names = grouping_keys.tell_apart([row.name for row in rows], [grouping_keys.method(row.example) for row in rows])
+    methods = [grouping_keys.method(row.example) | {"entry": row.example.origin.entry} for row in rows]
+    names = grouping_keys.tell_apart([row.name for row in rows], methods)
     for row, name in zip(rows, names, strict=True):
         row.name = name
         for key in MEASURES:
@@ -145,17 +195,18 @@ def _board(rows: list[Row]) -> Board:
     )
     accuracy = "anytime_accuracy" if first.scenario.online else "final_accuracy"
     measure = accuracy if first.accuracy_matrix is not None else "mse"
-    _place(rows, measure)
     notes = unknowns.notes
     if first.protocol != PROTOCOL:
         notes.append(
             f"These runs have protocol {first.protocol}, and are ranked apart from those of protocol {PROTOCOL}."
         )
-    title = ", ".join([listed(scenarios), first.preset, *_pretrained(first)])
-    return Board(title, first, rows, measure, unknowns.names, notes, unknowns)
+    title = ", ".join([listed(scenarios), first.preset, *pretrained(first)])
+    board = Board(title, first, rows, measure, unknowns.names, notes, unknowns)
+    _place(board)
+    return board
 
 
-def _pretrained(record: Record) -> list[str]:
+def pretrained(record: Record) -> list[str]:
     """The weights that every row of a table is given, so that no figure reads as one from scratch."""
     scenario, (kind, _, backbone) = record.scenario, record.train["backbone"].partition(":")
     remarks = [f"from pretrained {PurePath(backbone).name}"] if kind == "timm" else []
@@ -165,24 +216,19 @@ def _pretrained(record: Record) -> list[str]:
     return remarks
 
 
-def _place(rows: list[Row], measure: str) -> None:
-    """Sort the rows, and give each its rank and standing."""
-
-    def loss(row: Row) -> float:
-        value = row.values[measure]
-        return math.inf if value is None else value.mean if measure == "mse" else -value.mean
-
-    def by_seed(row: Row) -> dict[int, float]:
-        return {seed: getattr(record.metrics, measure) for seed, record in row.records.items()}
-
+def _place(board: Board) -> None:
+    """Sort the rows, and give each its rank, its standing and its marks."""
+    rows, measure = board.rows, board.measure
     for row in rows:
         if row.reason is None and row.values[measure] is None:
             row.reason = f"it has no {measure.replace('_', ' ')}"
-    rows.sort(key=lambda row: (row.standing == "privileged", row.reason is not None, loss(row), row.name))
+    rows.sort(key=lambda row: (row.standing == "privileged", row.reason is not None, _loss(row, measure), row.name))
     ranked = [row for row in rows if row.reason is None]
-    p_values = holm([paired_p_value(by_seed(ranked[0]), by_seed(row)) if i else None for i, row in enumerate(ranked)])
-    for i, (row, p_value) in enumerate(zip(ranked, p_values, strict=True)):
-        row.rank = ranked[i - 1].rank if i and loss(ranked[i - 1]) == loss(row) else i + 1
-        row.p_value = p_value
-        tested: Standing = "untested" if p_value is None else "tied" if p_value >= ALPHA else "behind"
-        row.standing = tested if i else "best"
+    for i, (row, standing) in enumerate(zip(ranked, board.standings(measure, ranked) if ranked else (), strict=True)):
+        row.rank = ranked[i - 1].rank if i and _loss(ranked[i - 1], measure) == _loss(row, measure) else i + 1
+        row.standing, row.difference = standing
+    for cost in FRONTIERS if ranked[1:] else ():
+        points = [(_loss(row, cost), row.rank or 0) for row in ranked]
+        for row, own in zip(ranked, points, strict=True):
+            beaten = any(other != own and other[0] <= own[0] and other[1] <= own[1] for other in points)
+            row.best_at += [] if beaten or row.values[cost] is None else [cost]

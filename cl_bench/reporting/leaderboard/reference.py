@@ -7,17 +7,21 @@ from pathlib import Path
 
 from ...common.dataset_info import DatasetInfo
 from ...common.wording import listed, text
-from ...storage.record import FILE, Record, read_record
+from ...storage.record import FILE, Origin, Record, read_record
 from . import ranking
 from .grouping_keys import setting, table_key
-from .ranking import Board
+from .ranking import NO_LIMITS, Board, Limits
 
 FOLDER = Path(__file__).resolve().parents[2] / "reference"
 MARK = "†"
 
 
 def shipped() -> list[Record]:
-    return [read_record(file) for file in sorted(FOLDER.rglob(FILE))]
+    trials = json.loads((FOLDER / "trials.json").read_text(encoding="utf-8"))
+    records = [read_record(file) for file in sorted(FOLDER.rglob(FILE))]
+    for record in records:
+        record._origin = Origin(trials.get(record.folder.parent.relative_to(FOLDER).as_posix(), 0))
+    return records
 
 
 def unofficial(record: Record) -> list[str]:
@@ -87,11 +91,15 @@ def why_apart(record: Record, reference: Sequence[Record]) -> str:
     return f"Not comparable with the reference, whose data differs{names}.{remedy} {instead}"
 
 
-def rank(records: Sequence[Record], scorer: str | None = None) -> list[Board]:
-    """The tables of `records`, with the reference rows that belong in them. Without records, all of the reference."""
+def rank(
+    records: Sequence[Record], scorer: str | None = None, limits: Limits = NO_LIMITS, *, whole: bool = False
+) -> list[Board]:
+    """The tables of `records`, with the reference rows that belong in them. `whole` adds all the other tables."""
     reference = shipped()
     wanted = set(map(table_key, records))
-    boards = ranking.rank(records, scorer, [one for one in reference if not records or table_key(one) in wanted])
+    boards = ranking.rank(
+        records, scorer, [one for one in reference if whole or not records or table_key(one) in wanted], limits
+    )
     for board in boards:
         rows = [row for row in board.rows if row.reference]
         copies = unofficial(rows[0].example) if rows else []

@@ -26,6 +26,16 @@ def parse_renames(values: Sequence[str]) -> dict[str, str]:
     return renames
 
 
+def parse_limits(values: Mapping[str, str | None]) -> dict[str, float]:
+    limits = {}
+    for key, value in ((key, value) for key, value in values.items() if value is not None):
+        match = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e\+?[0-9]{1,2})?) ?([kmgtp]?)(?:b|flops?)?", value.strip().lower())
+        if match is None:
+            raise UsageError(f"A limit is a number, as in 5000000, 5e6, 5MB or 2TFLOPs, not {value!r}.")
+        limits[key] = float(match[1]) * 1000 ** " kmgtp".index(match[2] or " ")
+    return limits
+
+
 def latest(records: Sequence[Record]) -> list[Record]:
     """Of each strategy, the runs of its highest version and, within that, of the code that ran last."""
 

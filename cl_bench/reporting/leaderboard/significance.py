@@ -7,7 +7,8 @@ from statistics import fmean
 
 ALPHA = 0.05
 MIN_SEEDS = 3
-TEST = f"two-sided t-test paired by seed, with Holm's correction, p >= {ALPHA}"
+MARGIN = 0.01
+TEST = "the whole 95% interval of their difference, paired by seed, lies within one point"
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,8 @@ def statistic(values: Sequence[float | None]) -> Statistic | None:
     return Statistic(mean, math.sqrt(squares / (len(known) - 1)) if len(known) > 1 else None, len(known))
 
 
-def paired_p_value(first: Mapping[int, float], second: Mapping[int, float]) -> float | None:
-    """Over the seeds that both have. None if those are so few that no difference could show."""
+def difference(first: Mapping[int, float], second: Mapping[int, float]) -> tuple[float, float] | None:
+    """The interval of `first` less `second`, over the seeds that both have. None if those are too few."""
     seeds = sorted(first.keys() & second.keys())
-    if len(seeds) < MIN_SEEDS:
-        return None
-    differences = [first[seed] - second[seed] for seed in seeds]
-    if max(differences) - min(differences) < 1e-12:  # t is 0 / 0 or infinite
-        return float(abs(differences[0]) < 1e-12)
-    from scipy import stats
-
-    return float(stats.ttest_1samp(differences, 0).pvalue)
-
-
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Adjust for the number of tests that were made (Holm 1979)."""
-    tested = sorted((p, i) for i, p in enumerate(p_values) if p is not None)
-    adjusted, highest = list(p_values), 0.0
-    for place, (p, i) in enumerate(tested):
-        adjusted[i] = highest = max(highest, min(1.0, (len(tested) - place) * p))
-    return adjusted
+    paired = statistic([first[seed] - second[seed] for seed in seeds])
+    return paired.interval if paired and len(seeds) >= MIN_SEEDS else None

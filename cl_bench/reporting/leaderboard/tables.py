@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ...common.console import plain
 from .. import formatting
-from .measures import MEASURES, OPEN_SET
+from .measures import COSTS, MEASURES, OPEN_SET
 from .ranking import Board, Row
 from .significance import MIN_SEEDS, TEST, Statistic
 
@@ -17,6 +17,12 @@ USUAL = (
     *("forgetting", "mse", "ssim", "psnr", "auroc", "detected", "near_auroc", "train_seconds"),
 )
 ALWAYS = ("parameters", "train_flops", "state_bytes", "stored_samples")
+MARKS = {"tied": "*", "untested": "?"}
+MEANINGS = {
+    "tied": f"* Level with the best: {TEST}.",
+    "untested": f"? Within one point of the best, with fewer than {MIN_SEEDS} seeds in common.",
+}
+FRONTIER = "‡"
 SPREAD = "Figures are the mean ± the standard deviation over"
 
 
@@ -24,7 +30,9 @@ class Cell(NamedTuple):
     text: str
     value: float | None = None
     """What a number is sorted by."""
-    emphasis: Literal["best", "second"] | None = None
+    emphasis: Literal["best"] | None = None
+    why: str = ""
+    """Why it has no figure."""
 
 
 class TextTable(NamedTuple):
@@ -57,25 +65,33 @@ class TextTable(NamedTuple):
 
 def cell(value: Statistic | None, key: str) -> Cell:
     if value is None:
-        return Cell("unknown" if key in ALWAYS else "-")
+        return Cell("unknown" if key in ALWAYS else "-", why=why_undefined(key))
     parts = [value.mean, value.std] if MEASURES[key].spread and value.std is not None else [value.mean]
     return Cell(" ± ".join(map(MEASURES[key].text, parts)), value.mean)
 
 
+def why_undefined(key: str) -> str:
+    if key in OPEN_SET:
+        return "The run has no such scorer, or was not examined on these unknowns."
+    if key in COSTS:
+        return "The method does not show this cost, or its record is from before it was counted."
+    return "The figure is not defined for this run, or no seed has finished."
+
+
 def ends(row: Row, key: str) -> tuple[float, float] | None:
-    value = row.values[key]
-    return None if value is None else value.interval
+    """The interval of the mean, within the values that the measure can take."""
+    value, (least, most) = row.values[key], MEASURES[key].bounds
+    interval = value and value.interval
+    return (max(least, interval[0]), min(most, interval[1])) if interval else None
 
 
 def _interval(row: Row, key: str) -> Cell:
     interval = ends(row, key)
-    return Cell("-") if interval is None else Cell(" to ".join(map(MEASURES[key].text, interval)), interval[0])
-
-
-def _mark(row: Row) -> str:
-    if row.standing == "tied" or (row.standing == "best" and len(row.records) >= MIN_SEEDS):
-        return "*"
-    return "?" if row.standing == "untested" else ""
+    return (
+        Cell("-", why="An interval needs two seeds.")
+        if interval is None
+        else Cell(" to ".join(map(MEASURES[key].text, interval)), interval[0])
+    )
 
 
 def _caption(row: Row) -> str:
@@ -91,12 +107,10 @@ def _caption(row: Row) -> str:
 
 
 def _note(board: Board) -> str:
-    marks = {_mark(row) for row in board.rows}
-    sentences = [f"{SPREAD} n seeds."]
-    if "*" in marks:
-        sentences.append(f"* The best, or not significantly worse than it ({TEST}).")
-    if "?" in marks:
-        sentences.append(f"? The test needs {MIN_SEEDS} seeds in common with the best.")
+    sentences = [f"{SPREAD} n seeds. The best mean is bold."]
+    sentences += [meaning for key, meaning in MEANINGS.items() if any(row.standing == key for row in board.rows)]
+    if any(row.best_at for row in board.rows):
+        sentences.append(f"{FRONTIER} No row that spends as little is better.")
     sentences += [f"{row.name} is not ranked: {row.reason}." for row in board.rows if row.reason]
     return " ".join(map(plain, sentences + board.notes))
 
@@ -109,17 +123,22 @@ def table(board: Board, metrics: Sequence[str] = ()) -> TextTable:
     """With the usual columns, or those of `metrics`. What it is ranked by, and the costs, are always there."""
     keys = list(dict.fromkeys([board.measure, *(metrics or measured(board, USUAL)), *ALWAYS]))
     words = ["rank", "strategy", "scorer"] if any(key in OPEN_SET for key in keys) else ["rank", "strategy"]
+    words += ["status"] if any(row.example.origin.entry for row in board.rows) else []
     intervals = [_interval(row, board.measure) for row in board.rows]
     spread = ["95% interval"] if any(one.value is not None for one in intervals) else []
-    columns, rows = [*words, "n", keys[0], *spread, *keys[1:]], []
+    columns, rows = [*words, "n", keys[0], *spread, *keys[1:], "trials"], []
     for row, interval in zip(board.rows, intervals, strict=True):
         cells = {key: cell(row.values[key], key) for key in keys} | {
-            "rank": Cell(f"{row.rank or '-'}{_mark(row)}", row.rank),
+            "rank": Cell(f"{row.rank or '-'}{MARKS.get(row.standing, '')}", row.rank),
             "strategy": Cell(_caption(row)),
-            "scorer": Cell(plain(row.scorer or "-")),
+            "status": Cell("reference" if row.reference else row.example.origin.status),
+            "trials": Cell(str(row.example.origin.trials), row.example.origin.trials),
+            "scorer": Cell(plain(row.scorer)) if row.scorer else Cell("-", why=why_undefined("auroc")),
             "n": Cell(str(len(row.records)), len(row.records)),
             "95% interval": interval,
         }
+        cells |= {key: cells[key]._replace(text=f"{cells[key].text} {FRONTIER}") for key in row.best_at}
+        cells[board.measure] = cells[board.measure]._replace(emphasis="best" if row.standing == "best" else None)
         rows.append([cells[key] for key in columns])
     header = [MEASURES[key].title if key in keys else key for key in columns]
     standings: list[str] = [row.standing for row in board.rows]

@@ -18,6 +18,7 @@ from ...storage.curves import read_curves
 from ...storage.record import FILE, Record, read_record
 from ..html.report import gallery
 from ..plots.drawing import Picture
+from .publish import DELETED, START_SECONDS
 
 MAX_DELETED = 20  # times that one run can be deleted and published again
 MAX_SAMPLES = 100  # wandb shows no more under one key
@@ -26,7 +27,9 @@ _RATES = ("auroc", "fpr95", "fpr95_unknown", "oscr", "detected", "false_rejects"
 
 def _start(target: str, **settings: Any) -> Any:
     entity, _, project = target.rpartition("/")
-    quiet = wandb.Settings(silent=True, console="off", init_timeout=60, x_disable_stats=True, x_disable_meta=True)
+    quiet = wandb.Settings(
+        silent=True, console="off", init_timeout=START_SECONDS, x_disable_stats=True, x_disable_meta=True
+    )
     return wandb.init(entity=entity or None, project=project, settings=quiet, **settings)
 
 
@@ -37,6 +40,7 @@ def _start_as_one_of(ids: list[str], target: str, **settings: Any) -> Any:
     except wandb.Error as error:
         if "deleted" not in str(error) or not ids[1:]:
             raise
+    print(DELETED, flush=True)
     return _start_as_one_of(ids[1:], target, **settings)
 
 

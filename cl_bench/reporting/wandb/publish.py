@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
 
 SECONDS = 120
 SECONDS_PER_RUN = 60
+START_SECONDS = 60
+"""For so long wandb tries to start a run, even one whose id was deleted."""
+DELETED = "An id was deleted."
 
 
 def check_project(target: str | None) -> None:
@@ -37,6 +41,37 @@ def _environment() -> dict[str, str]:
     return {**defaults, "WANDB_ERROR_REPORTING": "false", **os.environ}  # its crash reports go to a third party
 
 
+def _run_client(work: str, seconds: float) -> subprocess.CompletedProcess[str]:
+    """The client gets `seconds`, and more for each deleted id that it reports."""
+    with tempfile.TemporaryDirectory() as scratch:
+        given, printed, said = (Path(scratch, name) for name in ("work", "printed", "said"))
+        given.write_text(work, encoding="utf-8")
+        with given.open("rb") as stdin, printed.open("wb") as stdout, said.open("wb") as stderr:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.client"],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,  # without a terminal, wandb cannot ask for a key
+                env=_environment(),
+            )
+        try:
+            deleted = 0
+            while process.poll() is None:
+                try:
+                    process.wait(seconds)
+                except subprocess.TimeoutExpired:
+                    before, deleted = deleted, printed.read_bytes().count(DELETED.encode())
+                    seconds = (START_SECONDS + 5) * (deleted - before)
+                    if not seconds:
+                        raise
+        finally:
+            process.kill()
+            process.wait()
+        output = (file.read_text(encoding="utf-8", errors="replace") for file in (printed, said))
+        return subprocess.CompletedProcess(process.args, process.returncode, *output)
+
+
 def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Board"] = ()) -> bool:
     """Publish records that are already on disk, and leaderboards. A failure is a warning, and returns False."""
     from ..leaderboard.formats import flat
@@ -48,17 +83,7 @@ def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Boar
     }
     say(f"Publishing to the wandb project {project}")
     try:
-        result = subprocess.run(
-            [sys.executable, "-P", "-m", f"{__package__}.client"],
-            input=json.dumps(work),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=SECONDS + SECONDS_PER_RUN * len(runs),
-            start_new_session=True,  # without a terminal, wandb cannot ask for a key
-            env=_environment(),
-            check=False,
-        )
+        result = _run_client(json.dumps(work), SECONDS + SECONDS_PER_RUN * len(runs))
     except subprocess.TimeoutExpired:
         cause = "it did not answer in time"
     else:

@@ -54,4 +54,4 @@ def test_a_loader_reads_them_ahead_in_another_thread_and_in_their_order():
     threads.clear()
     parts = list(batches(tensor_dataset(lazy, y, 0 * y), 3, "cpu", shuffle=True))
     assert all(torch.equal((255 * images.flatten()).round().long(), labels) for images, labels, _ in parts)
-    assert (len(threads), threading.get_ident() in threads) == (4, False)
+    assert (len(threads), threading.get_ident() in threads) == (3, False)

@@ -7,60 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import stats
 
-from cl_bench.reporting.leaderboard.significance import holm, paired_p_value
 from cl_bench.storage.record import read_record
-from support.records import variant, write_records
+from support.records import seeds, variant, write_records
 
 ODD = "=A1|<b>x</b> & 50% $_^ ~#{\\input} *[red] é\x1b[2J"
-
-
-def seeds(record, name, accuracies, **changes):
-    return [
-        variant(record, seed=i, accuracy=value, **{"strategy.name": name}, **changes)
-        for i, value in enumerate(accuracies)
-    ]
-
-
-@pytest.fixture
-def boards(cli):
-    return lambda contents: json.loads(cli("leaderboard --format json", write_records(Path("runs"), contents)).out)
-
-
-def test_rows_are_ranked_and_those_that_cannot_be_told_from_the_best_are_marked(record, boards):
-    (board,) = boards(
-        seeds(record, "always-a-bit-less", [0.79, 0.8899, 0.6901])
-        + seeds(record, "best", [0.8, 0.9, 0.7])
-        + seeds(record, "noisy", [0.9, 0.6, 0.75])
-        + seeds(record, "once", [0.1])
-        + seeds(record, "ceiling", [0.99, 0.98], **{"strategy.privileges": ["past_data"]})
-    )
-    assert [(row["name"], row["rank"], row["standing"], row["n"]) for row in board["rows"]] == [
-        ("best", 1, "best", 3),
-        ("always-a-bit-less", 2, "behind", 3),  # only pairing by seed can see this
-        ("noisy", 3, "tied", 3),
-        ("once", 4, "untested", 1),
-        ("ceiling", None, "privileged", 2),
-    ]
-    assert board["rows"][0]["final_accuracy"] == pytest.approx({"mean": 0.8, "std": 0.1})
-    assert board["rows"][3]["final_accuracy"]["std"] is None
-    assert board["rows"][0]["auroc"]["mean"] == pytest.approx(record.open_set["evt"].auroc)
-
-
-@given(
-    st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99)), min_size=3, max_size=8).filter(
-        lambda pairs: len({a - b for a, b in pairs}) > 1
-    )
-)
-def test_the_paired_test_agrees_with_scipy(pairs):
-    first, second = zip(*pairs, strict=True)
-    unpaired = {99: 1.0}
-    assert paired_p_value(dict(enumerate(first)) | unpaired, dict(enumerate(second))) == pytest.approx(
-        stats.ttest_rel(first, second).pvalue
-    )
 
 
 @pytest.mark.parametrize(
@@ -127,27 +78,6 @@ def test_one_seed_with_other_code_and_another_result_is_pointed_out(record, cli)
     assert "raise its version" in cli("leaderboard runs").err
 
 
-def test_with_two_seeds_no_row_is_starred(record, cli):
-    write_records(Path("runs"), seeds(record, "a", [0.9, 0.8]) + seeds(record, "b", [0.1, 0.7]))
-    (board,) = json.loads(cli("leaderboard runs --format json").out)
-    assert [row["standing"] for row in board["rows"]] == ["best", "untested"]
-    assert "*" not in cli("leaderboard runs").out
-
-
-def test_holms_correction_matches_a_case_worked_by_hand():
-    assert holm([0.04, None, 0.01, 0.03, 0.6]) == pytest.approx([0.09, None, 0.04, 0.09, 0.6])
-
-
-def test_more_rows_raise_the_bar_and_each_has_an_interval(record, boards):
-    best, second = [0.9, 0.8, 0.7], [0.86, 0.74, 0.63]
-    raw = stats.ttest_rel(best, second).pvalue
-    others = [row for name in "cd" for row in seeds(record, name, [0.1, 0.9, 0.2])]
-    (board,) = boards(seeds(record, "a", best) + seeds(record, "b", second) + others)
-    assert raw < 0.05
-    assert (board["rows"][1]["p_value"], board["rows"][1]["standing"]) == (pytest.approx(3 * raw), "tied")
-    assert board["rows"][0]["interval"] == pytest.approx(stats.t.interval(0.95, 2, 0.8, stats.sem(best)))
-
-
 @pytest.mark.parametrize("form", ["table", "markdown", "csv", "json", "latex", "html"])
 def test_every_form_shows_the_costs_the_overrides_and_why_a_row_is_not_ranked(record, cli, form):
     costs = {"parameters": 123, "train_flops": 456e9, "stored_samples": 789, "state_bytes": 321_000_000}
@@ -185,7 +115,7 @@ def test_names_stay_text_in_the_terminal_in_csv_and_in_markdown(odd, cli):
 
     tokens = MarkdownIt().enable("table").parse(cli("leaderboard --format markdown", odd).out)
     cells = [token.children for token in tokens if token.type == "inline"]
-    assert {child.type for cell in cells for child in cell} == {"text"}
+    assert {child.type for cell in cells for child in cell} == {"text", "strong_open", "strong_close"}
     assert spelled in ("".join(child.content for child in cell) for cell in cells)
 
 

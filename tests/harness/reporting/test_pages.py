@@ -1,4 +1,4 @@
-"""The two HTML pages, in a real browser."""
+"""A run's report, in a real browser."""
 
 import re
 from pathlib import Path
@@ -13,36 +13,6 @@ from support.records import variant, write_records
 from support.runs import Stateless, run, with_plugins
 
 ODD = "<script>document.title='x'</script> $\\bad{$ & _é"
-
-
-@in_a_browser
-def test_the_leaderboard_sorts_by_column_and_plots_the_trade_offs(record, cli):
-    entries = [("b", 0.9, 100), (ODD, 0.5, 20), ("c", 0.7, 3), ("d", 0.6, None)]
-    contents = [
-        variant(record, accuracy=a, **{"strategy.name": name, "cost.stored_samples": n}) for name, a, n in entries
-    ]
-    cli("leaderboard --format html --output board.html", write_records(Path("runs"), contents))
-    script = """
-        const names = () => all("tbody tr").map((row) => row.cells[1].textContent);
-        const sort = (title) => (all("th button").find((button) => button.textContent == title).click(), names());
-        return [names(), sort("stored"), sort("stored"), sort("strategy"), all("img").map((image) => image.alt)];
-    """
-    assert evaluate("board.html", script) == [
-        ["b", "c", "d", ODD],
-        ["c", ODD, "b", "d"],
-        ["b", ODD, "c", "d"],
-        [ODD, "b", "c", "d"],
-        [
-            f"Accuracy {rest}"
-            for rest in (
-                "along the stream",
-                "on the first experience",
-                "against FLOPs",
-                "against memory",
-                "against time",
-            )
-        ],
-    ]
 
 
 @in_a_browser
@@ -82,57 +52,6 @@ def test_a_report_of_a_bare_record_says_which_figures_are_missing(record, cli):
     assert result.code == 0
     assert "is missing or damaged" in result.err
     assert "evt: detection along the stream" in Path("runs/0/report.html").read_text()
-
-
-@in_a_browser
-def test_the_leaderboard_filters_switches_and_explains_twenty_methods(record, cli):
-    contents = []
-    for i in range(20):
-        changes = {"strategy.name": f"m{i:02}", "strategy.privileges": ["past_data"] * (i == 7)}
-        changes |= {"metrics.balanced_accuracy": None if i == 0 else i / 100, **({"open_set": {}} if i == 19 else {})}
-        contents.append(variant(record, accuracy=0.9 - i / 50, **changes))
-    cli("leaderboard --output board.html --figure stream", write_records(Path("runs"), contents))
-    script = """
-        const rows = () => all("tbody tr").filter((row) => row.offsetHeight);
-        const names = () => rows().map((row) => row.cells[1].textContent.slice(0, 3));
-        const set = (id, value) => {
-            const control = document.getElementById(id);
-            control.value = value;
-            for (const kind of ["input", "change"]) control.dispatchEvent(new Event(kind));
-            return names();
-        };
-        const column = (key) => document.querySelector(`th[data-key=${key}]`);
-        const cells = (key) => rows().map((row) => row.cells[column(key).cellIndex].textContent);
-        const found = {ranked: names(), hidden: column("balanced_accuracy").hidden};
-        found.named = set("method", "M01, m12"), set("method", "");
-        found.privileged = set("privilege", "past_data");
-        found.plain = set("privilege", "").length, set("privilege", "*");
-        found.balanced = set("metric", "balanced_accuracy"), found.shown = !column("balanced_accuracy").hidden;
-        set("metric", "final_accuracy"), set("scorer", "entropy");
-        found.entropy = [cells("auroc")[0], cells("auroc")[19], cells("scorer")[0], names()[7]];
-        const frame = document.querySelector(".scroll"), name = rows()[0].cells[1];
-        frame.scrollLeft = 9999;
-        const left = (element) => element.getBoundingClientRect().left;
-        found.sticky = frame.scrollLeft > 0 && left(name) >= left(frame) - 1;
-        name.querySelector("button").click();
-        found.command = document.querySelector(":popover-open pre").textContent.slice(0, 27);
-        found.contents = all("nav a").map((link) => Boolean(document.querySelector(link.getAttribute("href"))));
-        return found;
-    """
-    found, names = evaluate("board.html", script), [f"m{i:02}" for i in range(20)]
-    assert found == {
-        "ranked": [*names[:7], *names[8:], "m07"],
-        "hidden": True,
-        "named": ["m01", "m12"],
-        "privileged": ["m07"],
-        "plain": 19,
-        "balanced": names[::-1],
-        "shown": True,
-        "entropy": [f"{record.open_set['entropy'].auroc:.3f}", "-", "entropy", "m07"],
-        "sticky": True,
-        "command": "cl-bench run --strategy m00",
-        "contents": [True, True],
-    }
 
 
 def test_a_report_has_the_loss_the_logged_numbers_its_terms_and_limixs_reasons(cli):

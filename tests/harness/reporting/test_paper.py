@@ -36,19 +36,19 @@ def runs(record):
         for scenario, accuracy in zip(("first", "second"), accuracies, strict=True):
             for memory, seed in np.ndindex(2, 2):
                 changes = {"strategy.name": name, "scenario.name": scenario, "scenario.fingerprint": scenario}
-                changes |= {"train.memory": (500, 2000)[memory], "metrics.backward_transfer": accuracy - 1}
+                changes |= {"train.memory": (500, 2000)[memory], "drop": (1 - accuracy) / 4}
                 changes |= {"strategy.privileges": ["past_data"] * (name == "all")}
                 contents.append(variant(record, seed=seed, accuracy=accuracy + 0.02 * seed + 0.01 * memory, **changes))
     return write_records(Path("runs"), contents)
 
 
-def test_settings_become_groups_of_columns_and_the_best_two_are_marked(runs, cli):
+def test_settings_become_groups_of_columns_and_the_best_is_marked(runs, cli):
     assert cli("leaderboard runs --across-scenarios --output table.md").code == 0
     lines = [line.strip("| ").split(" | ") for line in Path("table.md").read_text().splitlines() if line[:1] == "|"]
     assert lines[0][1:] == [f"{name} (train.memory={size})" for size in (500, 2000) for name in ("first", "second")]
     assert [line[:3] for line in lines[2:]] == [
-        ["er", "**91.0 ± 1.4**", "<u>51.0 ± 1.4</u>"],
-        ["λ-net", "<u>81.0 ± 1.4</u>", "**71.0 ± 1.4**"],
+        ["er", "**91.0 ± 1.4**", "51.0 ± 1.4"],
+        ["λ-net", "81.0 ± 1.4", "**71.0 ± 1.4**"],
         ["ft", "21.0 ± 1.4", "11.0 ± 1.4"],
         ["all", "96.0 ± 1.4 †", "96.0 ± 1.4 †"],
     ]
@@ -57,18 +57,18 @@ def test_settings_become_groups_of_columns_and_the_best_two_are_marked(runs, cli
 @pytest.mark.parametrize("form", ["table", "markdown", "csv", "json", "latex", "html"])
 def test_rows_are_chosen_and_renamed_in_every_format(form, runs, cli):
     flags = "--across-scenarios --metric final_accuracy --rows ft,er --rename er=Rehearsal --format"
-    shown = re.sub(r"base64,[^\"]*", "", cli("leaderboard runs", flags, form).out)
+    shown = re.sub(r"<script>.*?</script>", "", cli("leaderboard runs", flags, form).out, flags=re.DOTALL)
     assert ("Rehearsal" in shown, "-net" in shown) == (True, False)
     assert re.search(r"\bft\b", shown).start() < shown.index("Rehearsal")
 
 
 def test_a_lower_figure_is_the_better_one_where_that_is_so(record, cli):
-    contents = [variant(record, **{"strategy.name": n, "metrics.forgetting": f}) for n, f in (("a", 0.3), ("b", 0.1))]
+    contents = [variant(record, accuracy=0.5, drop=f, **{"strategy.name": n}) for n, f in (("a", 0.3), ("b", 0.1))]
     shown = cli(
         "leaderboard --across-scenarios --metric forgetting --format json", write_records(Path("runs"), contents)
     )
-    assert {row["name"]: row["cells"][0]["emphasis"] for row in json.loads(shown.out)["rows"]} == {
-        "a": "second",
+    assert {row["name"]: row["cells"][0]["standing"] for row in json.loads(shown.out)["rows"]} == {
+        "a": "behind",
         "b": "best",
     }
 
@@ -90,7 +90,7 @@ def test_the_latest_version_is_shown_by_default(record, cli):
 def test_the_latex_compiles_with_a_label_minus_signs_and_any_name(runs, cli):
     cli("leaderboard runs --across-scenarios --metric backward_transfer --output table.tex --rename ft=[模型]é_ő")
     table = Path("table.tex").read_text()
-    assert all(part in table for part in (r"\label{tab:", r"\textbf{$-$10.0", r"\underline{$-$20.0", r"$\lambda$-net"))
+    assert all(part in table for part in (r"\label{tab:", r"\textbf{$-$2.5", "$-$5.0", r"$\lambda$-net"))
     start = r"\documentclass{article}\usepackage{booktabs,adjustbox}\begin{document}"
     Path("paper.tex").write_text(start + r"\input{table}\end{document}")
     result = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], capture_output=True, stdin=subprocess.DEVNULL)
@@ -120,6 +120,31 @@ def test_a_metric_is_plotted_against_a_key_and_a_method_keeps_its_look(runs):
     assert sorted(name for name, *_ in seen) == ["all", "er", "ft", "λ-net"]
     assert pictures[-2].figure.axes[0].lines[0].get_xydata() == pytest.approx(np.array([[500, 91], [2000, 92]]))
     assert len(pictures[0].figure.axes[0].collections) == 4  # a band of spread for each
+
+
+def test_the_users_own_method_stands_out(record):
+    mine = variant(record, **{"strategy.name": "mine", "strategy.provider.distribution": None})
+    boards = ranking.rank(collect([write_records(Path("runs"), [variant(record), mine])]))
+    for picture in Comparisons(boards, wanted=["stream", "flops"]).every():
+        legend = picture.figure.axes[0].get_legend()
+        pairs = zip(legend.get_texts(), legend.legend_handles, strict=True)
+        found = {text.get_text(): (text.get_fontweight(), line.get_markersize()) for text, line in pairs}
+        assert found == {"mine": ("bold", 8), "openvae": ("normal", 5)}
+
+
+def test_times_from_different_machines_are_not_plotted_together(record):
+    machines = {"a": ["one"], "b": ["one"], "c": ["two"], "both": ["one", "two"]}
+    contents = [
+        variant(record, seed=seed, **{"strategy.name": name, "environment.processor": processor})
+        for name, own in machines.items()
+        for seed, processor in enumerate(own)
+    ]
+    pictures = Comparisons(ranking.rank(collect([write_records(Path("runs"), contents)])), wanted=["time"]).every()
+    found = {
+        axes.get_xlabel().split(", ")[1]: [text.get_text() for text in axes.get_legend().get_texts()]
+        for axes in (picture.figure.axes[0] for picture in pictures)
+    }
+    assert found == {"on one": ["a", "b"], "on two": ["c"]}
 
 
 @given(st.sets(st.text(max_size=6), max_size=140))

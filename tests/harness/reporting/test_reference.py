@@ -7,7 +7,7 @@ import pytest
 
 import cl_bench
 from cl_bench.plugin.registry import Registry
-from cl_bench.reporting.leaderboard import reference
+from cl_bench.reporting.leaderboard import reference, reference_titles
 from cl_bench.storage.record import PROTOCOL, read_record
 from cl_bench.sweep import baselines
 from support.records import variant, write_records
@@ -115,3 +115,13 @@ def test_every_reference_has_the_protocol_and_the_versions_of_the_code():
         versions = [(kind, part.name, part.version) for kind, part in parts]
         versions += [(cl_bench.Scorer, name, scored.version) for name, scored in record.open_set.items()]
         assert all(registry.get(kind, name).spec.version == version for kind, name, version in versions), record.path
+
+
+def test_every_table_of_the_reference_has_a_plain_name_of_its_own_that_tells_of_pretrained_weights():
+    boards = sorted(reference.rank([]), key=reference_titles.order)
+    titles = list(map(reference_titles.title, boards))
+    assert len(set(titles)) == len(titles) == len(reference_titles.MAIN | reference_titles.OTHER)
+    assert set(titles).isdisjoint(board.title for board in boards)
+    assert titles[0] == "MNIST, two digits at a time"
+    assert "Half of CIFAR-100 against the other half, on pretrained vit_small_patch14_dinov2.lvd142m" in titles
+    assert all("pretrained" in title for title in titles if "Flowers" in title or "CLINC150" in title)

@@ -1,11 +1,14 @@
 """What the real client writes when it is offline, read back from its log."""
 
+import contextlib
 import json
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from cl_bench.reporting.wandb import publish as publishing
 from support.records import variant, write_records
 from support.runs import run
 
@@ -123,3 +126,13 @@ def test_the_id_of_a_deleted_run_gives_way_to_the_next(monkeypatch):
 
     monkeypatch.setattr(client, "_start", start)
     assert client._start_as_one_of(["first", "second"], "my-project") == "second"
+
+
+@pytest.mark.parametrize(("printed", "finishes"), [(publishing.DELETED, True), ("Something else.", False)])
+def test_each_deleted_id_adds_to_the_time_limit(monkeypatch, printed, finishes):
+    Path("slow").mkdir()
+    Path("slow/client.py").write_text(f"import time; print({printed!r}, flush=True); time.sleep(3)")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    monkeypatch.setattr(publishing, "__package__", "slow")
+    with contextlib.nullcontext() if finishes else pytest.raises(subprocess.TimeoutExpired):
+        assert publishing._run_client("", 2).returncode == 0

@@ -75,6 +75,20 @@ def test_ctrl_c_leaves_no_process_and_loses_no_finished_experience(trouble):
     assert "Resuming after experience 2" in (record.folder / "run.log").read_text()
 
 
+@pytest.mark.slow
+def test_a_worker_ends_with_its_parent_even_where_getppid_does_not_change():
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as parent:
+        code = (
+            f"import os, time; os.getppid = lambda: {parent.pid}; from cl_bench.sweep import worker;"
+            f"worker._start({parent.pid}, []); os.write(1, b'up'); os.write(2, b'up'); time.sleep(60)"
+        )
+        with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+            assert child.stdout.read(2) == b"up"
+            assert child.poll() is None
+            parent.kill()
+            assert child.wait(20) == 1
+
+
 def test_processes_are_spread_over_the_gpus():
     assert spread("auto", jobs=5, gpus=2) == ["cuda:0", "cuda:1", "cuda:0", "cuda:1", "cuda:0"]
     assert spread("cuda:1", jobs=2, gpus=2) == ["cuda:1"] * 2

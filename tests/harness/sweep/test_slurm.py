@@ -119,6 +119,25 @@ def test_a_sweep_starts_its_workers_and_loses_no_experience_when_one_reaches_its
     assert eventually(lambda: not ask("squeue", "-h"), 30)
 
 
+@pytest.mark.slow
+def test_a_job_that_dies_before_it_connects_is_sent_again_and_may_have_two_processes(slurm, cli):
+    once = Path("once").absolute()
+    Path("slurm.toml").write_text(
+        f'{SWEEP}processes = 2\ncores = 2\njob_script_prologue = ["mkdir {once} && exit 1"]\n'
+    )
+    result = cli(
+        "sweep --config slurm.toml --strategy ncm --scenario split-digits --preset smoke --seeds 1 --device cpu"
+    )
+    assert (result.code, once.exists()) == (0, True), result.err
+
+
+@pytest.mark.slow
+def test_a_sweep_whose_jobs_all_die_ends_and_points_to_their_logs(slurm, refused):
+    Path("slurm.toml").write_text(f'{SWEEP}job_script_prologue = ["exit 1"]\n')
+    sweep = "sweep --config slurm.toml --strategy ncm --scenario split-digits --preset smoke --seeds 1"
+    assert "have ended before their workers connected" in refused(sweep)
+
+
 def test_without_slurm_it_says_so(refused, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "no sbatch" in refused("sweep --strategy ewc --scenario split-digits --slurm 2")

@@ -1,0 +1,1 @@
+"""Entries for a leaderboard: making a bundle, and checking one."""
