@@ -17,8 +17,8 @@ class WA(Distilled):
     class Options(Distilled.Options):
         stretch: bool = Field(
             default=False,
-            description="Align the new weights even if they are the shorter ones, as the paper does. After a few epochs "
-            "they may still be, and stretching them then adds to their bias.",
+            description="Align the new weights even if they are the shorter ones, as the paper does. After a few "
+            "epochs they may still be, and stretching them then adds to their bias.",
         )
 
     def make_model(self) -> Any:

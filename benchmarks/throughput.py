@@ -12,7 +12,8 @@ import timings
 import torch
 from loops import Job, Outcome
 
-from cl_bench.training import devices, matmul
+from cl_bench.training import matmul
+from cl_bench.transforms.precision import has_bfloat16
 
 EPOCHS, ROUNDS = 2, 3
 CLOSE_ROUNDS = 9  # for the two that are a few percent apart
@@ -42,7 +43,7 @@ def race(ways: Ways, rounds: int = ROUNDS) -> dict[str, dict[str, float]]:
 
 def faster_steps(job: Job) -> Ways:
     ways = {"bare": job.bare, "compiled": functools.partial(job.bare, compiled=True)}
-    precisions = ("float32", "bfloat16") if devices.has_bfloat16(torch.device("cpu")) else ()
+    precisions = ("float32", "bfloat16") if has_bfloat16(torch.device("cpu")) else ()
     return ways | {name: functools.partial(job.ours, "finetune", precision=name) for name in precisions}
 
 

@@ -67,7 +67,7 @@ class FrozenViT(nn.Module):
 
 def _attend(attention: Any, qkv: Tensor, prefix: Tensor | None) -> Tensor:
     def by_head(values: Tensor) -> Tensor:
-        return values.unflatten(-1, (attention.num_heads, -1)).transpose(1, 2)
+        return torch.unflatten(values, -1, (attention.num_heads, -1)).transpose(1, 2)
 
     q, k, v = map(by_head, qkv.chunk(3, -1))
     q, k = attention.q_norm(q), attention.k_norm(k)

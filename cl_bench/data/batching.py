@@ -43,11 +43,11 @@ def as_tensor(x: Any) -> Any:
 
 def as_floats(x: Any) -> Tensor:
     """A copy of `x` as the learner sees it."""
-    x = _in_memory(x)
-    if x.dtype != torch.uint8:
-        return x.clone()
+    values = _in_memory(x)
+    if values.dtype != torch.uint8:
+        return values.clone()
     # Given a plain number, CUDA multiplies by its reciprocal, which rounds otherwise than the CPU's division.
-    return x.float().div_(255 if x.is_cpu else torch.full((), 255.0, device=x.device))
+    return values.float().div_(255 if values.is_cpu else torch.full((), 255.0, device=values.device))
 
 
 def _in_memory(x: Any) -> Tensor:

@@ -46,15 +46,6 @@ def processor() -> str:
     return f"{name}, {torch.backends.cpu.get_cpu_capability()}"
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        with torch.cuda.device(device):  # it answers for the current one
-            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    if device.type == "mps":
-        return bool(torch.backends.mps.is_macos_or_newer(14, 0))
-    return bool(torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
-
-
 @contextmanager
 def within_limits_of(device: torch.device) -> Iterator[None]:
     """Apple's GPU has no float64, and lacks some operators. Say so if the block needs either."""

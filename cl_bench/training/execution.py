@@ -8,6 +8,7 @@ from ..common.process import import_avalanche
 from ..reporting.privacy import what_is_held
 from ..storage.record import FILE, Record
 from ..storage.run_folder import CHECKPOINT, claimed, finished
+from ..transforms.precision import has_bfloat16
 from .job import Job
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def train(job: Job, store: "MemoryStore | None" = None) -> Record:
     request = job.request
     name = job.strategy.name + (f" + {job.policy.spec.name}" if job.policy else "")
     say(f"{name} on {job.scenario.name}: preset {request.preset}, seed {request.seed}, {device}")
-    if job.train.precision == "bfloat16" and not devices.has_bfloat16(device):
+    if job.train.precision == "bfloat16" and not has_bfloat16(device):
         warnings.warn("This device has no bfloat16, so train.precision=float32 would be much faster.", stacklevel=1)
     import_avalanche()
     from .stores import FolderStore

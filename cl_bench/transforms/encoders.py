@@ -23,6 +23,7 @@ from ..plugin.provenance import DISTRIBUTION
 from ..plugin.registry import active_registry
 from .cache import cached_features, encode_all
 from .language import is_english
+from .precision import has_bfloat16
 
 AUTO = "auto"
 """In place of an encoder's name: the default for text and for photographs, and none for anything else."""
@@ -78,8 +79,9 @@ class FrozenEncoder:
 
     @contextmanager
     def _working(self) -> Iterator[Any]:
-        """The network, on the device and in the precision that `encoding_on` has set."""
-        device, rounded = torch.device(encoding_device()), _ROUNDED.get()
+        """The network, on the device and in the precision that `encoding_on` has set, if the device has it."""
+        device = torch.device(encoding_device())
+        rounded = _ROUNDED.get() and has_bfloat16(device)
         with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=rounded):
             yield _moved(self._rounded_model if rounded else self._model, device)
 

@@ -11,6 +11,7 @@ from pretend_gpu import pretend_gpu
 import cl_bench
 from cl_bench.common.randomness import isolated
 from cl_bench.training import devices
+from cl_bench.transforms.precision import has_bfloat16
 from support.records import same, weights
 from support.runs import UNLABELLED, built_in, run, small
 
@@ -86,7 +87,7 @@ def test_the_chosen_gpu_is_asked_about_bfloat16():
         mock.patch.object(torch.cuda, "device", Switch()),
         mock.patch.object(torch.cuda, "is_bf16_supported", side_effect=lambda including_emulation: current[-1] == 1),
     ):
-        assert [devices.has_bfloat16(torch.device("cuda", index)) for index in (0, 1)] == [False, True]
+        assert [has_bfloat16(torch.device("cuda", index)) for index in (0, 1)] == [False, True]
 
 
 @pytest.mark.slow

@@ -92,7 +92,8 @@ def _facts(scenario: ScenarioInfo) -> dict[str, Any]:
 
 
 def _may_be_taught(record: Record, stream: Stream, sheet: AnswerSheet, index: int) -> bool:
-    taught, order = sheet.taught.tolist(), sheet.classes.tolist()
+    taught: list[int] = sheet.taught.tolist()
+    order: list[int] = sheet.classes.tolist()
     if not stream.label_budgets:
         return taught == labels_until(stream, index) and order == sorted(order)
     found = order[: len(stream.experiences[0].labels) + (record.rounds[index - 1].found if index else 0)]

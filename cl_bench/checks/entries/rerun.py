@@ -57,8 +57,8 @@ def _terms(record: Record) -> dict[str, Any]:
 
 
 def _compared(record: Record, again: Record) -> Outcome:
-    for difference in differences("run", _terms(record), _terms(again), "the rerun"):
-        return Outcome(difference)
+    for other_terms in differences("run", _terms(record), _terms(again), "the rerun"):
+        return Outcome(other_terms)
     if again.overspent:
         return Outcome(f"in the rerun, {again.overspent[0]}")
     if (difference := next(_departures(record, again), None)) is None:

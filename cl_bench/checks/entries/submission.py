@@ -106,8 +106,8 @@ def _problem(row: list[Record]) -> str | None:
             return f"{record.folder}, as {fault}."
         if not (record.folder / answer_sheets.place(0)).exists():
             return f"{record.folder} has no answers. Run it again, with another --out."
-    fault = rules.seed_fault(row)
-    return fault and f"{fault}. `cl-bench sweep --seeds 3` makes them."
+    missing = rules.seed_fault(row)
+    return missing and f"{missing}. `cl-bench sweep --seeds 3` makes them."
 
 
 def _copy_sources(files: Sequence[Path], folder: Path) -> list[list[str]]:

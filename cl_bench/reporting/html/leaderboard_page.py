@@ -81,7 +81,9 @@ def render(
     boards = sorted(_briefly_named(boards), key=reference_titles.order)
     charts, registry = Charts(boards, figures), Registry()
     ids = {id(row): f"row-{i}-{j}" for i, board in enumerate(boards, 1) for j, row in enumerate(board.rows, 1)}
-    sections, rows, drawn = [], {}, []
+    sections = []
+    rows: dict[str, Any] = {}
+    drawn: list[Any] = []
 
     def numbers(own: Sequence[Any], measure: str | None = None) -> range:
         drawn.extend(

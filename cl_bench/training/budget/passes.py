@@ -61,7 +61,7 @@ class PassMeter:
 
     def _rows(self, reads: Sequence[Read]) -> list[int]:
         """Those of the current experience, whichever data set has handed them out."""
-        rows = []
+        rows: list[int] = []
         for source, index in reads:
             picked = torch.as_tensor(index).cpu()
             rows += picked.tolist() if source is self.x else self._recognised(as_floats(source[picked]))

@@ -86,14 +86,16 @@ def test_a_model_downloads_by_name_and_tells_the_digits_apart(monkeypatch):
     assert run("ncm", "split-digits", options=options).metrics.final_accuracy > 0.8
 
 
-def test_an_encoder_in_bfloat16_has_near_features_and_a_table_that_names_it(vit, cli, refused):
+@pytest.mark.parametrize("native", [True, False])
+def test_an_encoder_in_bfloat16_has_near_features_and_a_table_that_names_it(vit, cli, refused, monkeypatch, native):
+    monkeypatch.setattr("cl_bench.transforms.encoders.has_bfloat16", lambda device: native)
     exact = {"scenario.encoder": VIT, "scenario.image_size": 32, "scenario.train_size": 100}
     rounded = exact | {"scenario.encoder_precision": "bfloat16"}
     first, second = (
         build_scenario(resolve(Request(strategy="ncm", scenario="split-digits", options=one)))[0].experiences[0].test.x
         for one in (exact, rounded)
     )
-    assert 0 < abs(first - second).mean() < 0.2
+    assert 0.001 < abs(first - second).mean() < 0.2 if native else abs(first - second).mean() < 0.001
     for options in (exact, rounded):
         run("ncm", "split-digits", options=options)
     titles = [table["title"] for table in json.loads(cli("leaderboard runs --format json").out)]

@@ -9,7 +9,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cl_bench.training import devices, matmul
+from cl_bench.training import matmul
+from cl_bench.transforms.precision import has_bfloat16
 from support.records import weights
 from support.runs import Stateless, run, with_plugins
 
@@ -34,7 +35,7 @@ def test_products_through_onednn_agree_with_double_precision(n, k, m, flip_a, fl
 
 
 def test_a_device_without_bfloat16_gets_a_warning(monkeypatch):
-    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    monkeypatch.setattr("cl_bench.training.execution.has_bfloat16", lambda device: False)
     with pytest.warns(UserWarning, match="float32 would be much faster"):
         run("finetune", options={"train.precision": "bfloat16", "train.epochs": 1})
 
@@ -93,3 +94,10 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 def test_a_step_reuses_the_memory_of_the_last():
     faults = int(subprocess.run([sys.executable, "-c", STEPS], capture_output=True, check=True).stdout)
     assert faults < 4000  # of 20,480 pages
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_a_processor_that_only_emulates_bfloat16_does_not_have_it(monkeypatch, native):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_supported", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    assert has_bfloat16(torch.device("cpu")) == native
