@@ -35,7 +35,7 @@ class Run:
     def seeds(self) -> range:
         """Three for the README's table and for what takes only seconds, and one elsewhere."""
         repeated = self.scenario in ("msfirc", MNIST, "digits-domains", "open-world-digits") and self.label in MAIN
-        repeated = repeated or (self.variant.endswith(("small", "vit-tiny")) and self.strategy != "ncm")
+        repeated = repeated or (self.variant.endswith(("small", "vit-tiny", "few")) and self.strategy != "ncm")
         return range(3 if repeated or f"{self.scenario}/{self.label}" in REPEATED else 1)
 
     @property
@@ -128,6 +128,12 @@ PEER_VIT = _train(backbone="timm:vit_tiny_patch16_224.augreg_in21k_ft_in1k", epo
     "scenario.test_size": "500",
 }
 _SGD, _ADAPTER = _train(optimizer="sgd", lr=0.003), {"strategy.adapter": "true"}
+TWENTY_A_CLASS = {
+    "scenario.encoder": "vit_tiny_patch16_224.augreg_in21k_ft_in1k",
+    "scenario.image_size": "64",
+    "scenario.train_size": "2200",
+    "scenario.test_size": "1000",
+}
 ON_A_VIT = {name: _train(lr=0.001) for name in ("l2p", "dualprompt", "coda-prompt")}
 ON_A_VIT |= {"sd-lora": _SGD, "slca": _SGD}
 ON_A_VIT |= {"ranpac": _SGD | _ADAPTER | {"strategy.projections": "1000"}, "ncm": _SGD | _ADAPTER}
@@ -172,6 +178,7 @@ _RUNS = [
         for name in FLOWERS
     ),
     *(Run("split-cifar10", name, "vit-tiny", PEER_VIT | own) for name, own in ON_A_VIT.items()),
+    Run("split-cifar100", "fecam", "few", TWENTY_A_CLASS),
     *(Run("split-fashion", name, "small", PEER_MLP | own) for name, own in WITH_MEMORY.items()),
     Run(
         "split-fashion", "foster", "boosted-small", PEER_MLP | WITH_MEMORY["foster"] | {"strategy.compressed": "false"}

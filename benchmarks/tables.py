@@ -101,6 +101,10 @@ def with_mean(rows: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
     return rows | {"Mean": {key: fmean(row[key] for row in rows.values()) for key in keys}}
 
 
+def spread(values: list[float]) -> str:
+    return f"{fmean(values):.1f} ± {stdev(values):.1f}"
+
+
 def ranked(rows: Iterable[Row]) -> list[Row]:
     """By accuracy, with the ceiling last, and after it what was not run."""
     return sorted(rows, key=lambda row: (not row.n, row.label.startswith("joint"), -row.mean() if row.n else 0))
@@ -117,6 +121,8 @@ def pages() -> dict[Path, str]:
     environment.globals |= {
         "rows": rows,
         "with_mean": with_mean,
+        "spread": spread,
+        "labelled": lambda strategies, variant: [f"{name}-{variant}" for name in strategies],
         "load": timings.load,
         "search": search,
         "scorers": scorers,

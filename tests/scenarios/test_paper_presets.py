@@ -20,6 +20,7 @@ PAIRS = [
     ("split-cifar10", "er-ace"),
     ("split-cifar100", "icarl"),
 ]
+PROMPTED = ("l2p", "dualprompt", "coda-prompt")
 
 
 class SteppedError(Exception):
@@ -76,4 +77,10 @@ def test_those_pairs_cover_every_network_and_every_strategy_with_a_paper_preset(
     assert networks(scenarios) - {None} == {"timm:vit_base_patch16_224.augreg_in21k"} | networks(
         scenario for scenario, _ in PAIRS
     )
-    assert set(strategies) <= {strategy for _, strategy in PAIRS}
+    assert set(strategies) <= {*PROMPTED, *(strategy for _, strategy in PAIRS)}
+
+
+@pytest.mark.parametrize("strategy", PROMPTED)
+def test_the_prompt_methods_train_with_adam_as_their_papers_do(strategy):
+    plan = resolve(Request(strategy=strategy, scenario="split-imagenet-r", preset="paper"))
+    assert plan.strategy.config.optimizer == "adamw"

@@ -43,6 +43,7 @@ OTHER = {
     "split-mnist/icarl-sigmoid": "MNIST in the setting of Buzzega et al. (2020) for iCaRL",
     "split-mnist/mir-online": "MNIST in the setting of Aljundi et al. (2019)",
     "split-fashion/replay-small": "Fashion-MNIST in the small setting that peers were run in",
+    "split-cifar100/fecam-few": "CIFAR-100 from 20 images a class",
     "split-cifar10/l2p-vit-tiny": "CIFAR-10 in the peers' small setting, with AdamW",
     "split-cifar10/slca-vit-tiny": "CIFAR-10 in the peers' small setting, with SGD",
 }

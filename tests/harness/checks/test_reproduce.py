@@ -26,7 +26,8 @@ def test_a_record_alone_is_enough_to_get_its_figures_again(cli, scorers):
 
 def test_a_figure_past_the_tolerance_fails(cli):
     record = run("finetune")
-    wrong = write_records(Path("claimed"), [variant(record, accuracy=record.metrics.final_accuracy + 0.04)]) / "0"
+    claimed = variant(record, **{"metrics.final_accuracy": record.metrics.final_accuracy + 0.04})
+    wrong = write_records(Path("claimed"), [claimed]) / "0"
     result = cli("reproduce", wrong)
     assert result.code == 1
     assert "Not reproduced" in result.out

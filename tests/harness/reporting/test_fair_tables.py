@@ -42,6 +42,8 @@ def test_cifar_is_put_in_canonical_order_and_other_sets_keep_theirs():
 
 def test_the_shared_copies_of_cifar_are_in_that_order_already(real_data):
     with np.load(real_data / "cifar100.npz") as file:
+        if len(file["y_test"]) == 10_000:
+            pytest.skip("The whole of CIFAR-100 may come in any order.")
         assert np.array_equal(Sources(real_data).load("cifar100").test.x.transpose(0, 2, 3, 1), file["x_test"])
 
 

@@ -116,13 +116,16 @@ def test_the_charts_follow_the_filter_and_the_metric_and_name_the_line_under_the
             return [figure.firstChild.textContent, Object.fromEntries(name.map((one, i) => [one, ys[i]]))];
         };
         found.all = await lines(stream);
-        const view = await drawn(stream), area = view.canvas_view.events_el, {left, top} = area.getBoundingClientRect();
-        const at = {clientX: left + view.frame.x_scale.compute(1.5), clientY: top + view.frame.y_scale.compute(50)};
-        for (const kind of ["pointerenter", "pointermove"]) {
-            area.dispatchEvent(new PointerEvent(kind, {...at, bubbles: true, isPrimary: true, pointerType: "mouse"}));
-        }
+        const view = await drawn(stream), area = view.canvas_view.events_el;
         const tip = () => deep(document.body).find((one) => one.matches(".bk-tooltip-content"))?.textContent;
-        await until(tip);
+        await until(() => {
+            const {left, top} = area.getBoundingClientRect(), {x_scale: x, y_scale: y} = view.frame;
+            const at = {clientX: left + x.compute(1.5), clientY: top + y.compute(50), isPrimary: true};
+            for (const kind of ["pointerover", "pointermove"]) {
+                area.dispatchEvent(new PointerEvent(kind, {...at, bubbles: true, view: window}));
+            }
+            return tip();
+        });
         found.tip = tip();
         set("method", "kept"), set("metric", "forgetting");
         found.filtered = [await lines(stream), await lines(cost)];

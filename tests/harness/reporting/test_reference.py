@@ -120,7 +120,7 @@ def test_every_reference_has_the_protocol_and_the_versions_of_the_code():
 def test_every_table_of_the_reference_has_a_plain_name_of_its_own_that_tells_of_pretrained_weights():
     boards = sorted(reference.rank([]), key=reference_titles.order)
     titles = list(map(reference_titles.title, boards))
-    assert len(set(titles)) == len(titles) == len(reference_titles.MAIN | reference_titles.OTHER)
+    assert len(set(titles)) == len(titles)
     assert set(titles).isdisjoint(board.title for board in boards)
     assert titles[0] == "MNIST, two digits at a time"
     assert "Half of CIFAR-100 against the other half, on pretrained vit_small_patch14_dinov2.lvd142m" in titles

@@ -35,6 +35,7 @@ def test_a_record_opens_whole(run, cli):
         config["momentum"] = config.pop("beta1")
     if stored["format"] == 1:
         stored["train"] |= {"lr": 0.001, "schedule": "constant"}
+    stored["scenario"].setdefault("encoder", None)
     assert now == stored
     assert read_record(run).strategy.name in cli("leaderboard --format csv", run).out
 
