@@ -1,6 +1,7 @@
 """Make the reference records, and put them in the package: `python benchmarks/reference.py NAME[:SEED]...`.
 
-Without a seed, a name stands for all of its seeds. Without a name, it lists the work for `make results`.
+Without a seed, a name stands for all of its seeds. Without a name, it lists the work for `make results`, and with
+`--missing` only the part of it that has no record.
 """
 
 import sys
@@ -27,8 +28,11 @@ def make(name: str, seed: int) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    if not arguments:
-        print(*(f"{name}:{seed}" for name, run in RUNS.items() for seed in run.seeds), sep="\n")
+    if arguments in ([], ["--missing"]):
+        for name, seed in ((name, seed) for name, run in RUNS.items() for seed in run.seeds):
+            if not (arguments and (RECORDS / name / f"seed{seed}").exists()):
+                print(f"{name}:{seed}")
+        return
     for name, _, only in (argument.partition(":") for argument in arguments):
         for seed in [int(only)] if only else RUNS[name].seeds:
             make(name, seed)

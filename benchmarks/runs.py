@@ -33,10 +33,11 @@ class Run:
 
     @property
     def seeds(self) -> range:
-        """Three for the README's table and for what takes only seconds, and one elsewhere."""
-        repeated = self.scenario in ("msfirc", MNIST, "digits-domains", "open-world-digits") and self.label in MAIN
-        repeated = repeated or (self.variant.endswith(("small", "vit-tiny", "few")) and self.strategy != "ncm")
-        return range(3 if repeated or f"{self.scenario}/{self.label}" in REPEATED else 1)
+        """Three for the README's table, for CIFAR-100 from scratch and for what takes only seconds; one elsewhere."""
+        if self.label == "foster-small":  # whose seeds lie far apart
+            return range(10)
+        beside_a_peer = self.variant.endswith(("small", "vit-tiny", "few")) and self.strategy != "ncm"
+        return range(3 if beside_a_peer or self.label in REPEATED.get(self.scenario, ()) else 1)
 
     @property
     def label(self) -> str:
@@ -60,7 +61,6 @@ HEADLINE = {
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
-REPEATED = ("msfirc/limix-random", f"{MNIST}/openvae-pixels", f"{MNIST}/dgr-pixels")
 TUNED = ("joint", "replay", "ewc", "dgr", "vcl")
 RIVALS = ("lgm", "curl", "mergan")
 # The default unknowns without SVHN, as our copy of it cannot be rebuilt from the official files.
@@ -95,6 +95,13 @@ MIR_MNIST = (
     _ONLINE | _train(lr=0.05, normalize=True) | {"scenario.train_size": "5263"}
 )  # 1,000 an experience, beside the validation data
 SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "openvae", "limix", "joint")
+REPEATED = {
+    "msfirc": (*HEADLINE, "limix-random"),
+    MNIST: (*HEADLINE, "openvae-pixels", "dgr-pixels"),
+    "split-cifar100": (*SCRATCH, "analytic"),
+    "digits-domains": MAIN,
+    "open-world-digits": MAIN,
+}
 FEW_SHOT = {"scenario.base_classes": "60", "scenario.experiences": "9", "scenario.shots": "5"}
 ON_FEW_SHOTS = ("analytic", "icarl", "replay", "finetune")
 LONG_TAILED = {"scenario.imbalance": "100"}

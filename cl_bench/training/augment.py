@@ -16,6 +16,8 @@ def were_replaced(before: Tensor, after: Tensor) -> bool:
     """True if other images stand in place of some of `before`. Leaving some out or adding replay replaces none."""
     if before.ndim != 4 or after.shape[1:] != before.shape[1:] or len(after) < len(before):
         return False
+    if torch.equal(before, after[: len(before)]):
+        return False
     return not torch.isin(_signatures(before), _signatures(after)).all()
 
 

@@ -5,8 +5,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..plugin.logged_values import Logged
 from ..storage import curves
 
@@ -45,9 +43,7 @@ class MetricLogger:
         self._points, self._written = [], time.monotonic()
 
     def _add_point(self, step: int) -> None:
-        means = {
-            name: sum(torch.as_tensor(v).item() for v in values) / len(values) for name, values in self.logged.items()
-        }
+        means = {name: sum(map(float, values)) / len(values) for name, values in self.logged.items()}
         self.logged.clear()
         if means:
             self.loss = means.get("loss", self.loss)

@@ -116,7 +116,7 @@ class StrategyRunner:
         self.flops += meter.total
 
     def learn(
-        self, lesson: Lesson, teach: Callable[[Lesson], float], on_step: Callable[[Tensor | None], None]
+        self, lesson: Lesson, teach: Callable[[Lesson], float], on_step: Callable[[Tensor | float | None], None]
     ) -> float:
         """Returns the passes that it took. `teach` is the protocol's, and `on_step` gets the loss of each step."""
         lesson, passes = self.task.prepare(lesson), 0.0

@@ -68,9 +68,9 @@ class Template(SupervisedTemplate):
         self._mixed = context.train.precision == "bfloat16"
         self._task = task
         self.scheduled = scheduled
-        self._losses: list[Tensor] = []
+        self._losses: list[Tensor | float] = []
         self._has_loss = True
-        self.on_step: Callable[[Tensor | None], None] = lambda loss: None
+        self.on_step: Callable[[Tensor | float | None], None] = lambda loss: None
         self.on_answer: Callable[[], None] = lambda: None
 
     def _tensors(self) -> Any:
@@ -198,7 +198,8 @@ class Template(SupervisedTemplate):
         self._tracker.augmenter = None
         self._tracker.flops.end_step()
         self._tracker.take_stock()
-        loss = self.loss.detach().sum().float()
+        is_at_hand = self.loss.is_cpu and self.loss.numel() == 1
+        loss = self.loss.item() if is_at_hand else self.loss.detach().sum().float()
         self._losses.append(loss)
         self.on_step(loss if self._has_loss else None)
         if len(self._losses) == CHECK_EVERY:

@@ -179,7 +179,7 @@ class Trainer:
         given, first = len(lesson.tensors[1]), clock.train_iterations
         steps = train.epochs * -(-given // train.batch_size)
 
-        def advance(loss: torch.Tensor | None) -> None:
+        def advance(loss: torch.Tensor | float | None) -> None:
             self._metric_logger.stepped(clock.train_iterations, loss)
             meter.reach(
                 work.start + len(work) * min(1, (clock.train_iterations - first) / steps), self._metric_logger.loss

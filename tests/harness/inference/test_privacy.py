@@ -1,6 +1,7 @@
 """Nothing is sent anywhere, and an export tells nothing about the machine that made it."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -52,5 +53,6 @@ def test_no_command_uses_the_network_and_telemetry_is_off_before_onnx_runtime_st
 @pytest.mark.slow
 def test_an_exported_file_holds_no_path():
     content = cl_bench.export(own(saved(machines(), "machines.csv")).folder, "model.onnx").read_bytes()
-    for trace in (Path(cl_bench.__file__).parent, Path(sys.prefix), Path.cwd(), ".py"):
+    for trace in (Path(cl_bench.__file__).parent, Path(sys.prefix), Path.cwd()):
         assert str(trace).encode() not in content
+    assert not re.search(rb"[a-z_/]{6}\.py", content)  # three bytes alone come by chance among the weights
