@@ -53,6 +53,7 @@ def test_no_page_states_a_goal_and_each_method_of_the_api_has_a_heading():
     assert "\n### Buffer.sample\n" in (ROOT / "docs/api-data.md").read_text()
 
 
+@pytest.mark.slow
 def test_one_file_becomes_an_installed_package(cli, monkeypatch):
     (notebook, _), (packaging,) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
     Path("rehearse.py").write_text(blocks("tutorial-method.md", "python")[0])

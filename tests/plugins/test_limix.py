@@ -65,6 +65,7 @@ def test_a_repeated_task_reuses_a_new_one_expands_and_the_rest_stay_bit_for_bit(
 
 
 @pytest.mark.usefixtures("small_networks")
+@pytest.mark.slow
 def test_a_shared_trunk_is_frozen_after_the_first_task():
     one, many = learn("digits", shared_trunk=True), learn("digits,inverted,digits", shared_trunk=True)
     assert many.details["assignments"] == [0, 1, 0]
@@ -137,6 +138,7 @@ def test_too_many_features_for_the_router_are_refused_at_once():
         build("limix", (20_000,))
 
 
+@pytest.mark.slow
 def test_a_new_component_starts_from_the_nearest_one():
     def distances(warm_start):
         record = learn("digits,inverted,rotated", epochs=3, assignments="0,1,2", warm_start=warm_start)

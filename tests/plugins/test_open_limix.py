@@ -44,6 +44,7 @@ def test_it_grows_for_new_classes_and_for_a_new_look_of_old_ones_but_not_for_a_r
     assert "After 100 samples it added component 0" in (record.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_at_its_cap_it_reuses_a_component_which_keeps_its_classes_by_replay():
     record = mixture(
         {0: 0, 1: 1}, {2: 2, 3: 3}, **{"strategy.max_components": 1, "strategy.vote": 0, "strategy.steps": 100}

@@ -86,6 +86,7 @@ def test_the_paper_preset_is_the_papers_recipe():
     assert record.accuracy_matrix[1][0] > 0.5
 
 
+@pytest.mark.slow
 def test_both_plugins_work_in_a_stock_avalanche_strategy():
     model, scorer, benchmark = OpenVAE((1, 8, 8), 10), EVTScorer(), stock_benchmark(2)
     strategy = stock_strategy(model, [OpenVAEPlugin(), scorer], epochs=12)
@@ -114,7 +115,8 @@ def test_on_a_convolutional_backbone_replay_is_made_of_features_and_still_drawn_
     assert (record.overrides, record.metrics.final_accuracy > 0.65) == ({"backbone": "its own"}, True)
     assert any(info.kind == "images" for info in record.artifacts)
     if name != "openvae":
-        assert run(name, LARGE, options=options | {"strategy.space": "pixels", "train.epochs": 1}).overrides == {}
+        on_pixels = run(name, LARGE, options=options | {"strategy.space": "pixels", "train.epochs": 1})
+        assert on_pixels.overrides == {"augment": "its own"}  # the jitter of sharpness and contrast
 
 
 def test_a_model_from_before_the_feature_space_opens_as_one_of_pixels(small_networks):

@@ -90,6 +90,7 @@ def test_flowers_come_one_class_at_a_time(tmp_path):
     assert record.metrics.final_accuracy > 0.5
 
 
+@pytest.mark.slow
 def test_the_record_has_base_new_and_all_and_the_report_has_figures_2_and_4(cli):
     record = run("openvae", "open-world-digits", options=SHORT | {"strategy.latent_size": 2})
     (first, _), (base, new) = record.accuracy_matrix

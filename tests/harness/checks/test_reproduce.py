@@ -47,6 +47,7 @@ def test_an_unknown_name_gets_the_nearest_reference_run(refused):
     assert "open-world-mnist/ewc" in refused("reproduce open-world-mnist/ewk")
 
 
+@pytest.mark.slow
 def test_the_settings_of_every_shipped_record_still_resolve_to_themselves():
     for record in {record.config_hash: record for record in reference.shipped()}.values():
         own = record.scenario.name in ("split", "open-world")

@@ -101,6 +101,7 @@ def test_the_same_options_in_other_words_are_the_same_run(cli):
     assert list(Path("runs").rglob("result.json")) == [record.folder / "result.json"]
 
 
+@pytest.mark.slow
 def test_everything_can_be_described_and_every_option_is_explained(cli):
     registry = Registry()
     for spec in (entry.spec for kind in KINDS.values() for entry in registry.entries(kind)):

@@ -76,6 +76,7 @@ def test_an_experience_that_is_no_longer_sampled_has_no_source_risk():
     assert np.isfinite(column(record, "target_risk")).all()
 
 
+@pytest.mark.slow
 def test_the_summary_and_the_report_show_it(cli):
     result = cli("run --strategy limix --scenario digits-domains --preset smoke --risk 1")
     assert "Why digits is forgotten" in result.out

@@ -159,6 +159,7 @@ def test_a_row_that_is_too_long_is_refused_wherever_it_stands(refused):
         assert "more cells than the header" in refused("predict", folder, "long.csv")
 
 
+@pytest.mark.slow
 def test_learn_names_a_new_column_and_a_label_that_is_nearly_a_class(cli, refused):
     folder = own(saved(trees(), "table.csv")).folder
     assert (

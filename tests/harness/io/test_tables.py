@@ -116,6 +116,7 @@ def test_a_table_past_the_limit_is_refused_before_it_is_parsed(refused, monkeypa
     assert "1,000 cells" in refused("run --data", saved(machines(), "large.csv"))
 
 
+@pytest.mark.slow
 def test_the_unit_of_a_column_changes_nothing():
     frame = machines()
     plain = own(saved(frame, "plain.csv"))

@@ -97,6 +97,7 @@ def test_the_latex_compiles_with_a_label_minus_signs_and_any_name(runs, cli):
     assert result.returncode == 0, result.stdout[-600:]
 
 
+@pytest.mark.slow
 def test_the_suffix_chooses_the_format(runs, record, cli, refused):
     assert cli("leaderboard runs --rows er --figure stream,flops,train.memory --output figures.pdf").code == 0
     assert b"/Count 10" in Path("figures.pdf").read_bytes()

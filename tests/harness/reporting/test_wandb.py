@@ -56,6 +56,7 @@ def _own_wandb_folders(tmp_path, monkeypatch):
         monkeypatch.setenv(f"WANDB_{name}", str(tmp_path / "logs"))
 
 
+@pytest.mark.slow
 def test_nothing_touches_wandb_unless_asked_and_a_finished_run_can_be_published_later(cli):
     record = run("limix", "open-world-digits", options={"scenario.experiences": 2})
     assert not list(Path("logs").iterdir())
@@ -76,6 +77,7 @@ def test_nothing_touches_wandb_unless_asked_and_a_finished_run_can_be_published_
     assert [entry.path for artifact in logged["artifacts"] for entry in artifact.manifest.contents] == ["result.json"]
 
 
+@pytest.mark.slow
 def test_a_leaderboard_is_a_table_with_charts_beside_runs_grouped_by_config(record, cli):
     bare = {"artifacts": [], "open_set": {}}
     contents = [variant(record, seed=seed, accuracy=0.5 + seed / 10, **bare) for seed in (0, 1)]

@@ -91,6 +91,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+@pytest.mark.slow
 def test_a_step_reuses_the_memory_of_the_last():
     faults = int(subprocess.run([sys.executable, "-c", STEPS], capture_output=True, check=True).stdout)
     assert faults < 4000  # of 20,480 pages

@@ -116,6 +116,7 @@ def test_the_matrix_is_null_only_where_classes_are_unseen():
     assert all(value is not None for row in domains for value in row)
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_result_and_another_seed_another():
     first = run("limix", out="a")
     torch.rand(7)
