@@ -65,7 +65,7 @@ def compare(here: cl_bench.Record, there: cl_bench.Record, device: str) -> dict[
         return {"cpu": here.metrics.mse, "device": there.metrics.mse, "passed": abs(ratio - 1) <= NEAR}
     x = data.Sources().load("digits").test.x
     first, second = (
-        [answer["label"] for answer in cl_bench.load(here.folder, device=name).predict(x)] for name in ("cpu", device)
+        [answer.label for answer in cl_bench.load(here.folder, device=name).predict(x)] for name in ("cpu", device)
     )
     same = fmean(a == b for a, b in zip(first, second, strict=True))
     figures = {"cpu": here.metrics.final_accuracy or 0, "device": there.metrics.final_accuracy or 0}

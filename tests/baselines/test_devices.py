@@ -1,7 +1,12 @@
 """Every strategy, scorer and policy under CUDA's rules of placement, and every strategy in bfloat16."""
 
 import contextlib
+import json
 import math
+import os
+import subprocess
+import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -123,3 +128,12 @@ def test_mps_is_taken_where_it_is_and_its_lack_of_float64_is_explained():
         device = devices.choose_device("MPS")
     with pytest.raises(cl_bench.UsageError, match=r"float64.*--device cpu"), devices.within_limits_of(device):
         raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
+
+
+@pytest.mark.slow
+def test_the_script_for_a_gpu_compares_a_device_with_the_cpu():
+    code = "import gpu, json, pathlib; print(json.dumps(gpu.strategies(['ncm', 'l2p'], 'cpu', pathlib.Path.cwd())))"
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2] / "benchmarks")}
+    printed = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True).stdout
+    results = json.loads(printed.splitlines()[-1])
+    assert [(one["passed"], one.get("same answers")) for one in results.values()] == [(True, 1.0)] * 2, results
