@@ -54,11 +54,8 @@ def _contents(manifest: Manifest, files: dict[str, str]) -> list[str]:
             problems.append(f"{place} {state} since the bundle was made.")
     named = [place for places in manifest.plugins for place in places or [""]]
     named += [f"{place}/{FILE}" for place in manifest.commands]
-    problems += [
-        f"{MANIFEST} names {place}, which is not there."
-        for place in named
-        if place not in manifest.files.keys() - {MANIFEST}
-    ]
+    present = manifest.files.keys() - {MANIFEST}
+    problems += [f"{MANIFEST} names {place}, which is not there." for place in named if place not in present]
     problems += [f"{pin} is no pinned requirement." for pin in manifest.requirements if not rules.is_pin(pin)]
     return problems or ([] if manifest.commands else ["It has no run."])
 

@@ -30,6 +30,11 @@ Rows = dict[str, Row]
 Series = dict[str, list[tuple[Any, Row]]]
 
 
+def labels_asked(record: Record) -> Any:
+    """After each experience."""
+    return np.cumsum([0, *(one.asked for one in record.rounds)])
+
+
 class Curves(NamedTuple):
     """A line for each row, through its exams."""
 
@@ -48,8 +53,7 @@ class Curves(NamedTuple):
     def x(self, row: Row) -> list[float]:
         if self.kind != "labels":
             return list(range(1, len(row.example.scenario.experiences) + 1))
-        asked = [np.cumsum([0, *(one.asked for one in record.rounds)]) for record in row.records.values()]
-        return list(np.mean(asked, 0))
+        return list(np.mean([labels_asked(record) for record in row.records.values()], 0))
 
 
 class Points(NamedTuple):

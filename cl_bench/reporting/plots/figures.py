@@ -8,6 +8,7 @@ import numpy as np
 
 from ...storage.curves import Point
 from ...storage.record import OpenSet, Record
+from .charts import labels_asked
 from .drawing import MEAN, Picture, drawing, legend, line, lines, log_axis
 from .plot_styles import Looks, looks
 
@@ -33,11 +34,6 @@ def curve(record: Record) -> Picture:
     names = ["mean so far", *(experience.name for experience in record.scenario.experiences[::step])]
     series = [so_far(record), *matrix.T[::step]]
     return lines(f"{title} along the stream", series, names, ("after experience", unit), bold=True)
-
-
-def labels_asked(record: Record) -> Any:
-    """After each experience."""
-    return np.cumsum([0, *(one.asked for one in record.rounds)])
 
 
 def discovery(record: Record) -> list[Picture]:
