@@ -96,7 +96,7 @@ def _unless_all(runs: Sequence[Record], causes: dict[int, str | None], remedy: s
     if not kept:
         raise UsageError(f"The run in {runs[0].folder} cannot be entered: {causes[id(runs[0])]}. {remedy}")
     for cause in dict.fromkeys(filter(None, causes.values())):
-        say(f"Left out: each run of which it holds that {cause}.")
+        say(f"Left out: a run cannot be entered if {cause}.")
     return kept
 
 
