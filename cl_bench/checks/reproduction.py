@@ -21,7 +21,6 @@ from ..training.job import prepare
 from ..training.launch import load_registry
 
 FOLDER = "reproduced"
-TOLERANCE = 0.03
 OPEN_SET = 2  # times the tolerance: a scorer's figures vary more from seed to seed
 ERRORS = 2  # times the tolerance, as a share of the recorded value
 

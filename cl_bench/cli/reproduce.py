@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from ..checks import TOLERANCE
 from . import flags
 
 
@@ -17,7 +18,7 @@ def command(
     ],
     tolerance: Annotated[
         float, Option("--tolerance", metavar="X", min=0, max=1, help="How far an accuracy may be off, as a fraction.")
-    ] = 0.03,
+    ] = TOLERANCE,
     data: flags.Data = None,
     plugins: flags.Plugins = None,
     data_dir: flags.DataDir = None,

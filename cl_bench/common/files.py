@@ -1,5 +1,6 @@
 """Writes that either happen in full or leave the old file alone."""
 
+import functools
 import os
 import socket
 import time
@@ -27,6 +28,7 @@ def writing(path: Path) -> Iterator[None]:
         ) from error
 
 
+@functools.lru_cache(maxsize=1024)  # once for a folder, which may be given very many files
 def _remove_abandoned(folder: Path, host: str) -> None:
     """Remove what killed processes were writing. Of another machine's, only the age can tell."""
     for file in folder.glob(f".*-*-*{PARTIAL}"):
@@ -47,7 +49,7 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{host}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(path.parent, host)
+        _remove_abandoned(path.parent.absolute(), host)
         try:
             with partial.open("wb") as file:
                 yield file

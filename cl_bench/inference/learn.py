@@ -61,7 +61,7 @@ def continuation(
     if "past_data" in record.strategy.privileges:
         raise UsageError(f"{record.strategy.name} trains on all past data, which learn does not have. Use run instead.")
     sources, preprocessing = Sources(request.data_dir, request.data, registry), saved.preprocessing
-    with registry.active(), encoding_on(lambda: context.device):
+    with registry.active(), encoding_on(lambda: context.device, threads=request.threads):
         found = [sources.look_at(argument, preprocessing) for argument in request.data]
         found = found if again else _new_ones(record, found)
         if saved.strategy.spec.takes_new_features:

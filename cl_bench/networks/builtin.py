@@ -7,6 +7,7 @@ from ..common.errors import UsageError
 from ..plugin.hookspecs import hookimpl
 from ..plugin.specs import Backbone, Encoder
 
+_VIT = "vit_base_patch16_224.augreg_in21k"
 _MULTILINGUAL = "ibm-granite/granite-embedding-107m-multilingual"
 _SUMMARIES = {
     "mlp": "Two hidden layers of 400",
@@ -54,6 +55,12 @@ def _timm_encoder(name: str) -> Any:
     return Timm(name)
 
 
+def _unnormalized_encoder(name: str) -> Any:
+    model = _timm_encoder(name.partition(":")[2] or _VIT)
+    model.mean, model.std = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+    return model
+
+
 def _sentence_encoder(name: str) -> Any:
     from .sentences import Sentences
 
@@ -87,6 +94,8 @@ def cl_bench_encoders() -> Iterator[Encoder]:
         default="vit_small_patch14_dinov2.lvd142m",
         default_side=168,
     )
+    summary = "unnormalized:NAME: a timm model that is fed pixels in 0..1, as in the code of RanPAC and FeCAM"
+    yield Encoder(name="unnormalized", summary=summary, build=_unnormalized_encoder)
     summary = "text:NAME: a sentence model, with counts of its tokens"
     yield Encoder(
         name="text",

@@ -12,6 +12,9 @@ from ..common.process import uncollected
 from .bundle import is_bundle, read_verdict
 from .record import DIVERGED_FILE, FILE, Origin, Record, read_record
 
+TUNING = "tuning"
+"""The folder within `--out` that holds the trials of `tune`."""
+
 
 def _find(path: Path) -> Iterator[Path]:
     if not path.exists():

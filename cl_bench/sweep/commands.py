@@ -17,7 +17,7 @@ from ..reporting.formatting import number
 from ..reporting.leaderboard import formats
 from ..reporting.leaderboard.ranking import rank
 from ..reporting.wandb.publish import check_project, publish
-from ..storage.collection import note_origins, tuning_runs
+from ..storage.collection import TUNING, note_origins, tuning_runs
 from ..storage.run_folder import About
 from . import baselines, driver, grid, status, tuning
 
@@ -90,7 +90,7 @@ def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = Fa
         return 0
     records = outcome.records()
     everything = records + outcome.diverged()
-    note_origins(everything, tuning_runs([settings.base.out.expanduser() / tuning.FOLDER]))
+    note_origins(everything, tuning_runs([settings.base.out.expanduser() / TUNING]))
     boards = rank(everything)
     if settings.as_json:
         show_json({"runs": outcome.to_json(), "leaderboards": formats.as_data(boards)})

@@ -15,10 +15,10 @@ from ..common.wording import text
 from ..planning.configfile import ENTRIES
 from ..planning.options import read_toml
 from ..planning.plan import Request
+from ..storage.collection import TUNING
 from ..storage.record import Record
 from .driver import Outcome
 
-FOLDER = "tuning"
 METRICS = ("accuracy", "anytime_accuracy", "auroc")
 _TUNABLE = ("strategy.", "scorer.", "policy.")
 
@@ -48,7 +48,7 @@ def candidates(pairs: Sequence[Request], points: Sequence[dict[str, str]]) -> li
     for (entry, requests), point in itertools.product(by_entry.items(), points):
         label = " ".join([entry, *(f"{key}={value}" for key, value in point.items())])
         changes: dict[str, Any] = {"label": label, "tuning": True}
-        own = [replace(r, options={**r.options, **point}, out=r.out / FOLDER, **changes) for r in requests]
+        own = [replace(r, options={**r.options, **point}, out=r.out / TUNING, **changes) for r in requests]
         result.append(Candidate(entry, point, own))
     return result
 

@@ -1,6 +1,5 @@
 """The device, the threads and the memory of this process."""
 
-import ctypes
 import platform
 import re
 import sys
@@ -11,11 +10,8 @@ from pathlib import Path
 import torch
 
 from ..common.errors import UsageError, one_line
-from ..common.process import is_own_process
+from ..common.process import is_own_process, keep_freed_memory, using_threads
 from . import matmul
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
-KEPT_BYTES = 256 * 2**20
 
 
 def choose_device(name: str) -> torch.device:
@@ -57,32 +53,19 @@ def within_limits_of(device: torch.device) -> Iterator[None]:
         raise UsageError(f"This run cannot use mps ({one_line(error)}). Use --device cpu.") from error
 
 
-def keep_freed_memory() -> None:
-    """glibc hands a step's activations back to the system, and the next step then faults each page in again.
-
-    The setting lasts as long as the process, as glibc cannot say what it was before.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
-        mallopt(_M_TRIM_THRESHOLD, KEPT_BYTES)
-
-
 @contextmanager
 def tuned(threads: int | None) -> Iterator[None]:
     """Set the thread count, speed up matrix products, and flush denormals, which Adam's decaying moments become."""
-    before, flushed = torch.get_num_threads(), sys.float_info.min / 2 == 0
-    torch.set_num_threads(threads or before)
-    if is_own_process():
-        keep_freed_memory()
-    if is_own_process() or torch.get_num_threads() == 1:  # a thread that torch starts would flush them for good
-        torch.set_flush_denormal(True)
-    try:
-        with matmul.through_onednn() if matmul.kernel() == "onednn" else nullcontext():
-            yield
-    finally:
-        torch.set_flush_denormal(flushed)
-        torch.set_num_threads(before)
+    flushed = sys.float_info.min / 2 == 0
+    keep_freed_memory()
+    with using_threads(threads):
+        if is_own_process() or torch.get_num_threads() == 1:  # a thread that torch starts would flush them for good
+            torch.set_flush_denormal(True)
+        try:
+            with matmul.through_onednn() if matmul.kernel() == "onednn" else nullcontext():
+                yield
+        finally:
+            torch.set_flush_denormal(flushed)
 
 
 def reset_peak_rss() -> None:

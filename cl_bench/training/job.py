@@ -103,7 +103,8 @@ def _device(name: str) -> Any:
 def _build_stream(plan: Plan, seed: int) -> tuple[Stream, Sources]:
     request = plan.request
     sources = Sources(request.data_dir, request.data, plan.registry, downloads=request.downloads, seed=seed)
-    with plan.registry.active(), encoding_on(lambda: _device(request.device), plan.inputs.encoder_precision):
+    encoding = encoding_on(lambda: _device(request.device), plan.inputs.encoder_precision, request.threads)
+    with plan.registry.active(), encoding:
         stream = plan.scenario.spec.build(plan.scenario.config, sources)
         if not isinstance(stream, Stream):
             raise RunError(f"build of {plan.scenario.spec.name} must return a cl_bench.data.Stream.")

@@ -5,16 +5,17 @@ import functools
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..common.errors import UsageError, one_line
 from ..common.hashing import digest
+from ..common.process import keep_freed_memory, using_threads
 from ..io.media import Array
 from ..lazy import torch
 from ..plugin import specs
@@ -28,28 +29,48 @@ from .precision import has_bfloat16
 AUTO = "auto"
 """In place of an encoder's name: the default for text and for photographs, and none for anything else."""
 _WEIGHT_FILES = (".safetensors", ".pt", ".pth", ".bin", ".ckpt")
-_DEVICE: ContextVar[Callable[[], Any]] = ContextVar("device", default=lambda: "cpu")
-_ROUNDED: ContextVar[bool] = ContextVar("rounded", default=False)
-_ROUNDED_BATCH = 4  # images: so few stay in a processor's cache, which makes a ViT-B a tenth faster
+_CACHED_PIXELS = 4 * 224 * 224  # the activations of so many stay in a processor's cache
+
+
+class _Encoding(NamedTuple):
+    device: Callable[[], Any] = lambda: "cpu"
+    rounded: bool = False
+    threads: int | None = None
+
+
+_USUAL = _Encoding()
+_ENCODING: ContextVar[_Encoding] = ContextVar("encoding", default=_USUAL)
 
 
 def is_file(name: str) -> bool:
     return name.lower().endswith(_WEIGHT_FILES)
 
 
+def _parts(name: str) -> tuple[str, str]:
+    """An encoder's kind with its colon, which may be missing, and what follows it."""
+    kind, argument = re.fullmatch(r"([a-z][a-z0-9_-]+:)?(.*)", name, re.DOTALL).groups("")  # type: ignore[union-attr]
+    return kind, argument
+
+
+def with_whole_path(name: str) -> str:
+    """The name of an image encoder, by which its weights file is found from any folder."""
+    kind, argument = _parts(name)
+    file = Path(argument).expanduser()
+    return f"{kind}{file.absolute()}" if is_file(name) and (not kind or file.exists()) else name
+
+
 @contextmanager
-def encoding_on(device: Callable[[], Any], precision: str | None = None) -> Iterator[None]:
+def encoding_on(device: Callable[[], Any], precision: str | None = None, threads: int | None = None) -> Iterator[None]:
     """`device` is called only if there is something to encode, as choosing one imports torch."""
-    tokens = _DEVICE.set(device), _ROUNDED.set(precision == "bfloat16")
+    token = _ENCODING.set(_Encoding(device, precision == "bfloat16", threads))
     try:
         yield
     finally:
-        _DEVICE.reset(tokens[0])
-        _ROUNDED.reset(tokens[1])
+        _ENCODING.reset(token)
 
 
 def encoding_device() -> Any:
-    return _DEVICE.get()()
+    return _ENCODING.get().device()
 
 
 class FrozenEncoder:
@@ -71,7 +92,7 @@ class FrozenEncoder:
 
     @property
     def cache_key(self) -> str:
-        return self.settings + " bfloat16" * _ROUNDED.get()
+        return self.settings + " bfloat16" * _ENCODING.get().rounded
 
     @cached_property
     def _rounded_model(self) -> Any:
@@ -79,10 +100,12 @@ class FrozenEncoder:
 
     @contextmanager
     def _working(self) -> Iterator[Any]:
-        """The network, on the device and in the precision that `encoding_on` has set, if the device has it."""
-        device = torch.device(encoding_device())
-        rounded = _ROUNDED.get() and has_bfloat16(device)
-        with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=rounded):
+        """The network, on the device and the threads that `encoding_on` has set, and in its precision if possible."""
+        device, wanted = torch.device(encoding_device()), _ENCODING.get()
+        rounded = wanted.rounded and has_bfloat16(device)
+        keep_freed_memory()
+        threads = using_threads(wanted.threads) if wanted.threads else nullcontext()
+        with threads, torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=rounded):
             yield _moved(self._rounded_model if rounded else self._model, device)
 
 
@@ -120,7 +143,7 @@ class ImageEncoder(FrozenEncoder):
     def encode(self, images: Array, normalization: Normalization | None) -> Array:
         """From uint8 (n, 3, side, side) to float32 (n, features)."""
         pixels = torch.from_numpy(images).to(encoding_device())
-        parts = pixels.split(_ROUNDED_BATCH) if _ROUNDED.get() and pixels.is_cpu else [pixels]
+        parts = pixels.split(max(1, _CACHED_PIXELS // self.side**2)) if pixels.is_cpu else [pixels]
         with self._working() as model, self._fitting():
             features = torch.cat([model(self._normalized(part, normalization)) for part in parts])
         return np.asarray(features.float().cpu())
@@ -184,7 +207,8 @@ def default_encoder(medium: str) -> specs.Encoder | None:
 
 
 def load_image_encoder(name: str, side: int | None) -> ImageEncoder:
-    files = (Path(name), Path(name).with_name("config.json")) if is_file(name) else ()
+    file = Path(_parts(name)[1])
+    files = (file, file.with_name("config.json")) if is_file(name) else ()
     return cast(ImageEncoder, _load(ImageEncoder, "image", name, files, side))
 
 
@@ -196,7 +220,7 @@ def load_text_encoder(name: str | None, texts: Sequence[str] = ()) -> TextEncode
         name = english or (usual.default if usual else None)
     if name is None:
         raise UsageError("No encoder of text is installed. Name one with scenario.encoder.")
-    kind, argument = re.fullmatch(r"([a-z][a-z0-9_-]+:)?(.*)", name, re.DOTALL).groups("")  # type: ignore[union-attr]
+    kind, argument = _parts(name)
     is_own = not kind and any(entry.spec.name == name for entry in active_registry().entries(specs.Encoder))
     if not is_own and (folder := Path(argument).expanduser()).is_dir():
         return cast(TextEncoder, _load(TextEncoder, "text", f"{kind}{folder.absolute()}", sorted(folder.rglob("*"))))

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from pathlib import Path
 from typing import NotRequired, Self, TypedDict
 
 import numpy as np
@@ -16,7 +15,7 @@ from ..io.photos import SMALL
 from ..io.schema import Schema
 from ..plugin.learner import Normalization
 from . import scaling
-from .encoders import AUTO, FrozenEncoder, default_encoder, is_file, load_image_encoder
+from .encoders import AUTO, FrozenEncoder, default_encoder, load_image_encoder, with_whole_path
 
 
 class FittedColumn(TypedDict):
@@ -142,8 +141,7 @@ class TransformSettings:
 
     def with_image_encoder(self, name: str, image_size: int | None, *, crop: bool = False) -> Self:
         """With the size, the normalisation, the interpolation and any `crop` that the encoder's weights ask for."""
-        name = str(Path(name).expanduser().absolute()) if is_file(name) and ":" not in name[2:] else name
-        model = load_image_encoder(name, image_size)
+        model = load_image_encoder(with_whole_path(name), image_size)
         if model.doubt:
             raise UsageError(model.doubt)
         wanted = replace(

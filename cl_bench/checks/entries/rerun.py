@@ -13,7 +13,8 @@ from ...common.wording import listed
 from ...storage import answer_sheets
 from ...storage.bundle import Manifest
 from ...storage.record import FILE, Record, read_record
-from ..reproduction import TOLERANCE, compare
+from .. import TOLERANCE
+from ..reproduction import compare
 from .regrading import differences
 
 _MEASURED = {"train_seconds", "eval_seconds", "peak_rss_bytes"}

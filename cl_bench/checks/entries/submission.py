@@ -16,7 +16,7 @@ from ...plugin.registry import Registry
 from ...reporting.leaderboard import selection
 from ...reporting.rerun_command import command
 from ...storage import answer_sheets, bundle
-from ...storage.collection import collect, tuning_runs
+from ...storage.collection import TUNING, collect, tuning_runs
 from ...storage.record import DIVERGED_FILE, FILE, Record, read_record
 from . import rules
 from .sources import fits, hashes_of
@@ -38,7 +38,7 @@ def submit(paths: Sequence[Path], strategy: str, plugins: Sequence[Path], output
             sources = _copy_sources(plugins, folder)
             records = _entered(own, hashes_of(folder, sources), bool(plugins))
             commands = {_copy_run(record, folder): command(record, None, [s[0] for s in sources]) for record in records}
-            outs = dict.fromkeys(out / "tuning" for one in own for out in one.folder.resolve().parents[2:3])
+            outs = dict.fromkeys(out / TUNING for one in own for out in one.folder.resolve().parents[2:3])
             for trial in tuning_runs([*paths, *outs]):
                 if trial.strategy.name == records[0].strategy.name and not rules.private_part(trial):
                     _copy_record(read_record(trial.path), folder / bundle.TUNING / _place(trial))

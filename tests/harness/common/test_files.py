@@ -27,3 +27,11 @@ def test_the_next_write_removes_what_a_killed_process_left_and_nothing_that_is_i
         stream.write(b"whole")
     assert (set(Path().glob(".*.partial")), left.exists()) == ({recent, users}, False)
     assert Path("first.csv").read_text() == "whole"
+
+
+def test_a_folder_is_listed_once_however_many_files_it_is_given(monkeypatch):
+    listed, glob = [], Path.glob
+    monkeypatch.setattr(Path, "glob", lambda folder, pattern: listed.append(folder.name) or glob(folder, pattern))
+    for number in range(6):
+        write_text(Path("odd" if number % 2 else "even", f"{number}.txt"), "")
+    assert listed == ["even", "odd"]

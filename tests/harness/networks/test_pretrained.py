@@ -8,6 +8,7 @@ import torch
 
 import cl_bench
 from cl_bench import networks
+from cl_bench.data.preprocessing import Preprocessing
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.training.job import build_scenario
 from support.records import part, same, weights
@@ -101,3 +102,34 @@ def test_an_encoder_in_bfloat16_has_near_features_and_a_table_that_names_it(vit,
     titles = [table["title"] for table in json.loads(cli("leaderboard runs --format json").out)]
     assert sorted("bfloat16" in title for title in titles) == [False, True]
     assert "has none" in refused("run --strategy ncm --scenario split-digits --set scenario.encoder_precision=bfloat16")
+
+
+@pytest.mark.parametrize("prefix", ["", "unnormalized:"])
+def test_an_encoder_normalises_as_its_weights_ask_or_not_at_all(vit, prefix):
+    x = torch.randint(256, (5, 3, 160, 160), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    features = Preprocessing.for_encoder(prefix + VIT.removeprefix("timm:"), None).arrays(x.numpy(), "x")
+    mean, std = (torch.tensor(vit.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
+    with torch.no_grad():
+        torch.testing.assert_close(torch.from_numpy(features), vit(x / 255 if prefix else (x / 255 - mean) / std))
+
+
+def test_a_model_on_an_unnormalized_encoder_finds_its_weights_from_another_folder(vit, monkeypatch):
+    options = {"scenario.encoder": "unnormalized:" + VIT.removeprefix("timm:"), "scenario.image_size": 32}
+    folder = run("ncm", "split-digits", options=options | {"scenario.train_size": 100}).folder.resolve()
+    x = torch.rand(4, 1, 8, 8, generator=torch.Generator().manual_seed(0)).numpy()
+    here = cl_bench.load(folder).predict(x)
+    monkeypatch.chdir(folder)
+    assert cl_bench.load(folder).predict(x) == here
+
+
+def test_an_encoder_keeps_to_the_threads_of_the_run(vit):
+    seen, before = set(), torch.get_num_threads()
+
+    def note(module, inputs):
+        if isinstance(module, type(vit)):
+            seen.add(torch.get_num_threads())
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        options = {"scenario.encoder": VIT, "scenario.image_size": 32, "scenario.train_size": 100}
+        run("ncm", "split-digits", options=options, threads=before + 1)
+    assert (seen, torch.get_num_threads()) == ({before + 1}, before)

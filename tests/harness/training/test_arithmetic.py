@@ -78,9 +78,10 @@ def test_a_kernel_that_fails_its_self_test_is_not_used(monkeypatch):
 
 STEPS = """
 import resource, torch
+from cl_bench.common.process import own_the_process
 from cl_bench.training import devices
 
-devices.keep_freed_memory()
+own_the_process()
 with devices.tuned(1):
     for _ in range(5):
         before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
