@@ -93,14 +93,16 @@ def machine(record: Record) -> str:
     return f"{used.processor or 'an unknown processor'}, {threads}" if used.device == "cpu" else used.device
 
 
-def _by_machine(rows: Rows) -> dict[str, Rows]:
-    """A row whose seeds ran on several machines has no time to plot."""
-    groups: dict[str, Rows] = {}
+def _costs(rows: Rows, key: str) -> dict[str, Series]:
+    """The points of one plot or, for times, of one for each machine, from the seeds that ran on it."""
+    if key != "train_seconds":
+        return {"": {name: [(x, row)] for name, row in rows.items() if (x := _cost(row, key)) is not None}}
+    plots: dict[str, Series] = {}
     for name, row in rows.items():
-        first, *others = set(map(machine, row.records.values()))
-        if not others:
-            groups.setdefault(first, {})[name] = row
-    return groups
+        for where in dict.fromkeys(map(machine, row.records.values())):
+            seconds = [record.cost.train_seconds for record in row.records.values() if machine(record) == where]
+            plots.setdefault(where, {})[name] = [(float(np.mean(seconds)), row)]
+    return plots
 
 
 class Charts:
@@ -130,9 +132,7 @@ class Charts:
                 yield Curves(kind, sound)
             elif kind in COSTS:
                 key, cost = COSTS[kind]
-                groups = _by_machine(sound) if kind == "time" else {"": sound}
-                for where, part in groups.items():
-                    series = {name: [(x, row)] for name, row in part.items() if (x := _cost(row, key)) is not None}
+                for where, series in _costs(sound, key).items():
                     if len(series) > (key not in MEASURES):
                         title = MEASURES[key].title if key in MEASURES else key
                         yield Points(board, cost, f"{title}, on {where}" if where else title, series)

@@ -19,6 +19,7 @@ from cl_bench.plugin.registry import Registry
 from cl_bench.reporting import rerun_command
 from cl_bench.reporting.leaderboard import ranking
 from cl_bench.reporting.plots import figures, plot_styles
+from cl_bench.reporting.plots.charts import Charts
 from cl_bench.reporting.plots.comparisons import Comparisons
 from cl_bench.storage.collection import collect
 from cl_bench.storage.record import read_record
@@ -134,18 +135,27 @@ def test_the_users_own_method_stands_out(record):
 
 
 def test_times_from_different_machines_are_not_plotted_together(record):
-    machines = {"a": ["one"], "b": ["one"], "c": ["two"], "both": ["one", "two"]}
+    machines = {"a": ["one"], "b": ["one"], "c": ["two"], "both": ["one", "one", "two", "two"]}
     contents = [
-        variant(record, seed=seed, **{"strategy.name": name, "environment.processor": processor})
+        variant(
+            record,
+            seed=seed,
+            **{"strategy.name": name, "environment.processor": processor, "cost.train_seconds": seed + 1},
+        )
         for name, own in machines.items()
         for seed, processor in enumerate(own)
     ]
-    pictures = Comparisons(ranking.rank(collect([write_records(Path("runs"), contents)])), wanted=["time"]).every()
+    boards = ranking.rank(collect([write_records(Path("runs"), contents)]))
+    assert [chart.series["both"][0][0] for chart in Charts(boards, ["time"]).of_board(0)] == [1.5, 3.5]
+    pictures = Comparisons(boards, wanted=["time"]).every()
     found = {
         axes.get_xlabel().split(", ")[1]: [text.get_text() for text in axes.get_legend().get_texts()]
         for axes in (picture.figure.axes[0] for picture in pictures)
     }
-    assert found == {"on one": ["a", "b"], "on two": ["c"]}
+    assert {where: sorted(names) for where, names in found.items()} == {
+        "on one": ["a", "b", "both"],
+        "on two": ["both", "c"],
+    }
 
 
 @given(st.sets(st.text(max_size=6), max_size=140))
