@@ -22,6 +22,11 @@ def features_for_images(shape: tuple[int, ...], samples: int | None) -> int:
     return min(most, 5376 if samples is None else max(2688, 4 * samples))
 
 
+def features_for_vectors(kinds: set[str], samples: int | None) -> int:
+    """For each kind. An embedding that is the whole input has room for more, which pay only with more samples."""
+    return min(10_000, max(2048, 2 * (samples or 0))) if kinds == {"embedding"} else 2048
+
+
 class AnalyticClassifier(nn.Module):
     fitted: Tensor
 
@@ -36,8 +41,9 @@ class AnalyticClassifier(nn.Module):
         for kind, width in context.feature_groups or ([] if parts else [("columns", shape[0])]):
             self._places.setdefault(kind, []).append(slice(self._known, self._known + width))
             self._known += width
+        size = features or features_for_vectors(set(self._places), context.first_samples)
         for kind, places in self._places.items():
-            width, size = sum(place.stop - place.start for place in places), features or 2048
+            width = sum(place.stop - place.start for place in places)
             if kind == "columns":
                 parts[kind] = (
                     ColumnFeatures(width, size) if width <= _MOST_COLUMNS else EmbeddingFeatures(width + SPARE, size)

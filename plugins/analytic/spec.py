@@ -32,7 +32,7 @@ class Analytic(cl_bench.Method):
             ge=64,
             le=16_384,
             description="About how many nonlinear features there are. Default: 2,048; for images, up to "
-            "12,544, by their size and number.",
+            "12,544, by their size and number; for an encoder's features alone, up to 10,000.",
         )
 
     def learner(self) -> cl_bench.Learner:

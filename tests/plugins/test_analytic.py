@@ -1,5 +1,7 @@
 """The analytic learner: its mathematics, and what it does for a user's table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +13,8 @@ from sklearn.linear_model import Ridge as LibraryRidge
 
 import cl_bench
 from cl_bench_plugins.analytic import features, ridge
-from support.runs import own
+from cl_bench_plugins.analytic.model import AnalyticClassifier
+from support.runs import context, own
 from support.samples import machines, saved
 
 FEW = {"strategy.features": 350}
@@ -97,6 +100,21 @@ def rings(count, seed=0):
     y, angle = np.arange(count) % 3, noise.uniform(0, 2 * np.pi, count)
     radius = 1 + y + noise.normal(0, 0.1, count)
     return pd.DataFrame({"across": radius * np.cos(angle), "down": radius * np.sin(angle), "label": y.astype(str)})
+
+
+@pytest.mark.parametrize(
+    ("groups", "samples", "waves"),
+    [
+        ([("embedding", 8)], None, 2048),
+        ([("embedding", 8)], 1000, 2048),
+        ([("embedding", 8)], 1600, 3200),
+        ([("embedding", 8)], 50_000, 10_000),
+        ([("embedding", 5), ("counts", 3)], 50_000, 2048),
+    ],
+)
+def test_an_embedding_alone_gets_more_waves_with_more_samples(groups, samples, waves):
+    model = AnalyticClassifier(replace(context((8,)), feature_groups=groups, first_samples=samples), None)
+    assert model.parts["embedding"].blocks == [groups[0][1], waves]
 
 
 def test_it_is_the_default_stores_nothing_and_learns_what_no_line_separates():
