@@ -109,7 +109,7 @@ ON_A_LONG_TAIL = ("analytic", "icarl", "bic", "der-expand", "foster", "replay")
 POLICIES = ("cluster", "random", "most-novel", "all")
 ONLINE = ("er-ace", "replay", "derpp", "ncm", "finetune")
 DINO = {"scenario.encoder": "vit_small_patch14_dinov2.lvd142m", "scenario.image_size": "112"}
-VIT_B = {"scenario.encoder": "unnormalized:vit_base_patch16_224.augreg_in21k"}
+VIT_B = {"scenario.encoder": "unnormalized:vit_base_patch16_224.augreg_in21k", "scenario.encoder_precision": "bfloat16"}
 SHRUNK = {"scorer.rmds.shrinkage": "2"}
 HALF = {
     "scenario.holdout_classes": ",".join(map(str, range(1, 100, 2))),
