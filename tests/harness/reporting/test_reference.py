@@ -104,6 +104,7 @@ def test_the_reference_alone_shows_every_run_and_has_no_checkpoint(cli):
     tables = json.loads(cli("leaderboard --with-reference --format json").out)
     files = [file.name for file in reference.FOLDER.rglob("*.*") if file.parent != reference.FOLDER]
     assert files == ["result.json"] * sum(row["n"] for table in tables for row in table["rows"])
+    assert len(tables) == len(reference_titles.MAIN | reference_titles.OTHER)
 
 
 def test_every_reference_has_the_protocol_and_the_versions_of_the_code():
