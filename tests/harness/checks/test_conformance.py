@@ -30,7 +30,7 @@ BUILT_IN = [
     for kind in KINDS.values()
     for entry in Registry().entries(kind)
     if entry.plugin.distribution == "cl-bench"
-    and entry.spec.name not in ("timm", "sentences", *ON_A_VIT)  # these need weights
+    and entry.spec.name not in ("timm", "unnormalized", "sentences", *ON_A_VIT)  # these need weights
 ]
 SMALL = {
     "analytic": {"strategy.features": 140},

@@ -113,6 +113,11 @@ def test_an_encoder_normalises_as_its_weights_ask_or_not_at_all(vit, prefix):
         torch.testing.assert_close(torch.from_numpy(features), vit(x / 255 if prefix else (x / 255 - mean) / std))
 
 
+def test_an_unnormalized_encoder_passes_the_checks(vit):
+    findings = cl_bench.check("unnormalized:" + VIT.removeprefix("timm:"))
+    assert [finding.status for finding in findings] == ["ok"] * 3
+
+
 def test_a_model_on_an_unnormalized_encoder_finds_its_weights_from_another_folder(vit, monkeypatch):
     options = {"scenario.encoder": "unnormalized:" + VIT.removeprefix("timm:"), "scenario.image_size": 32}
     folder = run("ncm", "split-digits", options=options | {"scenario.train_size": 100}).folder.resolve()
