@@ -13,18 +13,19 @@ from cl_bench.planning.plan import Request, resolve
 from cl_bench.training.job import build_scenario
 from support.records import part, same, weights
 from support.runs import ON_A_VIT, run, toy
+from support.samples import VIT_FILE
 
 timm = pytest.importorskip("timm")
 safetensors = pytest.importorskip("safetensors.torch")
 
-VIT = "timm:test_vit.r160_in1k.safetensors"
+VIT = f"timm:{VIT_FILE}"
 OPTIONS = {"train.backbone": VIT, "scenario.image_size": 32, "scenario.experiences": 2, "scenario.train_size": 100}
 
 
 @pytest.fixture
 def vit():
     model = timm.create_model("test_vit", num_classes=0).eval()
-    safetensors.save_file(model.state_dict(), VIT.removeprefix("timm:"))
+    safetensors.save_file(model.state_dict(), VIT_FILE)
     return model
 
 
@@ -59,8 +60,9 @@ def test_these_leave_the_backbone_frozen_and_keep_to_the_protocol(vit, name):
     assert {finding.status for finding in cl_bench.check(name, options=options)} == {"ok"}
 
 
-def test_timm_passes_plugin_check_as_a_backbone_and_as_an_encoder(vit):
-    assert [finding.status for finding in cl_bench.check(VIT)] == ["ok"] * 6
+@pytest.mark.parametrize(("prefix", "checks"), [("timm:", 6), ("unnormalized:", 3)])
+def test_a_timm_model_passes_plugin_check_as_a_backbone_and_as_either_encoder(vit, prefix, checks):
+    assert [finding.status for finding in cl_bench.check(prefix + VIT_FILE)] == ["ok"] * checks
 
 
 def test_a_strangers_backbone_serves_every_method_and_its_code_is_part_of_the_table(cli):
@@ -107,19 +109,14 @@ def test_an_encoder_in_bfloat16_has_near_features_and_a_table_that_names_it(vit,
 @pytest.mark.parametrize("prefix", ["", "unnormalized:"])
 def test_an_encoder_normalises_as_its_weights_ask_or_not_at_all(vit, prefix):
     x = torch.randint(256, (5, 3, 160, 160), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    features = Preprocessing.for_encoder(prefix + VIT.removeprefix("timm:"), None).arrays(x.numpy(), "x")
+    features = Preprocessing.for_encoder(prefix + VIT_FILE, None).arrays(x.numpy(), "x")
     mean, std = (torch.tensor(vit.pretrained_cfg[key]).view(3, 1, 1) for key in ("mean", "std"))
     with torch.no_grad():
         torch.testing.assert_close(torch.from_numpy(features), vit(x / 255 if prefix else (x / 255 - mean) / std))
 
 
-def test_an_unnormalized_encoder_passes_the_checks(vit):
-    findings = cl_bench.check("unnormalized:" + VIT.removeprefix("timm:"))
-    assert [finding.status for finding in findings] == ["ok"] * 3
-
-
 def test_a_model_on_an_unnormalized_encoder_finds_its_weights_from_another_folder(vit, monkeypatch):
-    options = {"scenario.encoder": "unnormalized:" + VIT.removeprefix("timm:"), "scenario.image_size": 32}
+    options = {"scenario.encoder": f"unnormalized:{VIT_FILE}", "scenario.image_size": 32}
     folder = run("ncm", "split-digits", options=options | {"scenario.train_size": 100}).folder.resolve()
     x = torch.rand(4, 1, 8, 8, generator=torch.Generator().manual_seed(0)).numpy()
     here = cl_bench.load(folder).predict(x)
