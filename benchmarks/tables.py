@@ -21,7 +21,7 @@ from cl_bench.common.files import write_text
 from cl_bench.reporting import formatting
 from cl_bench.reporting.leaderboard import reference
 from cl_bench.reporting.leaderboard.grouping_keys import row_key, table_key
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent

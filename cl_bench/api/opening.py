@@ -7,7 +7,7 @@ from ..common.errors import UsageError
 from ..common.process import importing
 from ..plugin.registry import Registry
 from ..plugin.specs import Scorer, Spec, Strategy
-from ..storage.record import read_record
+from ..storage.record_reader import read_record
 from ..training.launch import Data, Decorated, PathLike, data_arguments, load_registry, several
 
 if TYPE_CHECKING:

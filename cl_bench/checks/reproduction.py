@@ -15,7 +15,8 @@ from ..planning.plan import Request, resolve
 from ..plugin.specs import Scenario
 from ..reporting.leaderboard import reference
 from ..reporting.rerun_command import options_to_repeat, settable_options
-from ..storage.record import FILE, PROTOCOL, Record, ScenarioInfo, read_record
+from ..storage.record import FILE, PROTOCOL, Record, ScenarioInfo
+from ..storage.record_reader import read_record
 from ..training import execution
 from ..training.job import prepare
 from ..training.launch import load_registry

@@ -13,7 +13,7 @@ from . import flags
 
 def _pairs(assignments: list[str], run_dir: Path) -> dict[str, str]:
     """A name may hold = itself, so the old one is the longest that the model has."""
-    from ..storage.record import read_record
+    from ..storage.record_reader import read_record
 
     classes, pairs = read_record(run_dir.expanduser()).scenario.classes, {}
     for assignment in assignments:

@@ -15,7 +15,8 @@ from ..evaluation import openset
 from ..evaluation.held_out_scores import HeldOutScores
 from ..io.media import FEWEST_ROWS
 from ..storage import checkpoint
-from ..storage.record import FILE, FORMAT, Detection, Metrics, Record, read_record
+from ..storage.record import FILE, FORMAT, Detection, Metrics, Record
+from ..storage.record_reader import read_record
 from ..storage.run_folder import CHECKPOINT, claimed, finished
 from ..training.class_summaries import ClassSummaries
 from ..training.past import Past

@@ -10,7 +10,8 @@ from pathlib import Path
 from ..common.errors import UsageError
 from ..common.process import uncollected
 from .bundle import is_bundle, read_verdict
-from .record import DIVERGED_FILE, FILE, Origin, Record, read_record
+from .record import DIVERGED_FILE, FILE, Origin, Record
+from .record_reader import read_record
 
 TUNING = "tuning"
 """The folder within `--out` that holds the trials of `tune`."""

@@ -15,7 +15,8 @@ from ..common.models import Model
 from ..common.wording import text
 from ..planning.options import flatten
 from ..planning.plan import Request
-from .record import FILE, Record, read_record
+from .record import FILE, Record
+from .record_reader import read_record
 
 LOCK, LOG, ABOUT, FAILURE, CHECKPOINT = ".lock", "run.log", "run.json", "failure.txt", "checkpoint.pt"
 PATIENCE = 0.5  # seconds, as `status` takes the lock for a moment

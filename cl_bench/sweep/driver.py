@@ -10,7 +10,8 @@ from typing import Any
 from ..common.console import say
 from ..common.errors import UsageError
 from ..planning.plan import Request, check_numbers
-from ..storage.record import DIVERGED_FILE, Record, read_record
+from ..storage.record import DIVERGED_FILE, Record
+from ..storage.record_reader import read_record
 from ..storage.run_folder import LOG, About, finished, note_failure
 from ..training.progress import ProgressMeter
 from . import grid, status

@@ -14,7 +14,8 @@ from ..common.files import write_text
 from ..common.hashing import digest
 from ..common.locks import is_held
 from ..storage.curves import read_curves
-from ..storage.record import DIVERGED_FILE, FILE, read_record
+from ..storage.record import DIVERGED_FILE, FILE
+from ..storage.record_reader import read_record
 from ..storage.run_folder import ABOUT, FAILURE, LOCK, LOG, About
 from .grid import Run
 

@@ -11,7 +11,8 @@ from ..common.errors import UsageError, one_line
 from ..common.files import write_text
 from ..data.streams import Stream
 from ..storage import answer_sheets, checkpoint, curves, run_folder
-from ..storage.record import DIVERGED_FILE, FILE, Record, read_record
+from ..storage.record import DIVERGED_FILE, FILE, Record
+from ..storage.record_reader import read_record
 from ..storage.run_folder import CHECKPOINT
 from .job import Job
 

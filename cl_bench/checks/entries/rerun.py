@@ -12,7 +12,8 @@ from ...common.errors import UsageError
 from ...common.wording import listed
 from ...storage import answer_sheets
 from ...storage.bundle import Manifest
-from ...storage.record import FILE, Record, read_record
+from ...storage.record import FILE, Record
+from ...storage.record_reader import read_record
 from .. import TOLERANCE
 from ..reproduction import compare
 from .regrading import differences

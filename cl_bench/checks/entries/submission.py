@@ -17,7 +17,8 @@ from ...reporting.leaderboard import selection
 from ...reporting.rerun_command import command
 from ...storage import answer_sheets, bundle
 from ...storage.collection import TUNING, collect, tuning_runs
-from ...storage.record import DIVERGED_FILE, FILE, Record, read_record
+from ...storage.record import DIVERGED_FILE, FILE, Record
+from ...storage.record_reader import read_record
 from . import rules
 from .sources import fits, hashes_of
 

@@ -14,7 +14,8 @@ from ...plugin.specs import PRIVILEGES, Scenario, Strategy
 from ...reporting.rerun_command import command
 from ...storage import bundle as bundles
 from ...storage.bundle import MANIFEST, Manifest, Verdict
-from ...storage.record import DIVERGED_FILE, FILE, Record, read_record
+from ...storage.record import DIVERGED_FILE, FILE, Record
+from ...storage.record_reader import read_record
 from . import rules
 from .sources import fits, hashes_of
 

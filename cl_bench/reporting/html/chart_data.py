@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...common.console import plain
-from ...storage.record import Record, read_record
+from ...storage.record import Record
+from ...storage.record_reader import read_record
 from ..leaderboard.measures import FAR, MEASURES
 from ..leaderboard.ranking import Board, Row
 from ..leaderboard.significance import Statistic

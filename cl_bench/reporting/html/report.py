@@ -10,7 +10,8 @@ from ...common.files import write_text
 from ...common.wording import text
 from ...storage.artifacts import read_artifact
 from ...storage.curves import read_curves
-from ...storage.record import DIVERGED_FILE, FILE, ArtifactInfo, Record, read_record
+from ...storage.record import DIVERGED_FILE, FILE, ArtifactInfo, Record
+from ...storage.record_reader import read_record
 from ..formatting import number, percent
 from ..leaderboard.measures import MEASURES, OPEN_SET
 from ..outputs import PICTURES, check_output

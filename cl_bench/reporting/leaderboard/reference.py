@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ...common.dataset_info import DatasetInfo
 from ...common.wording import listed, text
-from ...storage.record import FILE, Origin, Record, read_record
+from ...storage.record import FILE, Origin, Record
+from ...storage.record_reader import read_record
 from . import ranking
 from .grouping_keys import setting, table_key
 from .ranking import NO_LIMITS, Board, Limits

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from ...common.wording import listed
-from ...storage.record import PROTOCOL, Record, read_record
+from ...storage.record import PROTOCOL, Record
+from ...storage.record_reader import read_record
 
 
 def _sources(record: Record, *, near: bool) -> dict[str, str]:

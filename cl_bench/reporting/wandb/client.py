@@ -15,7 +15,8 @@ from PIL import Image
 from ...common.errors import one_line
 from ...common.hashing import digest
 from ...storage.curves import read_curves
-from ...storage.record import FILE, Record, read_record
+from ...storage.record import FILE, Record
+from ...storage.record_reader import read_record
 from ..html.report import gallery
 from ..plots.drawing import Picture
 from .publish import DELETED, START_SECONDS

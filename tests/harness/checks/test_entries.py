@@ -14,7 +14,7 @@ import pytest
 
 from cl_bench.checks.entries.submission import submit
 from cl_bench.storage import answer_sheets, bundle
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from support.runs import own, run
 from support.samples import write_named_datasets
 

@@ -11,6 +11,7 @@ import torch
 
 import cl_bench
 from cl_bench.data import streams
+from cl_bench.storage.record_reader import read_record
 from cl_bench.training.class_summaries import ClassSummaries
 from cl_bench.training.past import Anchor, moved
 from cl_bench.training.state import leaves
@@ -51,7 +52,7 @@ def test_a_run_holds_samples_only_on_request_and_then_says_so(cli):
     private = own(saved(frame, "machines.csv"), options=SMALL)
     assert rows_held(private, inputs(private)) == 0
     result = cli("run --data machines.csv --json --set scenario.keep_validation=true --set strategy.features=140")
-    kept = cl_bench.storage.record.read_record(next(Path("runs").rglob(f"*{json.loads(result.out)['config_hash']}")))
+    kept = read_record(next(Path("runs").rglob(f"*{json.loads(result.out)['config_hash']}")))
     assert rows_held(kept, inputs(kept)) == kept.kept_validation == kept.scenario.experiences[0].validation
     assert f"holds {kept.kept_validation} of your samples in validation.npz" in result.err
     month = machines(("burnt",))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from support.records import seeds, variant, write_records
 
 ODD = "=A1|<b>x</b> & 50% $_^ ~#{\\input} *[red] é\x1b[2J"

@@ -22,7 +22,7 @@ from cl_bench.reporting.plots import figures, plot_styles
 from cl_bench.reporting.plots.charts import Charts
 from cl_bench.reporting.plots.comparisons import Comparisons
 from cl_bench.storage.collection import collect
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from support.records import variant, write_records
 from support.runs import run
 

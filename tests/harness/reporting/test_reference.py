@@ -8,7 +8,8 @@ import pytest
 import cl_bench
 from cl_bench.plugin.registry import Registry
 from cl_bench.reporting.leaderboard import reference, reference_titles
-from cl_bench.storage.record import PROTOCOL, read_record
+from cl_bench.storage.record import PROTOCOL
+from cl_bench.storage.record_reader import read_record
 from cl_bench.sweep import baselines
 from support.records import variant, write_records
 

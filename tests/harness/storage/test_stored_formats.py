@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import cl_bench
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from support.samples import digits, machines, saved, write_image_folder
 
 RUNS = sorted((Path(__file__).parents[2] / "fixtures").glob("format-*/*"))

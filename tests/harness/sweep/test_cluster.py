@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from cl_bench.sweep import cluster
 from support.processes import eventually, has_ended
 from support.records import numbers

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from cl_bench.sweep import tuning
 from cl_bench.sweep.grid import parse_grid
 from cl_bench.sweep.local import spread

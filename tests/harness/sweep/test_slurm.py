@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from support.processes import eventually
 from support.records import numbers
 from support.runs import run

@@ -9,7 +9,7 @@ import pytest
 import torch
 from filelock import FileLock
 
-from cl_bench.storage.record import read_record
+from cl_bench.storage.record_reader import read_record
 from support.processes import interrupted
 from support.records import numbers, same, weights
 from support.runs import run
