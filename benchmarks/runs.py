@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import search
 
@@ -215,9 +215,9 @@ _RUNS = [
     Run("split-fsdd", "openvae", "random", RANDOM),
     *(Run("msfirc", strategy) for strategy in ("batch-ensemble", "analytic")),
     *(Run("msfirc", name, "pixels", PIXELS, tuned=name in TUNED) for name in ("dgr", "openvae")),
-    Run("split-mnist", "limix", "tasks", TASKS | RANDOM),
-    Run("split-mnist", "limix", "capped", TASKS | RANDOM | {"strategy.max_components": "1"}),
-    Run("permuted-mnist", "limix", "capped", RANDOM | {"strategy.max_components": "8"}),
+    Run("split-mnist", "limix", "tasks", TASKS),
+    Run("split-mnist", "limix", "capped", TASKS | {"strategy.max_components": "1"}),
+    Run("permuted-mnist", "limix", "capped", {"strategy.max_components": "8"}),
     # Mundt et al. (2022)
     Run(MNIST, "openvae", "cone", PIXELS | {"strategy.sampler": "cone", **PAPER_EVT}, ("evt",)),
     Run(MNIST, "openvae", "paper", PAPER_OPENVAE | PAPER_EVT, ("evt",)),
@@ -234,10 +234,3 @@ _RUNS = [
     *(Run(FASHION, name, "dropout", ONCE | WITH_SVHN[FASHION] | PIXELS | DROPOUT) for name in ("openvae", "dual-vae")),
 ]
 RUNS = {f"{run.scenario}/{run.label}": run for run in _RUNS}
-# These are on random patches, as their pages say.
-for _name in (
-    *(f"{scenario}/limix" for scenario in (FASHION, "permuted-mnist", "split-cifar100")),
-    *("split-fsdd/openvae-unfiltered", "split-flowers/openvae", "split-flowers/openvae-unfiltered"),
-):
-    RUNS[_name] = replace(RUNS[_name], options={**RUNS[_name].options, **RANDOM})
-RUNS["split-fsdd/dgr"] = replace(RUNS["split-fsdd/dgr"], options=RANDOM | {"strategy.residual": "0"})
