@@ -8,16 +8,12 @@ import tempfile
 from pathlib import Path
 
 import timings
+from runs import RUNS
 
 import cl_bench
 from cl_bench_scenarios.speech import FSDD_TEST
 
-WAYS = {
-    "patch-lda": ("patch-lda", {}),
-    "openvae": ("openvae", {}),
-    "openvae-random": ("openvae", {"strategy.patches": "random"}),
-    "dgr": ("dgr", {}),
-}
+COMPARED = [RUNS[f"split-fsdd/{label}"] for label in ("patch-lda", "openvae", "openvae-random", "dgr")]
 
 
 def speaker_of(recording: Path) -> str:
@@ -32,10 +28,10 @@ def accuracies(recordings: list[Path], held_out: str) -> dict[str, float | None]
         for recording in recordings:
             (folder / recording.name.replace(held_out, FSDD_TEST[0])).symlink_to(recording)
         settings = {"data_dir": scratch, "out": Path(scratch, "runs"), "threads": 1, "quiet": True}
-        return {
-            name: cl_bench.run(strategy, "split-fsdd", options=options, **settings).metrics.final_accuracy
-            for name, (strategy, options) in WAYS.items()
+        records = {
+            run.label: cl_bench.run(run.strategy, run.scenario, options=run.all_options, **settings) for run in COMPARED
         }
+        return {label: record.metrics.final_accuracy for label, record in records.items()}
 
 
 def main() -> None:
