@@ -20,7 +20,6 @@ from PIL import Image
 
 import cl_bench
 from cl_bench.api import open_model
-from cl_bench.common.libraries import import_onnxruntime
 from cl_bench.common.process import own_the_process
 from cl_bench.inference.inputs import converted
 from cl_bench.io.typed_tables import from_frame
@@ -101,7 +100,9 @@ def _one_row(model: Any, row: Any) -> float:
 
 def _agreement(record: cl_bench.Record, feeds: Any, given: Any) -> dict[str, Any]:
     """`feeds` makes the inputs of the exported model from its metadata, as a caller would."""
-    session = import_onnxruntime().InferenceSession(cl_bench.export(record.folder, "model.onnx"))
+    import onnxruntime  # after cl_bench, which turns its telemetry off
+
+    session = onnxruntime.InferenceSession(cl_bench.export(record.folder, "model.onnx"))
     facts = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
     logits, scores = map(np.concatenate, zip(*(session.run(None, feed) for feed in feeds(facts)), strict=True))
     served = zip(

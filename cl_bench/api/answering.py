@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 from ..common import console
 from ..common.errors import UsageError
-from ..common.libraries import import_onnxruntime
 from ..training.launch import Data, PathLike, data_arguments
 from .opening import Loadable, one_argument, open_model, open_run
 
@@ -161,7 +160,7 @@ def export(
         raise UsageError(f"{path} is no name for an ONNX file. Give one that ends in .onnx.")
     model = open_model(run_dir, plugins, "cpu")
     try:
-        import_onnxruntime()
+        import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401
     except ImportError as error:
         raise UsageError('export needs the extra export. In the checkout, run: pip install ".[export]"') from error

@@ -1,6 +1,5 @@
 """Importing Avalanche without the libraries that it needs only for features which few runs use."""
 
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -56,9 +55,3 @@ class LightAvalanche(SourceFileLoader):
         finally:
             for name in absent:
                 del sys.modules[name]
-
-
-def import_onnxruntime() -> ModuleType:
-    """With its telemetry off, as its Privacy.md says. It reads the variable when it starts, so that stays set."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    return import_module("onnxruntime")

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 import torch
 from onnx import helper
 
 from ...common.console import say
 from ...common.errors import UsageError, one_line
 from ...common.files import atomic, write_text
-from ...common.libraries import import_onnxruntime
 from ...data.arrays import concatenate
 from ...io.media import Array
 from ...reporting.privacy import what_is_held
@@ -52,7 +52,6 @@ def _answers(graph: Graph, model: TrainedModel, scorer: str | None, inputs: Inpu
 
 def _check(content: bytes, model: TrainedModel, limit: Threshold, inputs: Inputs) -> int:
     """Returns the number of samples that were compared."""
-    onnxruntime = import_onnxruntime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, torch.get_num_threads()
     try:
