@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..common import console
 from ..common.errors import UsageError
@@ -12,10 +11,7 @@ from ..plugin.config import Config
 from ..storage.record import Record
 from ..training import execution
 from ..training.launch import Data, PathLike, data_arguments, several
-from .opening import Loadable, one_argument, open_model, open_run
-
-if TYPE_CHECKING:
-    pass
+from .opening import Loadable, open_model, open_run
 
 
 def learn(
@@ -96,7 +92,7 @@ def forget(
 
     Args:
         run_dir: The folder of the run to go on from, which is left as it is.
-        data: The rows to take out, with the labels that they were learned with.
+        data: The rows to take out, with the labels that they were learned with. A list takes out all its items.
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
         data_dir: Where the named data sets are.
         out: Where runs go.
@@ -109,11 +105,13 @@ def forget(
         >>> cl_bench.load(cl_bench.forget(old.folder, (x[y == "c"], y[y == "c"]), quiet=True).folder).classes
         ['a', 'b']
     """
+    if not (arguments := data_arguments(data)):
+        raise UsageError("forget needs --data: the rows to take out, with their labels.")
     model = open_model(run_dir, plugins, device)
     from ..inference.forget import forgotten
 
     with console.quiet(quiet):
-        return forgotten(model, one_argument(data), None if data_dir is None else Path(data_dir), Path(out))
+        return forgotten(model, arguments, None if data_dir is None else Path(data_dir), Path(out))
 
 
 def edit(

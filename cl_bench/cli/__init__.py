@@ -18,6 +18,7 @@ from . import (
     edit,
     evaluate,
     export,
+    flags,
     forget,
     leaderboard,
     learn,
@@ -35,24 +36,28 @@ from . import (
 )
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command("run")(run.command)
-app.command("sweep")(sweep.command)
-app.command("status")(status.command)
-app.command("tune")(tune.command)
-app.command("leaderboard")(leaderboard.command)
-app.command("report")(report.command)
-app.command("reproduce")(reproduce.command)
-app.command("submit")(submit.command)
-app.command("verify")(verify.command)
-app.command("predict")(predict.command)
-app.command("learn")(learn.command)
-app.command("forget")(forget.command)
-app.command("edit")(edit.command)
-app.command("evaluate")(evaluate.command)
-app.command("discover")(discover.command)
-app.command("export")(export.command)
-app.command("list")(listing.command)
-app.command("describe")(describe.command)
+_COMMANDS = {
+    "run": run,
+    "sweep": sweep,
+    "status": status,
+    "tune": tune,
+    "leaderboard": leaderboard,
+    "report": report,
+    "reproduce": reproduce,
+    "submit": submit,
+    "verify": verify,
+    "predict": predict,
+    "learn": learn,
+    "forget": forget,
+    "edit": edit,
+    "evaluate": evaluate,
+    "discover": discover,
+    "export": export,
+    "list": listing,
+    "describe": describe,
+}
+for _name, _module in _COMMANDS.items():
+    app.command(_name, cls=flags.Command)(_module.command)
 app.add_typer(data.app, name="data")
 app.add_typer(plugin.app, name="plugin")
 

@@ -9,7 +9,7 @@ from . import flags
 app = typer.Typer(help="Fetch data sets, and see which are there.", rich_markup_mode=None)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def fetch(
     names: Annotated[list[str] | None, typer.Argument(help="Data sets. Default: all that can be downloaded.")] = None,
     data_dir: flags.DataDir = None,
@@ -22,7 +22,7 @@ def fetch(
     fetch_all(Registry(plugins or ()), flags.names(names), data_dir)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def status(data_dir: flags.DataDir = None, plugins: flags.Plugins = None, as_json: flags.Json = False) -> None:
     """Show which data sets are there, and where."""
     from ..data.inventory import show_status

@@ -1,9 +1,11 @@
 """The flags that several commands share."""
 
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 RunDir = Annotated[Path, Argument(metavar="RUN_DIR", help="The folder of a finished run.")]
 Preset = Annotated[str, Option("--preset", metavar="NAME", help="smoke, standard or paper.")]
@@ -60,6 +62,17 @@ SlurmSet = Annotated[
 ]
 Output = Annotated[Path | None, Option("--output", metavar="FILE", help="The file to write.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else on stdout.")]
+
+
+class Command(TyperCommand):
+    """Refuses a repeated flag that takes one value. Typer would use the last, and drop the others in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for flag, count in Counter(given).items():
+            if count > 1 and not (flag.multiple or getattr(flag, "is_flag", False)):
+                ctx.fail(f"{flag.opts[0]} is given {count} times, and {ctx.info_name} takes only one.")
+        return super().parse_args(ctx, args)
 
 
 def names(values: list[str] | None) -> list[str]:

@@ -13,7 +13,10 @@ from . import flags
 def command(
     run_dir: flags.RunDir,
     data: Annotated[
-        str, Option("--data", metavar="PATH", help="The rows, with the labels that they were learned with.")
+        list[str],
+        Option(
+            "--data", metavar="PATH", help="The rows, with the labels that they were learned with. May be repeated."
+        ),
     ],
     plugins: flags.Plugins = None,
     data_dir: flags.DataDir = None,

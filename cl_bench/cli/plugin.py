@@ -11,7 +11,7 @@ from . import flags
 app = typer.Typer(help="Start a plugin of your own, and check it.", rich_markup_mode=None)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def new(
     name: Annotated[str, typer.Argument(help="The name that it will be run by, and of the new folder.")],
     kind: Annotated[
@@ -28,7 +28,7 @@ def new(
         console().print(plain(line), soft_wrap=True)
 
 
-@app.command()
+@app.command(cls=flags.Command)
 def check(
     name: Annotated[str, typer.Argument(help="The name of anything that a plugin provides.")],
     assignments: flags.Set = None,

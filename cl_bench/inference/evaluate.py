@@ -140,7 +140,9 @@ def assess(
     result |= {"open_set": None, "against": None}
     if limit.scorer is not None:
         strange = np.isin(marks.truth, untaught)
-        scores = {name: _mark(model, name, data_dir, limit.scorer, labelled=False).score for name in unknowns}
+        names = [f"{name} {i}" if unknowns.count(name) > 1 else str(name) for i, name in enumerate(unknowns, 1)]
+        marked = (_mark(model, argument, data_dir, limit.scorer, labelled=False) for argument in unknowns)
+        scores = {name: one.score for name, one in zip(names, marked, strict=True)}
         scores |= {"untaught classes": marks.score[strange]} if untaught else {}
         result["open_set"] = _detection(model, limit, marks.score[~strange], scores)
     if against is not None:

@@ -1,6 +1,7 @@
 """`forget`: taking rows out of a model that is solved from sums."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from ..common.console import say
 from ..common.dataset_info import DatasetInfo
 from ..common.errors import UsageError
-from ..common.wording import some, suggest
+from ..common.wording import listed, some, suggest
 from ..data.arrays import Samples, concatenate
 from ..data.assembly import read_as
 from ..data.sources import Sources
@@ -66,33 +67,49 @@ def _sizes_left(past: Past, samples: Samples, model: TrainedModel, origin: str) 
     return sizes
 
 
-def forgotten(model: TrainedModel, argument: str, data_dir: Path | None, out: Path) -> Record:
+def _check_not_forgotten(record: Record, datasets: Sequence[RawDataset]) -> None:
+    """The same samples are taken out no more often than they were learned."""
+    taken = Counter[str]()
+    for dataset in datasets:
+        content = dataset.content
+        if (taken[content] or content in record.changes.forgotten) and times_learned(record, content) <= taken[content]:
+            if taken[content]:
+                raise UsageError(f"The samples of {dataset.origin} are given twice. Give them once.")
+            raise UsageError(f"The model has already forgotten the samples of {dataset.origin}.")
+        taken[content] += 1
+
+
+def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | None, out: Path) -> Record:
     """The new run. `model` is changed on the way, and is of no use afterwards."""
     _check_able(model)
     record, content, context = model.record, model.saved.content, model.context
     with model.working():
-        dataset = Sources(data_dir, registry=model.registry).look_at(argument, model.preprocessing)
-        if dataset.content in record.changes.forgotten and times_learned(record, dataset.content) <= 0:
-            raise UsageError(f"The model has already forgotten the samples of {dataset.origin}.")
-        source = next((one for one in reversed(record.scenario.datasets) if one.content == dataset.content), None)
-        samples = _samples(model, dataset, source)
+        reader = Sources(data_dir, registry=model.registry)
+        datasets = [reader.look_at(argument, model.preprocessing) for argument in arguments]
+        _check_not_forgotten(record, datasets)
+        learned = {one.content: one for one in record.scenario.datasets}
+        sources = [learned.get(dataset.content) for dataset in datasets]
+        samples = concatenate([_samples(model, *pair) for pair in zip(datasets, sources, strict=True)])
+    origin = listed(dataset.origin for dataset in datasets)
     past, shape = Past.from_dict(content["past"]), samples.x.shape[1:]
-    sizes = _sizes_left(past, samples, model, dataset.origin)
+    sizes = _sizes_left(past, samples, model, origin)
     gone = [label for label, size in sizes.items() if not size]
     sizes = {label: size for label, size in sizes.items() if size}
-    scores, theirs = past.carried(shape, model.scores), -1 if source is None else source.experience
-    scores = scores[~np.isin(scores.label, gone) & (scores.experience != theirs)]
+    theirs = [source.experience for source in sources if source is not None and source.experience is not None]
+    scores = past.carried(shape, model.scores)
+    scores = scores[~np.isin(scores.label, gone) & ~np.isin(scores.experience, theirs)]
     past = Past.taken(past.summaries.without(samples), scores, sizes, shape, model.scores)
     held_out.refit(model.network, list(model.scorers.values()), context, [samples], -1)
     if not getattr(model.network, "is_possible", lambda: True)():
         raise UsageError(
-            f"The model cannot have learned all of {dataset.origin}: no rows have the sums that would be left. Give "
+            f"The model cannot have learned all of {origin}: no rows have the sums that would be left. Give "
             "the rows as they were learned, with the labels that they had then."
         )
     held_out.solve(model.network, context, [samples])
     past = Past.taken(past.summaries, past.carried(shape, model.scores), sizes, shape, model.scores)
     _tell(model, len(samples), gone)
-    changes = {"latest": "forget --data DATA", "forgotten": [*record.changes.forgotten, dataset.content]}
+    contents = [*record.changes.forgotten, *(dataset.content for dataset in datasets)]
+    changes = {"latest": "forget --data DATA", "forgotten": contents}
     experiences = [e.model_copy(update={"labels": _without(e.labels, gone)}) for e in record.scenario.experiences]
     scenario = record.scenario.model_copy(update={"experiences": experiences})
     record = record.model_copy(update={"scenario": scenario, "changes": record.changes.model_copy(update=changes)})

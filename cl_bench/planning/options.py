@@ -18,12 +18,14 @@ C = TypeVar("C", bound=Config)
 
 
 def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:
-    pairs = {}
+    pairs: dict[str, str] = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip():
             raise UsageError(f"{flag} takes KEY=VALUE, such as strategy.lr=0.001, not {assignment!r}.")
-        pairs[key.strip()] = value.strip()
+        key, value = key.strip(), value.strip()
+        if pairs.setdefault(key, value) != value:
+            raise UsageError(f"{flag} names {key} twice, with {pairs[key]} and with {value}. Give it once.")
     return pairs
 
 

@@ -63,8 +63,6 @@ def parse_grid(assignments: Sequence[str]) -> list[dict[str, str]]:
     axes = {key: list(dict.fromkeys(split(values))) for key, values in parse_assignments(assignments, "--grid").items()}
     for key in (key for key, values in axes.items() if not values):
         raise UsageError(f"--grid {key} has no values. Give some, as in {key}=0.001,0.0003.")
-    if len(axes) < len(assignments):
-        raise UsageError("--grid names a key twice. Give all its values at once, with commas between them.")
     check_size(math.prod(map(len, axes.values())))
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 

@@ -17,12 +17,14 @@ def parse_rows(values: Sequence[str]) -> list[str]:
 
 
 def parse_renames(values: Sequence[str]) -> dict[str, str]:
-    renames = {}
+    renames: dict[str, str] = {}
     for value in values:
         match = re.fullmatch(r"((?:[^=(]|\([^)]*\))+)=(.*\S.*)", value, re.DOTALL)
         if match is None:
             raise UsageError(f"--rename takes OLD=NEW, as in replay=ER, not {value!r}.")
-        renames[match[1].strip()] = match[2].strip()
+        old, new = match[1].strip(), match[2].strip()
+        if renames.setdefault(old, new) != new:
+            raise UsageError(f"--rename names {old} twice, with {renames[old]} and with {new}. Give it once.")
     return renames
 
 
