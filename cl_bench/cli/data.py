@@ -6,7 +6,7 @@ import typer
 
 from . import flags
 
-app = typer.Typer(help="Fetch data sets, and see which are there.", rich_markup_mode=None)
+app = typer.Typer(help="Fetch data sets, see which are there, and clear the cache.", rich_markup_mode=None)
 
 
 @app.command(cls=flags.Command)
@@ -29,3 +29,12 @@ def status(data_dir: flags.DataDir = None, plugins: flags.Plugins = None, as_jso
     from ..plugin.registry import Registry
 
     show_status(Registry(plugins or ()), data_dir, as_json=as_json)
+
+
+@app.command(cls=flags.Command)
+def clear() -> None:
+    """Remove the features, spectrograms and decoded images from the cache. Data sets, models and runs stay."""
+    from ..common.console import say
+    from ..transforms import cache
+
+    say(f"Removed {cache.clear()}. What a run needs of it is computed again.")

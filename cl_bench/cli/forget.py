@@ -14,9 +14,7 @@ def command(
     run_dir: flags.RunDir,
     data: Annotated[
         list[str],
-        Option(
-            "--data", metavar="PATH", help="The rows, with the labels that they were learned with. May be repeated."
-        ),
+        Option("--data", metavar="PATH", help="The rows, with the labels that they had. May be repeated."),
     ],
     plugins: flags.Plugins = None,
     data_dir: flags.DataDir = None,

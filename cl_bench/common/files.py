@@ -43,7 +43,7 @@ def _remove_abandoned(folder: Path, host: str) -> None:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
+def atomic(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once the block has ended without an error."""
     host = digest([socket.gethostname().encode()])[:8]
     partial = path.with_name(f".{host}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL}")
@@ -51,6 +51,7 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
         path.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(path.parent.absolute(), host)
         try:
+            partial.touch(0o600 if private else 0o666)
             with partial.open("wb") as file:
                 yield file
                 file.flush()

@@ -15,6 +15,17 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("cl-bench")
 
 
+def private_cache(name: str) -> Path:
+    """A folder of the cache that is about to be written to. Only its owner may enter either of the two."""
+    folder = cache_dir() / name
+    with writing(folder):
+        for level in (folder.parent, folder):
+            level.mkdir(0o700, parents=True, exist_ok=True)
+            if level.stat().st_mode & 0o077:
+                level.chmod(0o700)
+    return folder
+
+
 def find_data_dir(chosen: str | Path | None = None) -> Path:
     return Path(chosen or os.environ.get("CL_BENCH_DATA") or cache_dir() / "data").expanduser()
 

@@ -12,7 +12,7 @@ from ..common.console import say
 from ..common.dataset_info import DatasetInfo
 from ..common.errors import UsageError
 from ..common.hashing import digest
-from ..common.locations import cache_dir, find_data_dir
+from ..common.locations import cache_dir, find_data_dir, private_cache
 from ..common.models import Provider
 from ..common.wording import suggest
 from ..io.dataset import RawDataset, RawSplit
@@ -266,7 +266,7 @@ class Sources:
         path = locate(spec, self._data_dir)
         if path is None and spec.fetch is not None and not self._downloads:
             raise UsageError(f"The data set {spec.name} is not in {self._data_dir}. Run `cl-bench data fetch` there.")
-        return path or download(spec, cache_dir() / "data", self._data_dir)
+        return path or download(spec, private_cache("data"), self._data_dir)
 
     def _files(self, spec: Dataset, options: ReadOptions) -> RawDataset | None:
         """The data set's files, if it is a table, or a folder whose samples can be decoded later."""

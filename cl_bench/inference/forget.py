@@ -16,10 +16,12 @@ from ..data.assembly import read_as
 from ..data.sources import Sources
 from ..io.dataset import RawDataset
 from ..plugin.learner import Refits
+from ..reporting.privacy import what_is_held
 from ..storage.record import Record
 from ..training import held_out
 from ..training.past import Past
 from ..training.state import count_bytes
+from ..transforms.cache import remove_samples, without_cache
 from .classes import labels_by_name
 from .derived import save_derived
 from .learn import times_learned
@@ -83,7 +85,7 @@ def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | No
     """The new run. `model` is changed on the way, and is of no use afterwards."""
     _check_able(model)
     record, content, context = model.record, model.saved.content, model.context
-    with model.working():
+    with model.working(), without_cache() as cache_keys:
         reader = Sources(data_dir, registry=model.registry)
         datasets = [reader.look_at(argument, model.preprocessing) for argument in arguments]
         _check_not_forgotten(record, datasets)
@@ -113,7 +115,11 @@ def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | No
     experiences = [e.model_copy(update={"labels": _without(e.labels, gone)}) for e in record.scenario.experiences]
     scenario = record.scenario.model_copy(update={"experiences": experiences})
     record = record.model_copy(update={"scenario": scenario, "changes": record.changes.model_copy(update=changes)})
-    return save_derived(model, record, content | {"trainee": _state(model, gone)}, past, out, with_samples=False)
+    remove_samples(cache_keys)
+    record = save_derived(model, record, content | {"trainee": _state(model, gone)}, past, out, with_samples=False)
+    for sentence in what_is_held(record):
+        say(sentence)
+    return record
 
 
 def _without(labels: list[int], gone: list[int]) -> list[int]:
@@ -134,7 +140,7 @@ def _state(model: TrainedModel, gone: list[int]) -> dict[str, Any]:
 
 
 def _tell(model: TrainedModel, count: int, gone: list[int]) -> None:
-    lines = [f"{count:,} samples are taken out of the model's sums."]
+    lines = [f"{count:,} samples are taken out of the model's sums, and out of the cache."]
     if gone:
         lines.append(
             f"These classes have none left, and are gone: {some([model.record.scenario.classes[i] for i in gone])}."

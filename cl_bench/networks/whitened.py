@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ..io.media import Array
-from ..transforms.cache import cached
+from ..transforms.cache import cached_constant
 from .dead_leaves import SIDE, dead_leaves
 
 _PATCH, _SECOND_PATCH = 5, 3
@@ -127,7 +127,7 @@ def _dictionary(channels: int, filters: int, second: int) -> list[Tensor]:
     def compute() -> Array:
         return torch.cat([part.flatten() for part in _learn(channels, filters, second)]).numpy()
 
-    values = torch.tensor(cached(f"whitened patches {shapes}", [], compute))
+    values = torch.tensor(cached_constant(f"whitened patches {shapes}", compute))
     return [part.view(shape) for part, shape in zip(values.split(list(map(math.prod, shapes))), shapes, strict=True)]
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ..common.console import quiet
 from ..common.errors import RunError, UsageError
-from ..common.locations import cache_dir
+from ..common.locations import cache_dir, private_cache
 from ..planning.plan import Request
 from ..plugin.registry import Registry
 from ..storage import curves
@@ -42,9 +42,9 @@ def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bytes:
 
 def _here(request: Request, snapshot: Snapshot, token: Path | None = None) -> tuple[Request, list[str]]:
     """The request, with this machine's folders. `token` is a file that the client has put into its own `--out`."""
-    request, paths = replace(snapshot, homes={}).unpack(cache_dir() / "plugins", request)
+    request, paths = replace(snapshot, homes={}).unpack(private_cache("plugins"), request)
     return replace(
-        request, out=token.parent if token and token.exists() else cache_dir() / "runs", downloads=False
+        request, out=token.parent if token and token.exists() else private_cache("runs"), downloads=False
     ), paths
 
 

@@ -1,6 +1,10 @@
-"""What is slow to compute, kept on disk by the contents that it was computed from. A damaged entry is made again."""
+"""What is slow to compute, kept on disk by the contents that it was computed from. A damaged entry is made again.
+
+Every entry that holds samples names them by their keys, so that `forget` can find them.
+"""
 
 import hashlib
+import shutil
 import time
 import uuid
 import zlib
@@ -12,28 +16,41 @@ from pathlib import Path
 import numpy as np
 
 from ..common.console import track
-from ..common.files import atomic, hash_files
+from ..common.errors import UsageError
+from ..common.files import PARTIAL, atomic, hash_files, read_file, writing
 from ..common.hashing import digest
-from ..common.locations import cache_dir, locked
+from ..common.locations import cache_dir, locked, private_cache
 from ..io.lazy_images import in_file
 from ..io.media import Array
 
+FOLDER = "derived"
 BATCH = 16
 SAVE_EVERY = 20.0  # seconds: the most work that an interruption loses
+_KEY_BYTES = 16
 
 Encode = Callable[[Sequence[int]], Array]
-"""The features of the images with these indices."""
-_USED: ContextVar[bool] = ContextVar("cache", default=True)
+"""The features of the samples with these indices."""
+_ASKED: ContextVar[set[bytes] | None] = ContextVar("samples asked for without the cache", default=None)
 
 
 @contextmanager
-def without_cache() -> Iterator[None]:
-    """Within the block, everything is computed anew, and no file is written."""
-    token = _USED.set(False)
+def without_cache() -> Iterator[set[bytes]]:
+    """Within the block, everything is computed anew, and no file is written. It yields the keys that were asked for."""
+    token = _ASKED.set(asked := set[bytes]())
     try:
-        yield
+        yield asked
     finally:
-        _USED.reset(token)
+        _ASKED.reset(token)
+
+
+def _key(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:_KEY_BYTES]
+
+
+def note_files(files: Sequence[Path]) -> None:
+    """Within `without_cache`, count these as asked for. A larger set that has them may have been `decoded`."""
+    if (asked := _ASKED.get()) is not None:
+        asked.update(_key(read_file(file)) for file in files)
 
 
 def _groups(indices: Sequence[int]) -> list[Sequence[int]]:
@@ -46,13 +63,15 @@ def encode_all(count: int, encode: Encode) -> Array:
 
 
 def cached_features(recipe: str, contents: Iterable[bytes], encode: Encode) -> Array:
-    """The features of at least one image. `contents` identify the images, and `recipe` all else that bears on them."""
-    keys = [hashlib.sha256(content).digest()[:16] for content in contents]
-    if not _USED.get():
+    """The features of at least one sample. `contents` identify them, and `recipe` all else that bears on them."""
+    keys = list(map(_key, contents))
+    if (asked := _ASKED.get()) is not None:
+        asked.update(keys)
         return encode_all(len(keys), encode)
-    folder = cache_dir() / "derived" / f"features-{digest([recipe.encode()])}"
+    folder = private_cache(FOLDER) / f"features-{digest([recipe.encode()])}"
     with locked(folder):
-        found = _read(folder, set(keys))
+        wanted = set(keys)
+        found = {key: row for _, rows in _parts_with(folder, wanted) for key, row in rows.items() if key in wanted}
         missing = list({key: index for index, key in enumerate(keys) if key not in found}.values())
         new: dict[bytes, Array] = {}
         saved = time.monotonic()
@@ -70,24 +89,24 @@ def cached_features(recipe: str, contents: Iterable[bytes], encode: Encode) -> A
     return np.stack([found[key] for key in keys])
 
 
-def _read(folder: Path, wanted: set[bytes]) -> dict[bytes, Array]:
-    found: dict[bytes, Array] = {}
+def _parts_with(folder: Path, wanted: set[bytes]) -> Iterator[tuple[Path, dict[bytes, Array]]]:
+    """Each file that has any of the keys, with all its rows."""
     for file in sorted(folder.glob("*.npz")):
         try:
             with np.load(file) as part:
                 keys = [key.tobytes() for key in part["keys"]]
-                if not wanted.isdisjoint(keys):
-                    found |= {key: row for key, row in zip(keys, part["x"], strict=True) if key in wanted}
+                rows = {} if wanted.isdisjoint(keys) else dict(zip(keys, part["x"], strict=True))
         except MemoryError:
             raise
         except Exception:  # a damaged archive can make its readers raise nearly anything
             file.unlink()
-    return found
+        else:
+            yield from [(file, rows)] if rows else ()
 
 
 def _write(folder: Path, features: dict[bytes, Array]) -> None:
     if features:
-        with atomic(folder / f"{uuid.uuid4().hex}.npz") as file:
+        with atomic(folder / f"{uuid.uuid4().hex}.npz", private=True) as file:
             keys = np.frombuffer(b"".join(features), np.uint8).reshape(len(features), -1)
             np.savez(file, keys=keys, x=np.stack(list(features.values())))
 
@@ -104,31 +123,72 @@ def decoded(
     files: Sequence[Path], shape: tuple[int, ...], decode: Callable[[Path], Array], how: object = None
 ) -> Array:
     """Images in a file of the cache, as a `LazyImageArray`. `how` is all else that `decode` depends on."""
-    if not _USED.get():
+    if _ASKED.get() is not None:
         return np.stack(list(map(decode, files)))
-    path = cache_dir() / "derived" / f"{digest([repr((shape, how)).encode(), hash_files(files).encode()])}.pixels"
-    checksum = path.with_suffix(".crc")
-    with locked(path):
+    folder = private_cache(FOLDER) / f"images-{digest([repr((shape, how)).encode(), hash_files(files).encode()])}"
+    path, checksum = folder / "all.pixels", folder / "checksum"
+    with locked(folder):
         if not (path.exists() and checksum.exists() and checksum.read_bytes() == _checksum(path)):
-            with atomic(path) as pixels:
+            with atomic(folder / "keys", private=True) as file:
+                file.writelines(_key(read_file(one)) for one in files)
+            with atomic(path, private=True) as pixels:
                 pixels.writelines(decode(file).tobytes() for file in track(files, "Reading images"))
-            with atomic(checksum) as file:
+            with atomic(checksum, private=True) as file:
                 file.write(_checksum(path))
     rows: Array = in_file(path, len(files), shape)
     return rows
 
 
-def cached(recipe: str, files: list[Path], compute: Callable[[], Array]) -> Array:
-    """The result of `compute`, kept for as long as `recipe` and the contents of `files` stay the same."""
-    if not _USED.get():
+def cached_constant(recipe: str, compute: Callable[[], Array]) -> Array:
+    """The result of `compute`, which depends on `recipe` alone, and on no sample."""
+    if _ASKED.get() is not None:
         return compute()
-    path = cache_dir() / "derived" / f"{digest([recipe.encode(), hash_files(files).encode()])}.npz"
+    path = private_cache(FOLDER) / f"constant-{digest([recipe.encode()])}.npz"
     with locked(path):
         try:
             with np.load(path) as arrays:
                 return np.asarray(arrays["x"])
         except Exception:  # it is not there yet, or damaged, which can make its readers raise nearly anything
             x = compute()
-        with atomic(path) as file:
+        with atomic(path, private=True) as file:
             np.savez(file, x=x)
     return x
+
+
+def remove_samples(keys: set[bytes]) -> None:
+    """Take these samples out of every entry, whichever encoder made it. An entry that names no samples may hold any."""
+    root = cache_dir() / FOLDER
+    with writing(root):
+        for entry in sorted(root.glob("[!.]*")) if keys else ():
+            kind = entry.name.partition("-")[0]
+            with locked(entry):
+                if kind == "features":
+                    _remove_features(entry, keys)
+                elif kind == "images" and _may_hold(entry, keys):
+                    shutil.rmtree(entry)
+                elif kind != "constant" and entry.is_file():
+                    entry.unlink()
+
+
+def _remove_features(folder: Path, keys: set[bytes]) -> None:
+    for abandoned in folder.glob(f".*{PARTIAL}"):
+        abandoned.unlink()
+    for file, rows in _parts_with(folder, keys):
+        _write(folder, {key: row for key, row in rows.items() if key not in keys})
+        file.unlink()
+
+
+def _may_hold(folder: Path, keys: set[bytes]) -> bool:
+    held = (folder / "keys").read_bytes() if (folder / "keys").exists() else b""
+    return not held or any(held[i : i + _KEY_BYTES] in keys for i in range(0, len(held), _KEY_BYTES))
+
+
+def clear() -> Path:
+    """Remove all that was derived from samples, and return the folder that held it."""
+    root = cache_dir() / FOLDER
+    if root.is_symlink():
+        raise UsageError(f"{root} is a link to {root.resolve()}, which may hold other files. Empty that yourself.")
+    with writing(root):
+        if root.exists():
+            shutil.rmtree(root)
+    return root

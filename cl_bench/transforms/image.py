@@ -27,7 +27,7 @@ from ..io.pixels import as_pixels, is_blank, pixel_max_of, pixel_max_of_each, ty
 from ..io.table import Table
 from ..io.uploads import File
 from .base import S, Transform
-from .cache import cached_features, decoded, encode_all
+from .cache import cached_features, decoded, encode_all, note_files
 from .encoders import ImageEncoder, load_image_encoder
 from .resampling import resample
 from .sample_errors import SampleErrors, report
@@ -134,6 +134,7 @@ class ImageTransform(Transform):
             return self._encoded(len(files), map(read_file, files) if cache else None, image)
         size = len(files) * math.prod(shape)
         limits.check_images(size, "The images")
+        note_files(files if cache else ())
         if cache and size > lazy_images.LARGE:
             return decoded(files, shape, self.read, self.settings.pixel_max)
         x = np.empty((len(files), *shape), np.uint8)

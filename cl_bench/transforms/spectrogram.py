@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..common.console import track
+from ..common.files import read_file
 from ..io.audio import read_wave
 from ..io.media import Array
 from ..io.uploads import File
-from .cache import cached
+from .cache import cached_features
 
 RATE = 8000
 WINDOW = 455
@@ -66,12 +66,11 @@ def read_sounds(paths: Sequence[str | Path], *, whole: bool = False) -> Array:
         >>> data.read_sounds(["tone.wav"]).shape
         (1, 1, 32, 32)
     """
-
     files = list(map(Path, paths))
 
-    def compute() -> Array:
-        return np.array([read_sound(path, whole=whole) for path in track(files, "Reading sounds")], np.uint8).reshape(
-            -1, *SHAPE
-        )
+    def compute(indices: Sequence[int]) -> Array:
+        images = {index: read_sound(files[index], whole=whole) for index in dict.fromkeys(indices)}
+        return np.stack([images[index] for index in indices])
 
-    return cached(f"spectrogram float64 {RATE} {WINDOW} {HOP} {RANGE_DB} {SHAPE} {whole}", files, compute)
+    recipe = f"spectrogram float64 {RATE} {WINDOW} {HOP} {RANGE_DB} {SHAPE} {whole}"
+    return cached_features(recipe, map(read_file, files), compute) if files else np.zeros((0, *SHAPE), np.uint8)

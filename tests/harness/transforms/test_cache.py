@@ -40,7 +40,7 @@ def test_a_damaged_entry_is_made_again():
         file.write_text(str(i))
     readers = {
         "features-*/*.npz": lambda: cache.cached_features("a", [b"0", b"1", b"2", b"3"], lambda i: x[i]),
-        "derived/*.npz": lambda: cache.cached("b", files, lambda: x),
+        "derived/*.npz": lambda: cache.cached_constant("b", lambda: x),
         "*.pixels": lambda: cache.decoded(files, (3, 2, 2), lambda file: x[int(file.stem)]),
     }
     for pattern, read in readers.items():
