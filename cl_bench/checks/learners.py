@@ -53,7 +53,7 @@ class _Trial:
 
     def _differs(self, other: Trainer) -> bool:
         """In the marks or in what was saved."""
-        saved = [checkpoint.load(run.job.folder / CHECKPOINT, "", CPU) for run in (self.first, other)]
+        saved = [checkpoint.load(run.job.folder / CHECKPOINT, "") for run in (self.first, other)]
         compared = [[content["trainee"]["model"], content["calibration"]] for content in saved]
         return self.first.history.exams != other.history.exams or not _equal(*compared)
 

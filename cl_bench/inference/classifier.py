@@ -1,6 +1,7 @@
 """A scikit-learn estimator over any strategy. Its runs exist only in memory."""
 
 import os
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -110,7 +111,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         if self.__sklearn_is_fitted__():
             data, labels = self._labelled(X, y, first=False)
-            request = Request(strategy="", scenario="", data=[data], device=str(self.device))
+            request = Request(strategy="", scenario="", data=[data], device=str(self._device()))
             with self._working():
                 job = continuation(self._saved(self._model.registry), request, self._model.registry, again=True)
                 assert job is not None
@@ -210,10 +211,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._open(job.registry, labels)
         return self
 
+    def _device(self) -> torch.device:
+        """That of a fitted model, which may have been pickled on another machine."""
+        try:
+            return choose_device(str(self.device))
+        except UsageError:
+            warnings.warn(f"The device {self.device} cannot be used here, so the model is on the CPU.", stacklevel=1)
+            return torch.device("cpu")
+
     def _saved(self, registry: Registry) -> SavedRun:
-        device = choose_device(str(self.device))
         specs = [one for one in (*several(self.strategy), *several(self.scorer)) if isinstance(one, Strategy | Scorer)]
-        return SavedRun.of(self.record_, checkpoint.from_bytes(self._checkpoint, device), registry, device, specs)
+        return SavedRun.of(self.record_, checkpoint.from_bytes(self._checkpoint), registry, self._device(), specs)
 
     def _open(self, registry: Registry, labels: Array) -> None:
         self._model = TrainedModel(self._saved(registry), registry)

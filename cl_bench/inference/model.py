@@ -20,7 +20,9 @@ from ..planning.plan import Configured
 from ..plugin.method import only_answering
 from ..plugin.provenance import DISTRIBUTION
 from ..plugin.registry import Registry
+from ..training.devices import within_limits_of
 from ..training.restoring import fitting, outlines_of, restore_model, restore_plugins, taught_labels
+from ..training.state import moved
 from ..transforms.encoders import encoding_on
 from . import thresholds
 from .callbacks import EvalPass
@@ -55,8 +57,8 @@ class TrainedModel:
         self.transform = saved.preprocessing.transform
         self.calibration = {name: scores.cpu().numpy() for name, scores in saved.content["calibration"].items()}
         self.temperature: float = json.loads(saved.content["history"]).get("temperature", 1.0)
-        state = saved.content["trainee"]
-        with registry.active(), importing():
+        with registry.active(), importing(), within_limits_of(self.context.device):
+            state = moved(saved.content["trainee"], self.context.device)
             learner = self._build(saved.strategy, "build")
             self.scorers = {part.spec.name: self._build(part, part.spec.name) for part in saved.scorers}
             with fitting(self.record.folder, "Use the code that trained it."), self._seeded(saved.strategy, "restore"):
@@ -95,7 +97,7 @@ class TrainedModel:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Within the block, inputs can be converted."""
-        with self.registry.active(), encoding_on(lambda: self.context.device):
+        with self.registry.active(), encoding_on(lambda: self.context.device), within_limits_of(self.context.device):
             yield
 
     def answer(self, batches: Iterable[InputBatch], scorer: str | None) -> Iterator[Answered]:

@@ -43,11 +43,9 @@ class SavedRun:
     def open(
         cls, record: Record, registry: Registry, device: torch.device, specs: Sequence[Configurable[Any]] = ()
     ) -> "SavedRun":
-        file, remedy = (
-            record.folder / CHECKPOINT,
-            "Restore it, or delete it if it is there and repeat the command that trained it.",
-        )
-        content = checkpoint.load(file, remedy, device)
+        file = record.folder / CHECKPOINT
+        remedy = "Restore it, or move it away if it is there and repeat the command that trained it."
+        content = checkpoint.load(file, remedy)
         if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
             raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")
         return replace(cls.of(record, content, registry, device, specs), folder=record.folder)
@@ -107,4 +105,4 @@ class SavedRun:
             with np.load(path) as arrays:
                 return [Samples(arrays[f"x{i}"], arrays[f"y{i}"]) for i in range(len(self.record.scenario.experiences))]
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise UsageError(f"{path} is damaged ({one_line(error)}). Restore it, or delete it.") from error
+            raise UsageError(f"{path} is damaged ({one_line(error)}). Restore it, or move it away.") from error

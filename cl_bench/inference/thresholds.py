@@ -48,7 +48,9 @@ def _kept(folder: Path | None) -> Threshold:
         return Threshold.model_validate_json((folder / FILE).read_text("utf-8-sig"))
     except FileNotFoundError:
         return Threshold()
-    except (OSError, UnicodeError, ValidationError) as error:
+    except OSError as error:
+        raise UsageError(f"Cannot read {folder / FILE}: {error.strerror}.") from error
+    except (UnicodeError, ValidationError) as error:
         raise UsageError(f"{folder / FILE} is damaged. Delete it, or keep a threshold again.") from error
 
 

@@ -44,8 +44,8 @@ def to_bytes(content: dict[str, Any]) -> bytes:
     return file.getvalue()
 
 
-def from_bytes(stored: bytes, device: torch.device) -> dict[str, Any]:
-    return dict(torch.load(io.BytesIO(stored), map_location=device, weights_only=True))
+def from_bytes(stored: bytes) -> dict[str, Any]:
+    return dict(torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True))
 
 
 def _unfit(cause: str) -> RunError:
@@ -55,12 +55,13 @@ def _unfit(cause: str) -> RunError:
     )
 
 
-def load(path: Path, remedy: str, device: torch.device) -> dict[str, Any]:
+def load(path: Path, remedy: str) -> dict[str, Any]:
+    """Its tensors are on the CPU, so that no fault of another device is taken for one of the file."""
     try:
         with zipfile.ZipFile(path) as archive:  # torch does not verify the checksums that it writes
             if archive.testzip() is not None:
                 raise ValueError("a checksum does not match")
-        content = torch.load(path, map_location=device, weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError as error:
         raise UsageError(f"The checkpoint {path} is missing. {remedy}") from error
     except Exception as error:  # a damaged archive can make its readers raise nearly anything

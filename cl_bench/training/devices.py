@@ -3,6 +3,7 @@
 import platform
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -13,11 +14,30 @@ from ..common.errors import UsageError, one_line
 from ..common.process import is_own_process, keep_freed_memory, using_threads
 from . import matmul
 
+_DEVICE_FAULT = re.compile(r"CUDA|CUBLAS|cuDNN|CUDNN|\bHIP\b|MPS")
+
+
+def _why_unusable(device: torch.device) -> str | None:
+    """torch lists a GPU even if its build has no kernels for it, so one is tried."""
+    try:
+        torch.ones(1, device=device).add(1).cpu()
+    except RuntimeError as error:
+        return one_line(error)
+    return None
+
+
+def _first_usable() -> torch.device:
+    for device in (torch.device("cuda", index) for index in range(torch.cuda.device_count())):
+        if (cause := _why_unusable(device)) is None:
+            return device
+        warnings.warn(f"The GPU {device} is passed over, as torch cannot compute on it ({cause}).", stacklevel=1)
+    return torch.device("cpu")
+
 
 def choose_device(name: str) -> torch.device:
     name = name.strip().lower()
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        return _first_usable() if torch.cuda.is_available() else torch.device("cpu")
     if name == "cpu":
         return torch.device(name)
     if name == "mps":
@@ -31,7 +51,9 @@ def choose_device(name: str) -> torch.device:
     if index >= count:
         others = f", or cuda:0 to cuda:{count - 1}" if count else ""
         raise UsageError(f"The device {name} is not there: torch sees {count} GPUs. Use --device cpu{others}.")
-    return torch.device("cuda", index)
+    if cause := _why_unusable(device := torch.device("cuda", index)):
+        raise UsageError(f"torch cannot compute on {device} ({cause}). Use --device cpu, or another build of torch.")
+    return device
 
 
 def processor() -> str:
@@ -42,15 +64,24 @@ def processor() -> str:
     return f"{name}, {torch.backends.cpu.get_cpu_capability()}"
 
 
+def is_device_fault(error: BaseException) -> bool:
+    """True if a GPU has failed, is full, or lacks what was asked of it, as Apple's lacks float64."""
+    raised_by_torch = isinstance(error, RuntimeError | TypeError)
+    return isinstance(error, torch.OutOfMemoryError) or (raised_by_torch and bool(_DEVICE_FAULT.search(str(error))))
+
+
 @contextmanager
 def within_limits_of(device: torch.device) -> Iterator[None]:
-    """Apple's GPU has no float64, and lacks some operators. Say so if the block needs either."""
+    """Turn a fault of the device into a message."""
     try:
         yield
-    except (NotImplementedError, TypeError) as error:
-        if device.type != "mps" or "MPS" not in str(error):
+    except Exception as error:
+        if device.type == "cpu" or not is_device_fault(error):
             raise
-        raise UsageError(f"This run cannot use mps ({one_line(error)}). Use --device cpu.") from error
+        raise UsageError(
+            f"This run cannot use {device} ({one_line(error)}).\nIts files are not at fault. Try again, or use "
+            "--device cpu."
+        ) from error
 
 
 @contextmanager

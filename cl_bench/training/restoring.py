@@ -12,6 +12,7 @@ from ..common.errors import UsageError, one_line
 from ..plugin.learner import Context
 from ..plugin.structure import loaded
 from ..protocols.base import Outline
+from .devices import is_device_fault
 from .state import has_state
 
 
@@ -29,6 +30,8 @@ def fitting(folder: object, remedy: str) -> Iterator[None]:
     try:
         yield
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        if is_device_fault(error):
+            raise
         raise UsageError(f"The checkpoint in {folder} does not fit the model ({one_line(error)}). {remedy}") from error
 
 

@@ -1,11 +1,13 @@
 """The state that a learner carries between experiences: saving it, restoring it and measuring it."""
 
+import copy
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+T = TypeVar("T")
 _CLOCK = ("train_iterations", "train_exp_counter", "train_exp_epochs", "train_exp_iterations", "total_iterations")
 
 
@@ -66,6 +68,13 @@ def leaves(state: object) -> Iterator[object]:
             yield from leaves(part)
     else:
         yield state
+
+
+def moved(state: T, device: torch.device) -> T:
+    """A state that was loaded on the CPU, with its tensors on `device`."""
+    if device.type == "cpu":
+        return state
+    return copy.deepcopy(state, {id(leaf): leaf.to(device) for leaf in leaves(state) if isinstance(leaf, Tensor)})
 
 
 def count_bytes(state: object) -> int:

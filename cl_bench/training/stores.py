@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ..common.errors import UsageError, one_line
 from ..common.files import write_text
 from ..data.streams import Stream
@@ -16,7 +14,7 @@ from ..storage.record_reader import read_record
 from ..storage.run_folder import CHECKPOINT
 from .job import Job
 
-REMEDY = "Delete it to start this run again."
+REMEDY = "Move it away, and the same command starts this run again."
 
 
 class MemoryStore:
@@ -28,7 +26,7 @@ class MemoryStore:
         self.content: dict[str, Any] = {}
         """The latest checkpoint, which shares its tensors with the learner."""
 
-    def begin(self, device: torch.device) -> dict[str, Any] | None:
+    def begin(self) -> dict[str, Any] | None:
         """The checkpoint of an earlier attempt, if there is one."""
         return None
 
@@ -61,11 +59,11 @@ class FolderStore(MemoryStore):
         super().__init__()
         self._job, self.folder = job, job.folder
 
-    def begin(self, device: torch.device) -> dict[str, Any] | None:
+    def begin(self) -> dict[str, Any] | None:
         run_folder.begin(self.folder, self._job.request)
         if not (path := self.folder / CHECKPOINT).exists():
             return None
-        saved = checkpoint.load(path, REMEDY, device)
+        saved = checkpoint.load(path, REMEDY)
         if (saved["config_hash"], saved["seed"]) != (self._job.config_hash, self._job.request.seed):
             raise UsageError(f"The checkpoint {path} belongs to another run. {REMEDY}")
         return saved

@@ -35,6 +35,7 @@ from .past import Past
 from .progress import ProgressMeter
 from .recipe import OWN, departures, has_own_weights
 from .risk_tracker import RiskTracker
+from .state import moved
 from .stores import REMEDY, MemoryStore
 from .strategy_runner import StrategyRunner
 from .widening import widened
@@ -88,7 +89,7 @@ class Trainer:
         self._refitted = False
 
     def run(self) -> records.Record:
-        self._resume(self._store.begin(self.context.device))
+        self._resume(self._store.begin())
         self._store.rewind(len(self.runner.learned))
         self.history.overrides |= self.overrides
         self.history.privileges = ["pretrained"] if has_own_weights(self.runner.model, self.job.train) else []
@@ -143,7 +144,7 @@ class Trainer:
         self._store.log(message)
 
     def _resume(self, saved: dict[str, Any] | None) -> None:
-        stateless, start = " and ".join(self.runner.stateless), self.job.start
+        stateless, start, device = " and ".join(self.runner.stateless), self.job.start, self.context.device
         if stateless and start is not None:
             raise UsageError(
                 f"Cannot continue training this model: {stateless} has no state_dict, so its state was not saved."
@@ -151,12 +152,12 @@ class Trainer:
         if saved is not None and stateless:
             self._tell(f"Starting again: {stateless} has no state_dict and load_state_dict, so it cannot resume.")
         elif saved is not None:
-            self.runner.restore(saved["trainee"], self._store.folder, REMEDY)
+            self.runner.restore(moved(saved["trainee"], device), self._store.folder, REMEDY)
             self.history = History.model_validate_json(saved["history"])
-            self._protocol.load_state_dict(saved["protocol"])
+            self._protocol.load_state_dict(moved(saved["protocol"], device))
             self._tell(f"Resuming after experience {len(self.runner.learned)}.")
         elif start is not None:
-            state, labels = start["trainee"], start["context"]["num_labels"]
+            state, labels = moved(start["trainee"], device), start["context"]["num_labels"]
             with isolated(derive(self.seed, "widen"), self.context.device), self.job.registry.active():
                 state = state if labels == self.context.labels else widened(state, self.runner, labels)
             self.runner.restore(state, self.job.parent, "Use the code that trained it.")

@@ -20,7 +20,7 @@ from cl_bench.common import locks
 from cl_bench.data import downloads
 from cl_bench.storage import checkpoint
 from support.records import numbers
-from support.runs import CPU, run
+from support.runs import run
 
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")])
@@ -31,7 +31,7 @@ def test_too_little_memory_is_not_called_damage(error, monkeypatch):
     checkpoint.save(Path("checkpoint.pt"), {})
     monkeypatch.setattr(torch, "load", load)
     with pytest.raises(cl_bench.UsageError, match=r"not enough memory.*keep it"):
-        checkpoint.load(Path("checkpoint.pt"), "Delete it.", CPU)
+        checkpoint.load(Path("checkpoint.pt"), "Delete it.")
 
 
 def test_a_full_disk_is_named_and_the_old_checkpoint_stays(monkeypatch):
