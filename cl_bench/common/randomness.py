@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from .arithmetic import full_precision
 from .hashing import digest
 
 
@@ -19,18 +20,13 @@ def derive(*parts: object) -> int:
     return int(digest([repr(parts).encode()])[:8], 16)
 
 
-def _repeatable_convolutions() -> AbstractContextManager[None]:
-    """By default cuDNN may add in any order, and rounds float32 to ten bits."""
-    return torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False)
-
-
 @contextmanager
 def isolated(seed: int, device: torch.device) -> Iterator[None]:
     """Give the block its own random numbers, and leave those outside as they were."""
     python, numpy = random.getstate(), np.random.get_state()
     gpus = [] if device.type == "cpu" else [device]
     forked = torch.random.fork_rng(gpus, device_type=device.type if gpus else "cuda")
-    with forked, _repeatable_convolutions() if device.type == "cuda" else nullcontext():
+    with forked, full_precision(device):
         random.seed(seed)
         np.random.seed(seed)
         # torch.manual_seed seeds every accelerator too, and takes milliseconds over each that is not in use.

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..common.arithmetic import full_precision
 from ..common.process import importing
 from ..common.randomness import PrivateRandom, derive, isolated
 from ..data.batching import as_floats, eval_batch_size
@@ -124,7 +125,7 @@ class TrainedModel:
 
     def _forward(self, inputs: Array, scorers: Sequence[str]) -> list[Tensor]:
         x = as_floats(inputs).to(self.context.device)
-        with self._turn, torch.no_grad(), PrivateRandom(self._exam_seed):
+        with self._turn, full_precision(self.context.device), torch.no_grad(), PrivateRandom(self._exam_seed):
             model, x, output = self._eval_pass(x)
             scores = [checked_scores(self.scorers[name].score(model, x), x, name) for name in scorers]
         return [checked_logits(output, x, self.context.labels, self.record.strategy.name)[:, self._taught], *scores]

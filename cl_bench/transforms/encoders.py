@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from ..common.arithmetic import full_precision
 from ..common.errors import UsageError, one_line
 from ..common.hashing import digest
 from ..common.process import keep_freed_memory, using_threads
@@ -92,7 +93,9 @@ class FrozenEncoder:
 
     @property
     def cache_key(self) -> str:
-        return self.settings + " bfloat16" * _ENCODING.get().rounded
+        """A GPU adds in another order, so its features are kept apart from the CPU's."""
+        kind = torch.device(encoding_device()).type
+        return self.settings + " bfloat16" * _ENCODING.get().rounded + f" {kind}" * (kind != "cpu")
 
     @cached_property
     def _rounded_model(self) -> Any:
@@ -105,7 +108,8 @@ class FrozenEncoder:
         rounded = wanted.rounded and has_bfloat16(device)
         keep_freed_memory()
         threads = using_threads(wanted.threads) if wanted.threads else nullcontext()
-        with threads, torch.no_grad(), torch.autocast(device.type, torch.bfloat16, enabled=rounded):
+        precision = torch.autocast(device.type, torch.bfloat16, enabled=rounded)
+        with threads, full_precision(device), torch.no_grad(), precision:
             yield _moved(self._rounded_model if rounded else self._model, device)
 
 

@@ -6,13 +6,14 @@ from unittest import mock
 
 import pytest
 import torch
-from pretend_gpu import pretend_gpu
+from pretend_gpu import GPU, pretend_gpu
 
 import cl_bench
 from cl_bench.training import devices
+from cl_bench.transforms.encoders import ImageEncoder, encoding_on
 from support.processes import interrupted
 from support.runs import run
-from support.samples import machines
+from support.samples import digits, machines
 
 NO_KERNELS = RuntimeError("CUDA error: no kernel image is available for execution on the device")
 FAULTS = [RuntimeError("CUDA error: unspecified launch failure"), torch.OutOfMemoryError("Tried to allocate 2 GiB")]
@@ -70,3 +71,23 @@ def test_a_gpu_without_kernels_is_passed_over_by_auto_and_refused_by_name():
             assert devices.choose_device("auto").type == "cpu"
         with pytest.raises(cl_bench.UsageError, match="no kernel image"):
             devices.choose_device("cuda")
+
+
+def test_predict_and_encoders_use_no_tf32_and_a_gpu_has_its_own_features():
+    seen, before = [], (torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision())
+
+    def note(module, inputs):
+        seen.append((torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32))
+
+    folder = run("finetune", "split-digits").folder
+    encoder = ImageEncoder("flat", lambda name: torch.nn.Flatten(), None, 8)
+    on_the_cpu = encoder.cache_key
+    with pretend_gpu(), encoding_on(lambda: GPU):
+        model = cl_bench.load(folder, device="cuda")
+        with torch.nn.modules.module.register_module_forward_pre_hook(note):
+            model.predict(digits().test.x[:2])
+            answering = len(seen)
+            encoder.encode(digits().test.x[:2].repeat(3, 1), None)
+        assert encoder.cache_key != on_the_cpu
+    assert (0 < answering < len(seen), set(seen)) == (True, {(False, False)})
+    assert (torch.backends.cudnn.allow_tf32, torch.get_float32_matmul_precision()) == before
