@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shutil
 import socket
 import time
 import uuid
@@ -39,17 +40,28 @@ def _remove_abandoned(folder: Path, host: str) -> None:
             uuid.UUID(unique)  # or else it is not ours
             old = time.time() - file.stat().st_mtime > ABANDONED_SECONDS
             if old or (owner == host and not psutil.pid_exists(int(process))):
-                file.unlink()
+                shutil.rmtree(file) if file.is_dir() else file.unlink()
+
+
+@contextmanager
+def _in_place_of(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, for what is being written."""
+    host = digest([socket.gethostname().encode()])[:8]
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _remove_abandoned(path.parent.absolute(), host)
+        try:
+            yield path.with_name(f".{host}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL}")
+        except (RuntimeError, ValueError) as error:  # a writer that was stopped then fails to close its archive
+            if isinstance(error.__context__, OSError | KeyboardInterrupt):
+                raise error.__context__ from None
+            raise
 
 
 @contextmanager
 def atomic(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` once the block has ended without an error."""
-    host = digest([socket.gethostname().encode()])[:8]
-    partial = path.with_name(f".{host}-{os.getpid()}-{uuid.uuid4().hex}{PARTIAL}")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(path.parent.absolute(), host)
+    with _in_place_of(path) as partial:
         try:
             partial.touch(0o600 if private else 0o666)
             with partial.open("wb") as file:
@@ -59,6 +71,20 @@ def atomic(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """As `atomic`, for a folder. `path` must be missing or empty."""
+    with _in_place_of(path) as partial:
+        try:
+            partial.mkdir()
+            yield partial
+            if path.exists():
+                path.rmdir()
+            partial.rename(path)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -28,10 +28,6 @@ def save(path: Path, content: dict[str, Any]) -> None:
             torch.save({"format": FORMAT, **content}, file)
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise _unfit(one_line(error)) from error
-        except RuntimeError as error:  # torch answers a failed write by failing to close its archive
-            if isinstance(error.__context__, OSError):
-                raise error.__context__ from None
-            raise
         file.flush()
         unsafe = torch.serialization.get_unsafe_globals_in_checkpoint(file.name)
         if unsafe:
