@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` and `list` stay quick."""
 
 import errno
+import io
 import os
 import sys
 import warnings
@@ -114,6 +115,8 @@ def invoke(arguments: list[str]) -> int:
 
 def main() -> None:
     own_the_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # what goes to a file or a pipe is UTF-8, as every file of ours is
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     code = invoke(sys.argv[1:])
     try:
         sys.stdout.flush()
