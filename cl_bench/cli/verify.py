@@ -36,5 +36,5 @@ def command(
         meaning = CLOSE if verdict.status == "checked" and verdict.remarks else MEANINGS[verdict.status]
         print(*map(plain, [*verdict.problems, *verdict.remarks, meaning]), sep="\n")
     say(f"The verdict is in {verdict_file(bundle)}")
-    if verdict.status != ("reproduced" if rerun else "checked"):
+    if verdict.status == "reported" or (rerun and verdict.status != "reproduced"):
         raise typer.Exit(1)

@@ -8,8 +8,9 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
+from ..common.console import plain
 from ..common.errors import UsageError
-from ..common.files import read_file
+from ..common.files import read_file, write_text
 from ..common.models import Model
 
 MANIFEST = "bundle.json"
@@ -40,10 +41,15 @@ class Verdict(Model):
     problems: list[str] = Field(default_factory=list)
     remarks: list[str] = Field(default_factory=list)
     rerun: bool = False
+    refuted: list[str] = Field(default_factory=list)
+    """The SHA-256 of each record that a rerun has contradicted. It fails any bundle that still has it."""
 
 
 def is_bundle(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file() and (folder / RUNS).is_dir()
+    """One that has been verified stays a bundle, whatever is taken out of it."""
+    return ((folder / MANIFEST).is_file() and (folder / RUNS).is_dir()) or bool(
+        folder.name and verdict_file(folder).is_file()
+    )
 
 
 def read_manifest(bundle: Path) -> Manifest:
@@ -60,7 +66,7 @@ def hashes(bundle: Path) -> dict[str, str]:
     found, size = {}, 0
     for folder, folders, files in os.walk(bundle):
         for path in (Path(folder, name) for name in (*itertools.filterfalse(_is_litter, files), *folders)):
-            place = path.relative_to(bundle).as_posix()
+            place = plain(path.relative_to(bundle).as_posix())  # a name need not be UTF-8
             if path.is_symlink() or not (path.is_file() or path.is_dir()):
                 found[place] = NO_PLAIN_FILE
             elif path.is_file():
@@ -80,10 +86,19 @@ def verdict_file(bundle: Path) -> Path:
     return bundle.with_name(f"{bundle.name}.verdict.json")
 
 
-def read_verdict(bundle: Path) -> Verdict | None:
-    """None if there is none about the bundle as it is now."""
+def latest_verdict(bundle: Path) -> Verdict | None:
+    """The bundle may have changed since."""
     try:
-        verdict = Verdict.model_validate_json(verdict_file(bundle).read_bytes())
+        return Verdict.model_validate_json(verdict_file(bundle).read_bytes())
     except (OSError, ValidationError):
         return None
-    return verdict if verdict.bundle == hash_of(hashes(bundle)) else None
+
+
+def read_verdict(bundle: Path) -> Verdict | None:
+    """A change to the bundle takes a good verdict away. A bad one holds until the bundle is verified again."""
+    verdict = latest_verdict(bundle)
+    return verdict if verdict and (verdict.problems or verdict.bundle == hash_of(hashes(bundle))) else None
+
+
+def write_verdict(bundle: Path, verdict: Verdict) -> None:
+    write_text(verdict_file(bundle), verdict.model_dump_json(indent=1) + "\n")

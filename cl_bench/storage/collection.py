@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..common.console import plain
 from ..common.errors import UsageError
 from ..common.process import uncollected
 from .bundle import is_bundle, read_verdict
@@ -23,7 +24,7 @@ def _find(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
     for folder, inner, files in os.walk(path):
-        inner.sort()
+        inner[:] = sorted(name for name in inner if not name.startswith("."))  # such as an unfinished bundle
         if FILE in files or DIVERGED_FILE in files:
             yield Path(folder, FILE if FILE in files else DIVERGED_FILE)
 
@@ -59,7 +60,7 @@ def note_origins(records: Sequence[Record], tuning: Sequence[Record]) -> None:
         tried.setdefault(key, set()).add(json.dumps([settings, trial.strategy.provider.code], sort_keys=True))
     for record in records:
         bundle = bundle_of(record.folder.absolute())
-        origin = Origin(len(tried.get((bundle, record.strategy.name), ())), bundle.name if bundle else None)
+        origin = Origin(len(tried.get((bundle, record.strategy.name), ())), plain(bundle.name) if bundle else None)
         if bundle and (verdict := verdict_of(bundle)):
             origin = origin._replace(status=verdict.status, problem=next(iter(verdict.problems), None))
         record._origin = origin

@@ -1,11 +1,14 @@
 """What an entry must keep to. `submit` and `verify` go by the same rules."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from ...common.wording import listed, text
 from ...plugin.config import Train
 from ...plugin.provenance import DISTRIBUTION
+from ...plugin.registry import Registry
+from ...plugin.specs import Strategy
 from ...reporting.leaderboard.consistency import contradiction
 from ...reporting.leaderboard.grouping_keys import row_key, table_key
 from ...reporting.rerun_command import options_of, plugins_of
@@ -27,7 +30,21 @@ def private_part(record: Record) -> str | None:
     return None
 
 
-def faults(record: Record) -> Iterator[str]:
+def _borrowed_name(record: Record, registry: Registry) -> str | None:
+    """The built-in that a row is named after, although it is no run of it."""
+
+    def words(name: str) -> str:
+        return "".join(f"{word} " for word in re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold()))
+
+    own = record.strategy.name
+    built_in = [entry.spec.name for entry in registry.entries(Strategy) if entry.plugin.distribution == DISTRIBUTION]
+    if own in built_in and record.strategy.provider.distribution != DISTRIBUTION:
+        return own
+    meant = max((name for name in (own, *built_in) if words(record.name).startswith(words(name))), key=len, default=own)
+    return None if meant == own else meant
+
+
+def faults(record: Record, registry: Registry) -> Iterator[str]:
     """Why a run cannot be part of an entry, as far as its record tells."""
     if cause := private_part(record):
         yield cause
@@ -35,6 +52,8 @@ def faults(record: Record) -> Iterator[str]:
         yield f"its format and protocol are {record.format} and {record.protocol}, not {FORMAT} and {PROTOCOL}"
     elif record.examined_on != "test":
         yield "it was examined on validation data"
+    elif name := _borrowed_name(record, registry):
+        yield f"it is called {record.name}, and is no run of the built-in {name}"
     elif record.diverged:
         yield "it diverged"
     elif record.accuracy_matrix is None:

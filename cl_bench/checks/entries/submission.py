@@ -1,7 +1,6 @@
 """`submit`: gather a strategy's runs in a bundle."""
 
 import re
-import tempfile
 import warnings
 from collections.abc import Sequence
 from importlib import metadata
@@ -9,8 +8,9 @@ from pathlib import Path
 
 from ...common.console import say
 from ...common.errors import UsageError
-from ...common.files import read_file, write_text, writing
+from ...common.files import atomic_folder, read_file, write_text
 from ...common.wording import listed, suggest
+from ...io.labels import check_text
 from ...plugin import provenance
 from ...plugin.registry import Registry
 from ...reporting.leaderboard import selection
@@ -32,29 +32,23 @@ def submit(paths: Sequence[Path], strategy: str, plugins: Sequence[Path], output
     if not own:
         names = {record.strategy.name for record in found}
         raise UsageError(f"There is no run of {strategy!r} in {listed(map(str, paths))}.{suggest(strategy, names)}")
-    with writing(output):
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=output.parent) as scratch:
-            folder = Path(scratch, "bundle")
-            sources = _copy_sources(plugins, folder)
-            records = _entered(own, hashes_of(folder, sources), bool(plugins))
-            commands = {_copy_run(record, folder): command(record, None, [s[0] for s in sources]) for record in records}
-            outs = dict.fromkeys(out / TUNING for one in own for out in one.folder.resolve().parents[2:3])
-            for trial in tuning_runs([*paths, *outs]):
-                if trial.strategy.name == records[0].strategy.name and not rules.private_part(trial):
-                    _copy_record(read_record(trial.path), folder / bundle.TUNING / _place(trial))
-            manifest = bundle.Manifest(
-                format=1,
-                strategy=records[0].strategy.name,
-                plugins=sources,
-                requirements=rules.requirements(records),
-                commands=commands,
-                files=bundle.hashes(folder),
-            )
-            write_text(folder / bundle.MANIFEST, manifest.model_dump_json(indent=1) + "\n")
-            if output.exists():
-                output.rmdir()
-            folder.rename(output)
+    with atomic_folder(output) as folder:
+        sources = _copy_sources(plugins, folder)
+        records = _entered(own, hashes_of(folder, sources), bool(plugins))
+        commands = {_copy_run(record, folder): command(record, None, [s[0] for s in sources]) for record in records}
+        outs = dict.fromkeys(out / TUNING for one in own for out in one.folder.resolve().parents[2:3])
+        for trial in tuning_runs([*paths, *outs]):
+            if trial.strategy.name == records[0].strategy.name and not rules.private_part(trial):
+                _copy_record(read_record(trial.path), folder / bundle.TUNING / _place(trial))
+        manifest = bundle.Manifest(
+            format=1,
+            strategy=records[0].strategy.name,
+            plugins=sources,
+            requirements=rules.requirements(records),
+            commands=commands,
+            files=bundle.hashes(folder),
+        )
+        write_text(folder / bundle.MANIFEST, manifest.model_dump_json(indent=1) + "\n")
     for pin in filter(_is_from_no_index, manifest.requirements):
         warnings.warn(
             f"{pin} was installed from a folder or a URL, and a reviewer will ask pip for it by that name. Publish it, "
@@ -74,13 +68,13 @@ def _entered(runs: Sequence[Record], sources: set[str], has_files: bool) -> list
     cause = "it was not made by the plugin files as they are now" if has_files else "it came from a plugin file"
     remedy = "Give each of its files, or run it again." if has_files else "Give that file with --plugin."
     runs = _unless_all(runs, {id(r): None if fits(r, sources) else cause for r in runs}, remedy)
-    entered, problems = [], []
+    entered, problems, registry = [], [], Registry()
     for row in rules.rows(selection.latest(runs)):
         # Of a seed that was run twice, one that diverged counts, and otherwise the later one.
         row.sort(key=lambda record: (record.diverged is not None, record.path.stat().st_mtime_ns))
         by_seed = {record.seed: record for record in row}
         kept = [by_seed[seed] for seed in bundle.SEEDS if seed in by_seed] or row
-        if problem := _problem(kept):
+        if problem := _problem(kept, registry):
             problems.append(problem)
         else:
             entered += kept
@@ -101,9 +95,9 @@ def _unless_all(runs: Sequence[Record], causes: dict[int, str | None], remedy: s
     return kept
 
 
-def _problem(row: list[Record]) -> str | None:
+def _problem(row: list[Record], registry: Registry) -> str | None:
     for record in row:
-        for fault in rules.faults(record):
+        for fault in rules.faults(record, registry):
             return f"{record.folder}, as {fault}."
         if not (record.folder / answer_sheets.place(0)).exists():
             return f"{record.folder} has no answers. Run it again, with another --out."
@@ -120,7 +114,7 @@ def _copy_sources(files: Sequence[Path], folder: Path) -> list[list[str]]:
         places = provenance.own_sources(own[:1], ())
         sources.append([f"{bundle.PLUGINS}/{places.get(file, Path(file.name)).as_posix()}" for file in own])
         for file, place in zip(own, sources[-1], strict=True):
-            source, copy = read_file(file), folder / place
+            source, copy = read_file(file), folder / check_text(place, file)
             if home.name and re.search(re.escape(bytes(home)) + rb"\b", source):
                 raise UsageError(f"{file} holds the path of your home folder. Take it out, and run it again.")
             if copy.exists() and copy.read_bytes() != source:

@@ -6,9 +6,8 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import ValidationError
 
-from ...common.console import quiet, say
+from ...common.console import plain, quiet, say
 from ...common.errors import UsageError
-from ...common.files import write_text
 from ...plugin.registry import Registry
 from ...plugin.specs import PRIVILEGES, Scenario, Strategy
 from ...reporting.rerun_command import command
@@ -17,6 +16,7 @@ from ...storage.bundle import MANIFEST, Manifest, Verdict
 from ...storage.record import DIVERGED_FILE, FILE, Record
 from ...storage.record_reader import read_record
 from . import rules
+from .copies import copy_fault
 from .sources import fits, hashes_of
 
 
@@ -25,9 +25,12 @@ def verify(bundle: Path, *, rerun: bool = False, data_dir: Path | None = None, d
     if not (bundle / MANIFEST).is_file() or (bundle / MANIFEST).is_symlink():
         raise UsageError(f"{bundle} is no bundle: it has no {MANIFEST}. Give the folder that submit wrote.")
     files = bundles.hashes(bundle)
-    verdict, earlier = Verdict(bundle=bundles.hash_of(files), status="reported"), bundles.read_verdict(bundle)
-    if not rerun and earlier and earlier.rerun and earlier.problems:  # which a check alone cannot undo
-        return earlier
+    verdict, earlier = Verdict(bundle=bundles.hash_of(files), status="reported"), bundles.latest_verdict(bundle)
+    # What a rerun has found, a check alone can neither undo nor better.
+    settled = earlier if earlier and earlier.rerun and not rerun else None
+    if settled and settled.problems and (settled.bundle == verdict.bundle or set(settled.refuted) & {*files.values()}):
+        return settled
+    settled = settled if settled and settled.bundle == verdict.bundle else None
     try:
         manifest = bundles.read_manifest(bundle)
     except ValidationError as error:
@@ -36,11 +39,13 @@ def verify(bundle: Path, *, rerun: bool = False, data_dir: Path | None = None, d
         records: list[Record] = []
         verdict.problems += _contents(manifest, files) or _read(bundle, manifest, files, records)
         verdict.problems += [] if verdict.problems else _check(bundle, manifest, records, data_dir)
+        if not (verdict.problems or rerun or settled):
+            verdict.problems += [f"{fault}." for fault in map(copy_fault, rules.rows(records)) if fault]
         if not verdict.problems:
-            verdict.status = "checked"
+            verdict = settled or verdict.model_copy(update={"status": "checked"})
             if rerun:
                 _rerun(verdict, bundle, manifest, records, data_dir, device)
-    write_text(bundles.verdict_file(bundle), verdict.model_dump_json(indent=1) + "\n")
+    bundles.write_verdict(bundle, verdict)
     return verdict
 
 
@@ -68,7 +73,7 @@ def _read(bundle: Path, manifest: Manifest, files: dict[str, str], records: list
         try:
             record = read_record(bundle / place)
         except UsageError as error:
-            problems.append(str(error).replace(str(bundle / place), str(place)))
+            problems.append(plain(str(error).replace(str(bundle / place), str(place))))
             continue
         if record.strategy.name != manifest.strategy:
             problems.append(f"{place} is of {record.strategy.name}, and the bundle of {manifest.strategy}.")
@@ -84,7 +89,7 @@ def _check(bundle: Path, manifest: Manifest, records: list[Record], data_dir: Pa
     places = [record.folder.relative_to(bundle).as_posix() for record in records]
 
     def faults(record: Record, place: str) -> Iterator[str]:
-        yield from rules.faults(record)
+        yield from rules.faults(record, registry)
         if not fits(record, hashes):
             yield "it was not made by the plugin files that the bundle has"
         if manifest.commands[place] != command(record, None, [places[0] for places in manifest.plugins]):
@@ -131,4 +136,6 @@ def _rerun(
         difference, excused = rerun(record, bundle, manifest, data_dir, device)
         if difference:
             (verdict.remarks if excused else verdict.problems).append(f"{place}: {difference}.")
+        if difference and not excused:
+            verdict.refuted.append(bundles.hashes(record.folder)[FILE])
     verdict.status = "reported" if verdict.problems else "checked" if verdict.remarks else "reproduced"

@@ -315,3 +315,71 @@ def test_a_bundles_command_repeats_its_run(entry, cli, monkeypatch):
 def test_the_example_packages_entry_is_checked(cli, real_data):
     entry = Path(shutil.copytree(ROOT / "entries/der", "der"))
     assert verdict(cli, entry, f"--data-dir {real_data}") == (0, "checked", "")
+
+
+@pytest.mark.parametrize("copies", [[1], [1, 2]])
+@pytest.mark.parametrize("seconds", [0, 1])
+def test_a_seed_that_is_a_copy_of_another_fails(entry, cli, copies, seconds):
+    for seed in copies:
+        shutil.copytree(folder_of(entry), folder_of(entry, seed), dirs_exist_ok=True)
+        edit(folder_of(entry, seed) / "result.json", "seed", seed)
+        edit(folder_of(entry, seed) / "result.json", "cost.train_seconds", lambda old, seed=seed: old + seed * seconds)
+    reseal(entry)
+    code, _, said = verdict(cli, entry)
+    assert (code, "seems to be a copy" in said) == (1, True)
+
+
+def test_a_method_without_randomness_may_answer_alike_on_every_seed(cli):
+    for seed in bundle.SEEDS:
+        run("ncm", "split-digits", seed=seed, options=OPTIONS)
+    submit([Path("runs")], "ncm", [], Path("entry"))
+    assert answer_sheets.read(folder_of(Path("entry")), 1).equals(answer_sheets.read(folder_of(Path("entry"), 1), 1))
+    assert verdict(cli, Path("entry")) == (0, "checked", "")
+
+
+@pytest.mark.parametrize(("label", "code"), [("limix", 1), ("LIMix (large)", 1), ("mine-limix", 0), ("limixed", 0)])
+def test_a_row_may_not_bear_a_built_ins_name(entry, cli, label, code):
+    for seed in bundle.SEEDS:
+        edit(folder_of(entry, seed) / "result.json", "label", label)
+    reseal(entry)
+    found, _, said = verdict(cli, entry)
+    assert (found, "no run of the built-in limix" in said) == (code, bool(code))
+
+
+def test_a_plain_check_keeps_what_a_rerun_has_found(entry, cli):
+    facts = {"bundle": bundle.hash_of(bundle.hashes(entry)), "rerun": True}
+    bundle.write_verdict(entry, bundle.Verdict(status="reproduced", **facts))
+    assert (verdict(cli, entry), row(cli, entry)["status"]) == ((0, "reproduced", ""), "reproduced")
+    refuted = [bundle.hashes(folder_of(entry))["result.json"]]
+    bundle.write_verdict(entry, bundle.Verdict(status="reported", problems=["It differed."], refuted=refuted, **facts))
+    (entry / "note.txt").write_text("")
+    assert row(cli, entry)["rank"] is None
+    reseal(entry)
+    assert verdict(cli, entry) == (1, "reported", "It differed.")
+    (entry / "bundle.json").unlink()
+    assert row(cli, entry)["rank"] is None
+
+
+def test_a_file_whose_name_is_not_utf_8_is_named(entry, cli):
+    (entry / os.fsdecode(b"caf\xe9.txt")).write_text("")
+    assert verdict(cli, entry) == (1, "reported", "caf\\udce9.txt was added since the bundle was made.")
+    assert row(cli, entry)["rank"] is None
+
+
+@pytest.mark.slow
+def test_a_submit_that_is_killed_leaves_nothing_that_is_ranked(made, refused, cli):
+    code = "import os; from cl_bench.storage import bundle; bundle.hashes = lambda _: os._exit(9)\n"
+    words = [
+        "submit",
+        str(made / "runs"),
+        "--strategy",
+        "mine",
+        "--plugin",
+        str(made / "mine.py"),
+        "--output",
+        "to/mine",
+    ]
+    assert subprocess.run([sys.executable, "-c", f"{code}import cl_bench.cli; cl_bench.cli.invoke({words})"]).returncode
+    assert len(list(Path("to").rglob("result.json"))) >= 3
+    assert "no finished run" in refused("leaderboard to")
+    assert (cli(*map(Path, words)).code, os.listdir("to")) == (0, ["mine"])  # noqa: PTH208
