@@ -1,5 +1,6 @@
 # Verifies the entries, and builds the site. docs/entering.md explains it.
 # An entry's code runs only in the job `rerun`, which has no secret, no cache and a token that can only read.
+# That code could upload artifacts of any name, so no later job reads one that it could have made.
 name: leaderboard
 
 on:
@@ -33,9 +34,12 @@ jobs:
         id: list
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-        run: echo "names=$(.ci/entries list "$BASE")" >>"$GITHUB_OUTPUT"
+        run: |
+          names=$(.ci/entries list "$BASE")
+          echo "names=$names" >>"$GITHUB_OUTPUT"
 
   rerun:
+    name: rerun ${{ matrix.name }}
     needs: entries
     if: needs.entries.outputs.names != '[]'
     runs-on: ubuntu-latest
@@ -53,19 +57,23 @@ jobs:
           python-version: "3.11"
       - run: pip install ".[text]"
       - name: Verify it, and run it again
+        id: verify
         env:
           NAME: ${{ matrix.name }}
         run: .ci/entries verify "$NAME"
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
-        with:
-          name: verdict-${{ matrix.name }}
-          path: entries/${{ matrix.name }}.verdict.json
+      - name: Reproduced
+        if: steps.verify.outputs.status == 'reproduced'
+        run: "true"
 
   site:
     needs: [entries, rerun]
     if: ${{ !cancelled() && needs.entries.result == 'success' }}
     runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
+    outputs:
+      artifact: ${{ steps.artifact.outputs.name }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -74,14 +82,22 @@ jobs:
         with:
           python-version: "3.11"
       - run: pip install . "mkdocs>=1.6,<2"
-      - uses: actions/download-artifact@v4
-        with:
-          pattern: verdict-*
-          merge-multiple: true
-          path: entries
+      - name: Write each entry's verdict from how its own job has ended
+        env:
+          GH_TOKEN: ${{ github.token }}
+          NAMES: ${{ needs.entries.outputs.names }}
+        run: |
+          gh api --paginate "repos/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID/jobs" --jq '.jobs[]' >"$RUNNER_TEMP/jobs"
+          .ci/entries verdicts "$NAMES" "$RUNNER_TEMP/jobs"
       - run: mkdocs build --strict
+      - name: Choose a name for the site that no entry could have taken
+        id: artifact
+        run: |
+          name=site-$(openssl rand -hex 16)
+          echo "name=$name" >>"$GITHUB_OUTPUT"
       - uses: actions/upload-pages-artifact@v3
         with:
+          name: ${{ steps.artifact.outputs.name }}
           path: site
 
   publish:
@@ -97,3 +113,5 @@ jobs:
     steps:
       - id: deployment
         uses: actions/deploy-pages@v4
+        with:
+          artifact_name: ${{ needs.site.outputs.artifact }}
