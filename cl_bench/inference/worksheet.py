@@ -14,7 +14,7 @@ import numpy as np
 
 from ..common.errors import UsageError
 from ..common.files import atomic, hash_files, write_text
-from ..io.cells import Notation, as_list, guarded, key, text, unguarded
+from ..io.cells import FORMULA, Notation, as_list, key, text, unguarded
 from ..io.dataset import RawDataset
 from ..io.groups import COLUMNS, FILE, GIVEN, PATH, SOURCES, has_answers
 from ..io.labelled_tables import file_column
@@ -80,6 +80,12 @@ class _Sheet:
             )
             if name in named:
                 yield name + PATH, list(map(self._pointer, table.files(name)))
+
+
+def guarded(cell: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    is_number = re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)
+    return f"'{cell}" if FORMULA.match(cell) and not is_number else cell
 
 
 def _line(cells: Iterable[str]) -> str:

@@ -31,7 +31,7 @@ _DIGITS = re.compile(
 _DOUBTFUL = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _SIGNS = str.maketrans({"\u2212": "-", "\u2019": "'"})
 # What a spreadsheet takes for the start of a formula, behind any apostrophes that already guard it.
-_FORMULA = re.compile("'*[=+@\t\r-]")
+FORMULA = re.compile("'*[=+@\t\r-]")
 
 
 class Nested(str):
@@ -87,14 +87,9 @@ def key(name: str) -> str:
     return " ".join(class_name(name).replace("_", " ").split()).casefold()
 
 
-def guarded(cell: str) -> str:
-    """Text that a spreadsheet will not run as a formula."""
-    is_number = re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)
-    return f"'{cell}" if _FORMULA.match(cell) and not is_number else cell
-
 
 def unguarded(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def is_gap(cell: str) -> bool:
@@ -169,12 +164,3 @@ def numbers(cells: Cells, notation: Notation) -> Array:
     known = {cell: _read(cell, notation) for cell in set(cells)}
     return np.array([known[cell] for cell in cells], np.float64)
 
-
-def why_unread(cell: Any, notation: Notation) -> str:
-    """The end of a sentence about a cell for which `numbers` gives infinity."""
-    number = parse(cell)
-    if number is None or math.isinf(number.value):
-        return "which is no number"
-    if number.unit not in ("", "%", notation.unit):
-        return f"and the training data had {f'the unit {notation.unit}' if notation.unit else 'no unit'}"
-    return "which may have decimals or a thousands separator, and the training data does not tell"

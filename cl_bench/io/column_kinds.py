@@ -7,7 +7,7 @@ import numpy as np
 
 from .cells import Cells, Nested, as_list, is_gap, key, texts
 from .media import MEDIA
-from .notation import NumberSurvey
+from .notation import NumberSurvey, survey_numbers
 from .schema import MAX_CATEGORIES, is_worded
 
 _TEXTS = ("text", "sentence", "query", "utterance", "message", "review", "comment", "description", "title", "body")
@@ -35,11 +35,11 @@ def is_named_as_id(name: str) -> bool:
     return _SURE_ID.fullmatch(_name_of(name)) is not None
 
 
-def kind_of(name: str, cells: Cells, survey: NumberSurvey) -> str:
+def kind_of(name: str, cells: Cells, survey: NumberSurvey | None = None) -> str:
     """`number`, `category`, `text`, `image` or `audio`; or `id`, `date`, `nested` or `empty`, which are no features."""
     if _are_contacts(name, cells):
         return "id"
-    if _holds_numbers(survey):
+    if _holds_numbers(survey := survey or survey_numbers(cells)):
         return _numeric_kind(name, cells, survey)
     if isinstance(cells, list) and any(isinstance(cell, Nested) for cell in cells):
         return "nested"
@@ -90,19 +90,16 @@ def _holds_numbers(survey: NumberSurvey) -> bool:
 
 
 def _numeric_kind(name: str, cells: Cells, survey: NumberSurvey) -> str:
-    values = survey.values
+    """Numbers are ids only if their name says so, or they count the rows. With a zero in front, they are codes."""
     if key(name) in ("date", "datetime", "timestamp"):  # which a spreadsheet may save as a count of days
         return "date"
     if not survey.is_whole or survey.named_units:
         return "number"
-    distinct = len(np.unique(values))
-    if np.abs(values).min() >= 1e14 and len(set(as_list(cells))) > 0.9 * len(values):
-        return "id"  # with more digits than a measurement has
-    unique = distinct == len(values)
-    padded = any(isinstance(cell, str) and re.fullmatch(r"0\d+", cell.strip()) for cell in set(as_list(cells)))
+    values, distinct = survey.values, set(as_list(cells))
     if is_named_as_id(name):
-        return "category" if distinct <= min(MAX_CATEGORIES, len(values) / 2) else "id"
-    counts = len(values) >= _FEW and np.ptp(values) < 2 * len(values)
-    if unique and (counts or padded or _MAYBE_ID.fullmatch(_name_of(name))):
+        return "category" if len(distinct) <= min(MAX_CATEGORIES, len(values) / 2) else "id"
+    padded = any(isinstance(cell, str) and re.fullmatch(r"0\d+", cell.strip()) for cell in distinct)
+    counts_rows = len(values) >= _FEW and np.median(np.abs(np.diff(values))) == 1
+    if len(np.unique(values)) == len(values) and (counts_rows or padded or _MAYBE_ID.fullmatch(_name_of(name))):
         return "id"
     return "category" if padded else "number"

@@ -12,7 +12,6 @@ from .column_kinds import kind_of
 from .folders import split_role
 from .labels import LABEL_TIERS
 from .media import FILE_MEDIA, Array
-from .notation import survey_numbers
 from .options import ReadOptions
 from .schema import MAX_CATEGORIES
 from .schema_inference import declared_kinds, heading
@@ -70,7 +69,7 @@ def _one_hot(table: Table, names: Sequence[str]) -> list[str]:
 
 
 def _kind(table: Table, name: str) -> str:
-    return table.declared.get(name) or kind_of(name, table.column(name), survey_numbers(table.column(name)))
+    return table.declared.get(name) or kind_of(name, table.column(name))
 
 
 def _guessed(table: Table, names: Sequence[str]) -> list[str]:

@@ -17,7 +17,6 @@ from .folders import file_order, role_of_path, split_role
 from .label_columns import find_label, find_split, read_labels, tested_rows
 from .labels import LABEL_TIERS, in_order
 from .media import FILE_MEDIA, NOUN, Medium
-from .notation import survey_numbers
 from .options import ReadOptions
 from .schema import Schema
 from .schema_inference import infer_schema, medium_named_by
@@ -116,7 +115,7 @@ def file_column(table: Table, schema: Schema | None, medium: Medium) -> str:
     if usual:
         return usual[0]
     top = table[:200]
-    names = [name for name in top.names if kind_of(name, top.column(name), survey_numbers(top.column(name))) == medium]
+    names = [name for name in top.names if kind_of(name, top.column(name)) == medium]
     names = names or [name for name in top.names[:20] if medium_named_by(top, name, thorough=False) == medium]
     if len(names) != 1:
         raise UsageError(f"This run is on {NOUN[medium]}, and {table.path} needs one column with their paths.")

@@ -41,8 +41,7 @@ class NumberSurvey:
 
 
 def survey_numbers(cells: Cells) -> NumberSurvey:
-    values = plain_numbers(cells)
-    if values is not None and not isinstance(cells, list):
+    if not isinstance(cells, list) and (values := plain_numbers(cells)) is not None:
         dotted: Any = cells[np.strings.find(cells, ".") >= 0] if cells.dtype.kind == "T" else []
         if not len(dotted) or any((number := parse(cell)) and number.decimal for cell in dotted):
             return NumberSurvey(values[np.isfinite(values)], decimals={"."} if len(dotted) else set())

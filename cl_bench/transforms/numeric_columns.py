@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..common.errors import UsageError
-from ..io.cells import Notation, as_list, key, text, why_unread
+from ..io.cells import Notation, as_list, key, parse, text
 from ..io.column_kinds import is_named_as_id
 from ..io.media import Array
 from ..io.notation import survey_numbers
@@ -16,6 +16,16 @@ from .sample_errors import SampleErrors, report
 _LARGEST = float(np.finfo(np.float32).max)
 
 
+def _why_unread(cell: object, notation: Notation) -> str:
+    """The end of a sentence about a cell that was read as infinity."""
+    number = parse(cell)
+    if number is None or np.isinf(number.value):
+        return "which is no number"
+    if number.unit not in ("", "%", notation.unit):
+        return f"and the training data had {f'the unit {notation.unit}' if notation.unit else 'no unit'}"
+    return "which may have decimals or a thousands separator, and the training data does not tell"
+
+
 def read_numbers(table: Table, columns: Sequence[tuple[str, Notation]], errors: SampleErrors | None) -> Array:
     """float64 (rows, columns), with NaN for a gap. `columns` has each one's heading and notation."""
     x = np.array([table.numbers(name, notation) for name, notation in columns]).reshape(-1, len(table)).T
@@ -24,7 +34,7 @@ def read_numbers(table: Table, columns: Sequence[tuple[str, Notation]], errors: 
         at = int(wrong[row].argmax())
         name, notation = columns[at]
         cell = as_list(table.column(name)[row : row + 1])[0]
-        fault = why_unread(cell, notation) if np.isinf(x[row, at]) else "which is too large"
+        fault = _why_unread(cell, notation) if np.isinf(x[row, at]) else "which is too large"
         message = f"In {table.place(row)}, {name} is {text(cell)[:60]!r}, {fault}."
         report(errors, row, message, "Correct it, or leave the cell empty.")
     x[wrong] = np.nan
