@@ -87,7 +87,6 @@ def key(name: str) -> str:
     return " ".join(class_name(name).replace("_", " ").split()).casefold()
 
 
-
 def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
@@ -163,4 +162,3 @@ def numbers(cells: Cells, notation: Notation) -> Array:
     cells = as_list(cells)
     known = {cell: _read(cell, notation) for cell in set(cells)}
     return np.array([known[cell] for cell in cells], np.float64)
-

@@ -38,7 +38,7 @@ def _reader(lines: Iterable[str], separator: str, **dialect: Any) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
 
 
-def _separator(head: Sequence[str], file: TextFile, schema: Schema | None) -> str:
+def _separator(head: Sequence[str], file: TextFile, schema: Schema | None, labelled: bool) -> str:
     """The one on which most rows agree in their number of cells."""
     if schema is not None and [key(column.name) for column in schema.features] == [key(head[0].strip('"\r\n'))]:
         return _NONE
@@ -54,11 +54,12 @@ def _separator(head: Sequence[str], file: TextFile, schema: Schema | None) -> st
                 break
         return max(shares)
 
-    choices = "\t;,|" + ("" if file.suffix in (".csv", ".tsv") else _SPACES)
-    # Spaces separate only where they do so much better, as they are also within cells and behind commas.
-    scores = {one: agreement(one) * (0.97 if one == _SPACES and "\t" not in head[-1] else 1) for one in choices}
-    best = max(scores, key=scores.__getitem__)
-    return best if scores[best] else _NONE
+    scores = {one: agreement(one) for one in "\t;,|"}
+    needs_columns = labelled or (schema is not None and len(schema.features) > 1)
+    if file.suffix not in (".csv", ".tsv") or (needs_columns and not any(scores.values()) and agreement(_SPACES) == 1):
+        # Spaces separate only where they do so much better, as they are also within cells and behind commas.
+        scores[_SPACES] = agreement(_SPACES) * (1 if "\t" in head[-1] else 0.97)
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else _NONE
 
 
 def _unquoted(cell: str) -> str:
@@ -128,6 +129,6 @@ def read_delimited(path: Path, options: ReadOptions) -> Table:
         if key(name) not in map(key, re.split(r'[\t;,|"]', head[0])):  # one text to a line
             numbers, lines = zip(*((n, line) for n, line in enumerate(file.lines(), 1) if line.strip()), strict=True)
             return Table.of(path, [name], [[line.rstrip("\r\n") for line in lines]], numbers)
-    separator = _separator(head, file, schema)
+    separator = _separator(head, file, schema, options.labelled)
     limits.check_table(file.line_count, min(line.count(separator) + 1 for line in head[len(head) // 2 :]), path)
     return table_of(_grid(file, separator), path, options, separator)

@@ -162,6 +162,9 @@ def table_of(grid: Grid, path: Path, options: ReadOptions, separator: str = ",")
     notes = [f"Left out: {start:,} row(s) at the top of {path}, above the table."] if start else []
     used = np.flatnonzero((grid.cells[start:] != "").any(0))
     width = int(grid.widths[start] if header else np.median(grid.widths[start:]))
+    one_more = header and used[-1] == width and (grid.widths[start + 1 :] == width + 1).all()
+    if one_more and len(set(body[:, 0])) == len(body) > 1:  # R writes no heading above the names of the rows
+        first, width = np.roll(first, 1), width + 1
     if used[-1] >= width:
         row = rows[(body[:, width:] != "").any(1).argmax()]
         raise UsageError(

@@ -16,13 +16,14 @@ from .folders import LEVELS, FileListing, children, list_folder, media_below, me
 from .label_columns import UnclearLabelError
 from .labelled_tables import from_tables
 from .labels import check_text, class_name
+from .libsvm import aligned
 from .media import FILE_MEDIA
 from .named_files import FileFinder
 from .notation import survey_numbers
 from .options import ReadOptions
 from .schema_inference import medium_named_by
 from .table import Table, stacked
-from .table_files import OFTEN_NOT_DATA, by_split, is_table, read_table, tables_in
+from .table_files import OFTEN_NOT_DATA, by_split, is_table, read_table, refuse_unread_formats, tables_in
 from .text_files import suffix_of
 
 
@@ -36,6 +37,7 @@ def read_path(path: Path, options: ReadOptions) -> RawDataset:
         return from_tables(name, str(path), {"train": read_table(path, options)}, options)
     if path.suffix.lower() == ".npz" or (path.suffix.lower() == ".npy" and not options.labelled):
         return read_array_file(name, path, options)
+    refuse_unread_formats([path])
     raise UsageError(f"{path} is no folder, table or .npz file. Give a folder of classes, a CSV, or an .npz.")
 
 
@@ -57,6 +59,7 @@ def _read_folder(name: str, root: Path, options: ReadOptions) -> RawDataset:
     has_samples = next(media_below(root, 12), None) is not None
     if tables and (not has_samples or (options.trained and options.medium not in FILE_MEDIA)):
         return _read_splits(name, root, tables, options, finder)
+    refuse_unread_formats(() if has_samples else children(root)[1])
     if not options.labelled:
         files = samples_in(root)
         if not files:
@@ -82,10 +85,13 @@ def _read_splits(
     name: str, root: Path, files: Sequence[Path], options: ReadOptions, finder: FileFinder, *, guess: bool = True
 ) -> RawDataset:
     splits = by_split(root, files)
-    tables = {role: stacked([read_table(part, options, finder) for part in parts]) for role, parts in splits.items()}
+    used = [part for parts in splits.values() for part in parts]
+    read = dict(zip(used, aligned([read_table(part, options, finder) for part in used]), strict=True))
+    tables = {role: stacked([read[part] for part in parts]) for role, parts in splits.items()}
     dataset = from_tables(name, str(root), tables, options, guess=guess)
-    if unused := [file.name for file in files if not any(file in parts for parts in splits.values())]:
-        return replace(dataset, notes=[*dataset.notes, f"Left out: {some(unused)}, named like no split."])
+    if unused := [file.name for file in files if file not in read]:
+        note = f"Left out: {some(unused)}, named like no split, or like one that is read in another format."
+        return replace(dataset, notes=[*dataset.notes, note])
     return dataset
 
 

@@ -32,6 +32,8 @@ class Table:
     """What was left out of the files."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """The kinds that the file itself gives to its columns."""
+    sparse: bool = False
+    """True if its file names only the cells that are not 0."""
     finder: FileFinder = field(default_factory=FileFinder)
     part_of: "tuple[Table, Array] | None" = None
     """The table that these rows were picked from, and which they are."""

@@ -1,9 +1,9 @@
-"""Tables whose cells have types: data frames, rows as dicts, Parquet, JSON Lines and ARFF."""
+"""Tables whose cells have types: data frames, rows as dicts, JSON Lines, ARFF, and what pyarrow and pandas read."""
 
 import datetime
-import io
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -92,15 +92,24 @@ def from_frame(frame: Any, path: Path, first: int = 0, **rest: Any) -> Table:
     return _table(path, frame.columns.tolist(), columns, first + np.arange(len(frame)), **rest)
 
 
-def read_parquet(path: Path, options: ReadOptions) -> Table:
-    """A file, or a folder of parts."""
+def read_columnar(path: Path, options: ReadOptions) -> Table:
+    """A file of Parquet, Feather or ORC, or a folder of Parquet's parts."""
     from pyarrow import dataset
 
-    parts = dataset.dataset(path, partitioning="hive")
+    kind = "parquet" if path.is_dir() else path.suffix.lower()[1:]
+    parts = dataset.dataset(path, format=kind, partitioning="hive")
     limits.check_table(parts.count_rows(), len(parts.schema), path)
-    groups = (group for fragment in parts.get_fragments() for group in fragment.row_groups)
+    groups = (group for fragment in parts.get_fragments() for group in getattr(fragment, "row_groups", ()))
     limits.check_bytes(sum(group.total_byte_size for group in groups), path)
     return from_frame(parts.to_table().to_pandas(integer_object_nulls=True), path, 1)
+
+
+def read_statistics(path: Path, options: ReadOptions) -> Table:
+    """A file of Stata or SAS."""
+    import pandas as pd
+
+    frame = pd.read_stata(path) if path.suffix.lower() == ".dta" else pd.read_sas(path, encoding="infer")
+    return from_frame(frame, path, 1)
 
 
 def read_json(path: Path, options: ReadOptions) -> Table:
@@ -124,21 +133,26 @@ def _json_line(line: str, number: int, path: Path) -> Any:
 
 
 def read_arff(path: Path, options: ReadOptions) -> Table:
-    from scipy.io import arff
+    import arff
 
-    try:
-        rows, about = arff.loadarff(io.StringIO("".join(TextFile(path, options).lines()), newline=None))
-    except (NotImplementedError, StopIteration, IndexError, UnicodeError) as error:
+    file = TextFile(path, options)
+    lines = [line.strip() if "," in line or "@" in line else line.strip().replace("\t", ",") for line in file.lines()]
+    # The library knows neither dates, which are then text, nor the ranges that KEEL gives to numbers.
+    lines = [re.sub(r"(?i)^(@attribute\s.*\s)date(\s+['\"y][^{}]*)?$", r"\1string", line) for line in lines]
+    lines = [re.sub(r"(?i)^(@attribute\s.*\s)(real|integer|numeric)\s*(\[.*\])?$", r"\1real", line) for line in lines]
+    header = [line.lower() for line in lines if line.startswith("@")]
+    if any(line.endswith("relational") for line in header):
         raise UsageError(
-            f"Cannot read {path}: ARFF is read only if it is dense, in ASCII and without strings. Save it as CSV."
-        ) from error
-    nominal = {name: "category" for name, kind in zip(about.names(), about.types(), strict=True) if kind == "nominal"}
-    columns = (
-        [None if cell == b"?" else cell.decode() for cell in rows[name].tolist()]
-        if name in nominal
-        else rows[name]
-        if rows[name].dtype.kind == "f"
-        else rows[name].tolist()
-        for name in about.names()
+            f"{path} cannot be read, as it is relational ARFF. Save it with numpy as an .npz of x and y, with x as "
+            "(n, time, channels)."
+        )
+    limits.check_table(file.line_count - len(header), len(header), path)
+    try:
+        content = arff.load(iter(lines))
+    except arff.ArffException as error:
+        raise ValueError(str(error)) from error
+    names, rows = [name for name, _ in content["attributes"]], content["data"]
+    nominal = {name: "category" for name, kind in content["attributes"] if isinstance(kind, list)}
+    return _table(
+        path, names, ([row[i] for row in rows] for i in range(len(names))), 1 + np.arange(len(rows)), declared=nominal
     )
-    return _table(path, about.names(), columns, 1 + np.arange(len(rows)), declared=nominal)

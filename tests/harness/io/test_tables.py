@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import cl_bench
 from cl_bench.data import Sources
+from cl_bench.inference import worksheet
 from cl_bench.io import cells, delimited, limits
 from support.runs import own
 from support.samples import content, machines, saved, write_image_folder
@@ -132,6 +133,6 @@ def test_a_number_is_read_back_in_either_notation(value, continental):
 
 @given(st.text("=+-@'a1 ", min_size=1).map(str.strip))
 def test_text_that_is_guarded_for_a_spreadsheet_comes_back_whole(text):
-    guarded = cells.guarded(text)
+    guarded = worksheet.guarded(text)
     assert not guarded.startswith(("=", "@"))
     assert cells.text(guarded) == text
