@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.errors import UsageError
 from ..common.wording import listed
-from .cells import Notation, key, numbers
+from .cells import Nested, Notation, as_list, key, numbers
 from .column_kinds import kind_of
 from .folders import split_role
 from .labels import LABEL_TIERS
@@ -17,6 +17,7 @@ from .schema import MAX_CATEGORIES
 from .schema_inference import declared_kinds, heading
 from .table import Table
 
+_LIST = re.compile(r"""\[(['"]).*\1, ?['"].*\]""")  # as Python and JSON write one into a CSV file
 _SPLITS = ("split", "set", "subset", "partition")
 
 
@@ -98,6 +99,8 @@ def read_labels(table: Table, names: Sequence[str]) -> list[str]:
         classes = [re.sub(r"(?i)^(label|class|target)[ _.:=-]+(?=.)", "", name) for name in names]
         return [classes[row.argmax()] if row.any() else "" for row in flags]
     cells = table.texts(names[0])
+    for cell in (c for c in set(as_list(table.column(names[0]))) if isinstance(c, Nested) or _LIST.fullmatch(str(c))):
+        raise UsageError(f"In {table.path}, a label is {cell[:60]}. A sample has one label: give it without a list.")
     # Three zeros may be thousands.
     whole = {cell: re.fullmatch(r"(-?\d+)([.,]00?)?", cell) for cell in set(cells) if cell}
     short = {cell: match[1] for cell, match in whole.items() if match}

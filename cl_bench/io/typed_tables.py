@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from ..common.errors import UsageError
 from . import limits
-from .cells import Cells, Nested
+from .cells import Cells, Nested, key
+from .labels import LABEL_NAMES
 from .options import ReadOptions
 from .table import Table, headings
 from .text_files import TextFile
@@ -51,7 +52,7 @@ def _flattened(name: str, cells: Cells, path: Path) -> Iterator[tuple[str, Cells
             inner = [cell.get(part) if isinstance(cell, dict) else None for cell in cells]
             yield from _flattened(f"{name}.{part}", inner, path)
         return
-    if filled and all(isinstance(cell, list | tuple | np.ndarray) for cell in filled):
+    if filled and key(name) not in LABEL_NAMES and all(isinstance(cell, list | tuple | np.ndarray) for cell in filled):
         lengths = {len(cell) for cell in filled}
         limits.check_table(len(cells), min(lengths), path)
         if len(lengths) == 1 and all(np.asarray(cell[:1]).dtype.kind in "iuf" for cell in filled):

@@ -84,3 +84,10 @@ def test_arff_may_quote_late_and_have_dates_and_accents():
 def test_what_is_not_read_is_named(refused, argument, files, said):
     write(files)
     assert said in refused(f"run --data {argument}")
+
+
+@pytest.mark.parametrize("labels", [[["a"], ["a", "b"], ["b", "a"]], [[1, 0], [1, 1], [0, 1]]], ids=["names", "flags"])
+def test_a_list_of_labels_is_refused(refused, labels):
+    FRAME.assign(label=labels * 10).to_json("tags.jsonl", orient="records", lines=True)
+    FRAME.assign(label=[["a"], ["a", "b"]] * 15).to_csv("tags.csv", index=False)
+    assert all("A sample has one label" in refused(f"run --data {name}") for name in ("tags.jsonl", "tags.csv"))
