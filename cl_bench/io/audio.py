@@ -6,6 +6,16 @@ from .media import Array
 from .uploads import File, opened
 
 
+def _mono(wave: Array) -> Array:
+    """The mean of (channels, samples) or, where they cancel each other, the loudest of them."""
+    if wave.ndim == 1:
+        return wave
+    mean: Array = wave.mean(0)
+    powers = wave.var(1)
+    # The mean of unrelated channels keeps 1 / channels of their power.
+    return mean if mean.var() >= powers.mean() / len(wave) / 2 else wave[powers.argmax()]
+
+
 def read_wave(path: File, rate: int, seconds: float | None) -> Array:
     """The first `seconds` of a sound, or all of it, in mono at `rate`."""
     import librosa
@@ -16,7 +26,10 @@ def read_wave(path: File, rate: int, seconds: float | None) -> Array:
         with opened(path) as file, soundfile.SoundFile(file) as sound:
             if seconds is None and sound.frames > limits.MAX_SECONDS * sound.samplerate:
                 raise UsageError(f"The sound {path} lasts over an hour, which is the limit. Cut it into parts.")
-            wave, _ = librosa.load(sound, sr=rate, mono=True, duration=seconds)
+            wave, _ = librosa.load(sound, sr=None, mono=False, duration=seconds)
+            wave = (
+                librosa.resample(_mono(wave), orig_sr=sound.samplerate, target_sr=rate) if wave.size else wave.ravel()
+            )
     except (OSError, soundfile.SoundFileError, librosa.ParameterError) as error:
         reason = str(getattr(error, "error_string", None) or getattr(error, "strerror", None) or error).rstrip(".")
         raise UsageError(f"Cannot read the sound {path}: {reason}. Remove it, or save it as WAV or FLAC.") from error

@@ -20,6 +20,7 @@ _SYSTEM = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume i
 _SYSTEM |= {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r"}
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLITS |= {"val": "val", "valid": "val", "validation": "val", "dev": "val", "eval": "val"}
+_MASK = re.compile(r"[/_ .-](images?|imgs?|masks?|seg|segmentations?|gt|annotations?)(?=/|$)")
 LEVELS = ("outer", "inner")
 
 ByClass = dict[str, list[Path]]
@@ -126,6 +127,18 @@ def medium_of(files: list[Path]) -> Medium:
     return next(iter(examples))
 
 
+def _check_no_masks(samples: list[Path]) -> None:
+    """Files whose paths differ only in their ending, or in a word such as mask, are a picture and its annotation."""
+    first: dict[str, Path] = {}
+    twins = [(first.setdefault(_MASK.sub("", file.with_suffix("").as_posix().lower()), file), file) for file in samples]
+    pairs = [(one, other) for one, other in twins if one != other]
+    if len(pairs) >= max(3, len(samples) / 4):  # and not a few names that are alike by chance
+        raise UsageError(
+            f"There are {len(pairs):,} pairs of files, such as {pairs[0][0]} and {pairs[0][1]}, so one of each may be "
+            "a mask or a copy.\nMove those away, or add a table that names the files to learn, with their labels."
+        )
+
+
 def _by_class(root: Path, *, certain: bool = False) -> ByClass:
     """With `certain`, the subfolders are classes whatever they are called."""
     folders, files = children(root)
@@ -150,6 +163,7 @@ def _by_class(root: Path, *, certain: bool = False) -> ByClass:
             raise UsageError(
                 f"The class {folder.name!r} is empty: {folder} has no image or sound. Fill it, or remove it."
             )
+        _check_no_masks(samples)
         room -= len(samples)
         classes.setdefault(class_name(check_text(folder.name, f"the folder {folder}")), []).extend(samples)
     return {name: classes[name] for name in in_order(classes)}

@@ -4,7 +4,7 @@ import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -13,14 +13,14 @@ from ..common.errors import UsageError, one_line
 from . import limits
 from .images import fit
 from .media import Array
-from .pixels import PIXEL_MAXIMA
+from .pixels import PIXEL_MAXIMA, Window, is_outside, stretched, window_fault
 from .uploads import File, opened
 
 SMALL = 64
 """The side up to which an image is small. A larger one is a photograph."""
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
 _QUARTER_TURNS = (5, 6, 7, 8)
-_ORIENTATION = 0x0112
+_ORIENTATION, _SUBFILE_TYPE = 0x0112, 0x00FE
 
 
 def _identified(file: BinaryIO) -> Image.Image:
@@ -35,6 +35,18 @@ def _identified(file: BinaryIO) -> Image.Image:
     raise UnidentifiedImageError
 
 
+def _has_pages(image: Any) -> bool:
+    """A phone's JPEG with a depth map, and a TIFF with smaller copies of itself, are still one picture."""
+    if image.format == "MPO" or not getattr(image, "is_animated", False):
+        return False
+    if image.format != "TIFF":
+        return True
+    image.seek(1)
+    is_smaller_copy = image.tag_v2.get(_SUBFILE_TYPE, 0) & 1
+    image.seek(0)
+    return not is_smaller_copy
+
+
 @contextmanager
 def _opened(path: File) -> Iterator[Image.Image]:
     """Open an image, of which only the header is read until its pixels are asked for."""
@@ -45,6 +57,11 @@ def _opened(path: File) -> Iterator[Image.Image]:
                 raise UsageError(
                     f"{path} is {image.width:,} x {image.height:,}; the limit is {limits.MAX_PIXELS:,} pixels. "
                     "Scale it down."
+                )
+            if _has_pages(image):
+                raise UsageError(
+                    f"{path} has {cast(Any, image).n_frames} pages or frames, and a sample is one image. Save the "
+                    "one that you mean, or each as a file of its own."
                 )
             yield image
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
@@ -76,6 +93,13 @@ def survey(paths: Sequence[File]) -> tuple[tuple[int, int], tuple[str, int] | No
     return size, None, photographs
 
 
+def deep_values(paths: Sequence[File], kind: str) -> Iterator[Array]:
+    """The pixels of each image whose values are of this type."""
+    for path in paths:
+        with _opened(path) as image:
+            yield from [np.asarray(image)] if _deep_type(image) == kind else ()
+
+
 def _deep_type(image: Image.Image) -> str | None:
     return {"I": "uint16", "F": "float"}.get(image.mode[0])
 
@@ -86,21 +110,29 @@ def read_image(
     interpolation: str = "bilinear",
     pixel_max: tuple[str, int] | None = None,
     crop: tuple[float, bool] | None = None,
+    window: Window | None = None,
 ) -> Array:
     """uint8 pixels of `shape`: upright, laid on white where transparent, and cropped or stretched to fit."""
     if isinstance(source, Image.Image):
         try:
-            return fit(_as_shown(source.copy(), pixel_max, "the image"), shape, interpolation, crop)
+            return fit(_as_shown(source.copy(), pixel_max, window, "the image"), shape, interpolation, crop)
         except (OSError, ValueError) as error:  # Pillow reads the pixels only now
             raise UsageError(f"Cannot read the image ({one_line(error)}).") from error
     with _opened(source) as image:
         image.draft(None, (4 * max(shape[1:]),) * 2)  # a large JPEG decodes much faster at a fraction of its size
-        return fit(_as_shown(image, pixel_max, source), shape, interpolation, crop)
+        return fit(_as_shown(image, pixel_max, window, source), shape, interpolation, crop)
 
 
-def _as_shown(image: Image.Image, trained: tuple[str, int] | None, origin: object) -> Image.Image:
+def _as_shown(
+    image: Image.Image, trained: tuple[str, int] | None, window: Window | None, origin: object
+) -> Image.Image:
     ImageOps.exif_transpose(image, in_place=True)
-    if kind := _deep_type(image):
+    if (kind := _deep_type(image)) and window and trained and trained[0] == kind:
+        values = np.asarray(image)[None]
+        if is_outside(values, window)[0]:
+            raise UsageError(f"Most values of {origin} {window_fault(window)}.")
+        image = Image.fromarray(stretched(values, window)[0])
+    elif kind:
         values = np.asarray(image)
         # 32 bits have no usual range, so values that fit into 8 are taken as they are.
         usual = 1 if kind == "float" else 255 if image.mode == "I" and values.max() <= 255 else 65_535

@@ -1,5 +1,7 @@
 """Arrays of images: what stands for white in them, and where their channels are."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ..common.errors import UsageError
@@ -7,6 +9,9 @@ from .images import drop_alpha
 from .media import Array
 
 PIXEL_MAXIMA = (1, 255, 4095, 65_535)
+Window = tuple[float, float]
+"""The values that stand for black and for white."""
+_NARROW = 0.25  # the share of its scale below which a range would keep too few of 8 bits' levels
 _OVERSHOOT = 0.01  # of resampling
 
 
@@ -35,6 +40,33 @@ def pixel_max_of_each(x: Array, trained: tuple[str, int] | None) -> Array:
     if trained is not None and trained[0] == type_of(x):
         choices = (trained[1], *choices)
     return np.select([fits(low, high, pixel_max) for pixel_max in choices], choices, 0)
+
+
+def narrow_window(images: Iterable[Array], pixel_max: int) -> Window | None:
+    """For images of over 8 bits that use little of their scale: their range, with a margin for later ones."""
+    low, high = np.inf, -np.inf
+    for values in images:
+        low, high = min(low, float(values.min())), max(high, float(values.max()))
+        if high - low >= _NARROW * pixel_max:
+            return None
+    return (max(0.0, low - (high - low) / 4), high + (high - low) / 4) if high > low else None
+
+
+def stretched(x: Array, window: Window) -> Array:
+    """As uint8."""
+    (low, high), result = window, np.empty(x.shape, np.uint8)
+    for i, values in enumerate(x):
+        result[i] = ((values.astype(np.float64) - low) * (255 / (high - low))).round().clip(0, 255)
+    return result
+
+
+def is_outside(x: Array, window: Window) -> Array:
+    """Which images would be mostly black or white."""
+    return np.array([((values >= window[0]) & (values <= window[1])).mean() < 0.5 for values in x], bool)
+
+
+def window_fault(window: Window) -> str:
+    return f"lie outside {window[0]:.6g} to {window[1]:.6g}, the narrow range of the training images"
 
 
 def type_of(x: Array) -> str:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +23,18 @@ from ..io.images import fit_all, resize, resized
 from ..io.labelled_tables import file_column
 from ..io.media import NOUN, Array
 from ..io.options import ReadOptions
-from ..io.pixels import as_pixels, is_blank, pixel_max_of, pixel_max_of_each, type_of
+from ..io.pixels import (
+    Window,
+    is_outside,
+    narrow_window,
+    stretched,
+    window_fault,
+    as_pixels,
+    is_blank,
+    pixel_max_of,
+    pixel_max_of_each,
+    type_of,
+)
 from ..io.table import Table
 from ..io.uploads import File
 from .base import S, Transform
@@ -48,7 +59,8 @@ class ImageTransform(Transform):
             photographs = max(size) > photos.SMALL
             if not first.prepared:
                 pixel_max = type_of(first.splits[0].inputs), pixel_maxima(first.splits, first.origin)[0]
-        settings = replace(blank, pixel_max=pixel_max).with_encoder_for(options, photographs=photographs)
+        window = _window_of(first, *pixel_max) if pixel_max and pixel_max[0] in ("uint16", "float") else None
+        settings = replace(blank, pixel_max=pixel_max, window=window).with_encoder_for(options, photographs=photographs)
         if settings.encoder is not None:
             return settings
         grey = all(not one.files and one.medium == "image" and shape_of_arrays(one)[0] == 1 for one in datasets)
@@ -97,6 +109,7 @@ class ImageTransform(Transform):
             check_numeric(inputs, f"x in {origin}")
         if inputs.ndim == 2:
             self.check_shape(inputs, origin)
+        inputs = self._within_window(inputs, origin, errors)
         maxima = pixel_max_of_each(inputs, self.settings.pixel_max)
         for row in np.flatnonzero(maxima == 0).tolist():
             report(
@@ -111,10 +124,19 @@ class ImageTransform(Transform):
             errors.blank.update(np.flatnonzero(is_blank(x)).tolist())
         return self.convert_prepared(x, origin, cache=cache)
 
+    def _within_window(self, x: Array, origin: object, errors: SampleErrors | None = None) -> Array:
+        """Images of the training data's type as uint8, if that had a narrow range."""
+        window, trained = self.settings.window, self.settings.pixel_max
+        if window is None or trained is None or trained[0] != type_of(x):
+            return x
+        for row in np.flatnonzero(is_outside(x, window)).tolist():
+            report(errors, row, f"Most values of sample {row} of {origin} {window_fault(window)}.")
+        return stretched(x, window)
+
     def read(self, file: File | Image.Image) -> Array:
         """One file as uint8 pixels."""
-        settings = self.settings
-        return photos.read_image(file, settings.shape, settings.interpolation, settings.pixel_max, settings.crop)
+        how = self.settings
+        return photos.read_image(file, how.shape, how.interpolation, how.pixel_max, how.crop, how.window)
 
     def _from_files(self, files: Sequence[Any], cache: bool, errors: SampleErrors | None) -> Array:
         shape = self.settings.shape
@@ -136,7 +158,7 @@ class ImageTransform(Transform):
         limits.check_images(size, "The images")
         note_files(files if cache else ())
         if cache and size > lazy_images.LARGE:
-            return decoded(files, shape, self.read, self.settings.pixel_max)
+            return decoded(files, shape, self.read, (self.settings.pixel_max, self.settings.window))
         x = np.empty((len(files), *shape), np.uint8)
         for i in track(range(len(files)), f"Reading {NOUN[self.settings.medium]}"):
             x[i] = image(i)
@@ -165,6 +187,7 @@ class ImageTransform(Transform):
         if dataset.prepared or not isinstance(splits[0].inputs, np.ndarray) or splits[0].inputs.ndim == 2:
             return super().convert_dataset(dataset)
         check_finite(splits, origin)
+        splits = [replace(split, inputs=self._within_window(split.inputs, origin)) for split in splits]
         inputs, trained = [], self.settings.pixel_max
         for split, most in zip(splits, pixel_maxima(splits, origin), strict=True):
             kind = type_of(split.inputs)
@@ -180,7 +203,13 @@ class ImageTransform(Transform):
         return self(pixels), torch.tensor([False]) if self.settings.blanks else blank
 
     def describe_input(self) -> str:
-        return "x is uint8 (n, height, width, 3): upright RGB images of any one size."
+        window = self.settings.window
+        scale = f" Map the values {window[0]:.6g} to {window[1]:.6g} of your images onto 0 to 255." if window else ""
+        return f"x is uint8 (n, height, width, 3): upright RGB images of any one size.{scale}"
+
+    def remarks(self, dataset: RawDataset) -> Iterator[str]:
+        if window := self.settings.window:
+            yield f"The images use little of their scale, so {window[0]:.6g} is black and {window[1]:.6g} is white."
 
     def examples(self, inputs: Array | None) -> Array:
         shape = (3, *self.settings.shape[1:])
@@ -202,7 +231,7 @@ class ImageTransform(Transform):
 
     def preview(self, inputs: Any, row: int) -> Array | Path | None:
         if isinstance(inputs, np.ndarray):
-            x = inputs[row : row + 1]
+            x = self._within_window(inputs[row : row + 1], "", SampleErrors())
             return np.asarray(as_pixels(x, pixel_max_of_each(x, self.settings.pixel_max), "")[0])
         if isinstance(inputs, Table):
             return self.preview(
@@ -211,7 +240,15 @@ class ImageTransform(Transform):
         return self._preview_file(inputs[row])
 
     def _preview_file(self, file: Path) -> Array | Path:
-        return photos.read_image(file, (3, 96, 96), pixel_max=self.settings.pixel_max)
+        return photos.read_image(file, (3, 96, 96), pixel_max=self.settings.pixel_max, window=self.settings.window)
+
+
+def _window_of(dataset: RawDataset, kind: str, pixel_max: int) -> Window | None:
+    x = dataset.splits[0].inputs
+    rows = np.arange(len(x))[dataset.rows[0]]  # those for training
+    return narrow_window(
+        photos.deep_values([x[i] for i in rows], kind) if dataset.files else (x[i] for i in rows), pixel_max
+    )
 
 
 def shape_of_arrays(dataset: RawDataset) -> tuple[int, ...]:

@@ -53,6 +53,8 @@ class TransformSettings:
     """The mean and standard deviation of each channel: those that the encoder wants, or those of the time series."""
     pixel_max: tuple[str, int] | None = None
     """The type of the training images' values, and the value that stands for white in that type."""
+    window: tuple[float, float] | None = None
+    """If those values fill little of their scale: the ones that stand for black and for white instead."""
     whole: bool = False
     """True if all of a sound or a text is read, and not only its start."""
     offset: tuple[float, ...] | None = None
@@ -91,7 +93,8 @@ class TransformSettings:
         """All that an encoder's features depend on, besides the samples and the encoder's config."""
         deep = (self.pixel_max,) if self.pixel_max and self.pixel_max[0] != "uint8" else ()
         cropped = (self.crop,) if self.crop else ()
-        parts = (self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization, *deep, *cropped)
+        extras = (*deep, *cropped, *(self.window or ()))
+        parts = (self.encoder_hash, tuple(self.shape), self.interpolation, self.normalization, *extras)
         return repr(parts) + (" compressed" if self.compressed else "")
 
     @property
