@@ -12,6 +12,10 @@ GERMAN = ["Wo ist meine Karte?", "Ich will das Konto schliessen", "Was kostet da
     [
         (ENGLISH, True),
         (ENGLISH * 40 + ["At the café"], True),
+        ([f"{thing} {end}" for thing in ("Rose", "Tyre", "Clutch") for end in ("repair guide", "care tips")], True),
+        (["Stocks Slide Amid Rate Fears", "Printer jam", "VPN error", "Password reset"], True),
+        (["Harga beras naik", "Cara merawat mobil", "Tips kebun mawar"], False),
+        (["Rem kapot", "Tuin onderhoud tips", "Motor start niet"], False),
         (GERMAN, False),
         (ENGLISH + GERMAN, False),
         (ENGLISH * 9 + ["我的卡在哪里，请帮我查一下"], False),
