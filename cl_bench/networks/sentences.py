@@ -19,18 +19,24 @@ from ..common.errors import UsageError, one_line
 from ..common.randomness import PrivateRandom
 from .tokens import TokenReader, Windows
 
+_MODULES = "modules.json"
 _BUCKETS = 4096
 _FIRST_UNSPACED = 0x2E80  # from here on, a character is a word or a syllable, as in Chinese, Japanese and Korean
 
 
 def _folder_of(name: str) -> str | None:
-    """The model's folder, if it is one or the hub's cache has it. Given its name, the client would still go online."""
+    """The model's folder, if it is one or the hub's cache has it. Given its name, the client would still go online.
+
+    `modules.json` says how the model pools. transformers alone never fetches it, and without it the library takes the
+    mean. So the cache counts only if it has that file, or knows that the model has none.
+    """
     from huggingface_hub import try_to_load_from_cache
 
     if Path(name).is_dir():
         return name
-    file = try_to_load_from_cache(_repository(name), "config.json")
-    return str(Path(file).parent) if isinstance(file, str) else None
+    modules, config = (try_to_load_from_cache(_repository(name), file) for file in (_MODULES, "config.json"))
+    found = [file for file in (modules, config) if isinstance(file, str)]
+    return str(Path(found[0]).parent) if found and modules is not None else None
 
 
 def _repository(name: str) -> str:
@@ -39,17 +45,21 @@ def _repository(name: str) -> str:
 
 def _load(name: str) -> Any:
     """transformers reads a `.bin` file with torch's `weights_only`, so no code in it is run."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import errors, hf_hub_download
     from sentence_transformers import SentenceTransformer
 
     if (folder := _folder_of(name)) is not None:
         try:
             return SentenceTransformer(folder, device="cpu", local_files_only=True)
-        except (OSError, ValueError):
+        except (OSError, TypeError, ValueError):  # a download was broken off
             if folder == name:
                 raise
-    if "/" in name:  # without a network this fails once, where the library would wait for each of its files
-        hf_hub_download(name, "config.json")
+    try:  # without a network this fails once, where the library would wait for each file and then do without it
+        hf_hub_download(_repository(name), _MODULES)
+    except errors.LocalEntryNotFoundError:
+        raise
+    except (errors.EntryNotFoundError, errors.RepositoryNotFoundError):
+        pass  # a plain model of transformers has no such file
     return SentenceTransformer(name, device="cpu")
 
 
@@ -105,6 +115,8 @@ class Sentences(nn.Module):
         return self._embed(texts, None)
 
     def tokens(self, texts: list[str]) -> list[list[int]]:
+        if self._is_static:
+            return [one.ids for one in self.model.tokenizer.encode_batch(texts, add_special_tokens=False)]
         return cast(list[list[int]], self.model.tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"])
 
     @property
@@ -138,7 +150,7 @@ class SentencesAndWords(Sentences):
 
     def _terms_of(self, token: int) -> list[tuple[int, float]]:
         """The buckets that a token adds to, and how much: its own, and one for each character that is a word."""
-        characters = self.model.tokenizer.convert_ids_to_tokens(token)
+        characters = getattr(self.model.tokenizer, "backend_tokenizer", self.model.tokenizer).id_to_token(token) or ""
         terms = [(str(token), 0.5), *((letter, 1.0) for letter in characters if ord(letter) >= _FIRST_UNSPACED)]
         hashes = [(zlib.crc32(term.encode()), weight) for term, weight in terms]
         return [(value % _BUCKETS, weight if value >> 20 & 1 else -weight) for value, weight in hashes]

@@ -75,3 +75,38 @@ def test_a_cached_model_opens_no_socket_and_one_that_is_not_cached_gets_exit_2(m
     monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: asked.append(arguments) or [])
     torch.testing.assert_close(Sentences("made/up")(["refund"]), Sentences("model")(["refund"]))
     assert not asked
+
+
+def into_the_hubs_cache(monkeypatch, without=()):
+    from huggingface_hub import constants
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").absolute()))
+    repository = Path("hub/models--made--up")
+    ignored = shutil.ignore_patterns(*without)
+    shutil.copytree("model", repository / "snapshots" / ("0" * 40), ignore=ignored, dirs_exist_ok=True)
+    (repository / "refs").mkdir(exist_ok=True)
+    (repository / "refs/main").write_text("0" * 40)
+
+
+def test_transformers_own_files_in_the_cache_are_not_taken_for_the_whole_model(monkeypatch):
+    sentence_model("model", 8)
+    into_the_hubs_cache(monkeypatch, without=("modules.json", "1_Pooling", "*sentence*"))
+    with pytest.raises(UsageError, match="Go online once"):
+        Sentences("made/up")
+    into_the_hubs_cache(monkeypatch)
+    torch.testing.assert_close(Sentences("made/up")(["refund"]), Sentences("model")(["refund"]))
+
+
+def test_a_static_model_loads_by_its_name_and_has_counts(monkeypatch):
+    from sentence_transformers import SentenceTransformer, models
+    from tokenizers import Tokenizer
+
+    sentence_model("bert-model", 8)
+    static = models.StaticEmbedding(Tokenizer.from_file("bert-model/tokenizer.json"), embedding_dim=6)
+    published = SentenceTransformer(modules=[static], device="cpu")
+    published.save("model", create_model_card=False)
+    into_the_hubs_cache(monkeypatch)
+    (features,) = SentencesAndWords("made/up")(["please refund"])
+    expected = published.encode("please refund", convert_to_tensor=True, normalize_embeddings=True)
+    torch.testing.assert_close(features[:6], expected)
+    assert features[6:].count_nonzero() == 2
