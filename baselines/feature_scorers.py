@@ -124,7 +124,9 @@ class RelativeMahalanobis(Fitted):
         """The AUROC of held-out samples against themselves as they would score if their class were unknown."""
         self._shrink(shrinkage)
         scores = self.classes.squared_distances(features) - self.background.squared_distances(features)
-        known, unknown = scores.amin(1), scores.scatter(1, groups[:, None], torch.inf).amin(1)
+        # All the samples of a small class may be among those held out, so that it has no column yet.
+        own = groups[:, None] == torch.arange(scores.shape[1], device=groups.device)
+        known, unknown = scores.amin(1), scores.masked_fill(own, torch.inf).amin(1)
         return float((unknown[:, None] > known).float().mean())
 
     def score(self, model: Any, x: Tensor) -> Tensor:

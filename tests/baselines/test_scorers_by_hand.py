@@ -112,3 +112,15 @@ def test_every_scorer_that_can_serve_a_strategy_does(strategy, small_networks):
     record = run(strategy, "open-world-digits", scorers=names, options={"scenario.experiences": 2, "train.epochs": 8})
     assert len(names) >= 10
     assert min(result.near.auroc for result in record.open_set.values()) > 0.55
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"train.memory": 20, "train.epochs": 3, "scenario.order_seed": "run"},
+        {"scenario.shots": 2, "scenario.repetition": 0.9, "train.epochs": 1},
+    ],
+)
+def test_rmds_searches_for_its_shrinkage_on_classes_of_very_few_samples(options):
+    record = cl_bench.run("replay", "open-world-digits", seed=1, options=options, quiet=True)
+    assert record.open_set["rmds"].near.auroc > 0.5
