@@ -41,6 +41,8 @@ class EWC(cl_bench.Method):
             description="Labels drawn from the model give the Fisher; the true ones give the empirical Fisher.",
         )
 
+    needs_one_network = True
+
     def setup(self) -> None:
         self.importance: dict[str, Tensor] = {}
         self.anchor: dict[str, Tensor] = {}

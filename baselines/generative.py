@@ -88,6 +88,8 @@ class GenerativeReplay(cl_bench.Method):
             default=4, gt=0, le=100, description="The most replayed samples in a step for each real one."
         )
 
+    ends_the_batch = True
+
     def setup(self) -> None:
         self.done = 0
         self._previous: Any = None  # the model as it was before this experience

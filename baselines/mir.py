@@ -30,6 +30,8 @@ class MIR(OnlineMemory):
         )
         current: bool = Field(default=False, description="Whether the current experience's classes are candidates too.")
 
+    needs_one_network = True
+
     def interference(self, strategy: Any, x: Tensor, y: Tensor, task: Tensor) -> Tensor:
         """How much each loss rises after a virtual step of plain gradient descent."""
         model, rate = strategy.model, strategy.optimizer.param_groups[0]["lr"]

@@ -11,7 +11,7 @@ from .. import data
 from ..common.errors import IncompatibleError, RunError, UsageError
 from .combined_options import CombinedOptions, combine_options, recipe_fields
 from .config import Config
-from .learner import Context, Learner
+from .learner import AnswersByComponent, Context, Learner
 from .specs import Strategy
 
 PLUS = "+"
@@ -37,6 +37,9 @@ class _Trial:
     def stores_samples(self) -> bool:
         parts = [part for plugin in self.learner.plugins for part in vars(plugin).values()]
         return any(isinstance(part, data.Buffer) for part in parts)
+
+    def declares(self, trait: str) -> bool:
+        return any(getattr(plugin, trait, False) for plugin in self.learner.plugins)
 
     @property
     def acts_within_a_step(self) -> bool:
@@ -74,6 +77,11 @@ def _check(trials: Sequence[_Trial]) -> None:
         owners = [trial.name for trial in trials if getattr(trial.learner, part) is not None]
         if len(owners) > 1:
             refuse(f"{' and '.join(owners)} each bring their own {part}, and there can be only one")
+    if len(last := [trial.name for trial in trials if trial.declares("ends_the_batch")]) > 1:
+        refuse(f"{' and '.join(last)} each need their replay to come last in the batch, and only one can")
+    for mixture in (trial for trial in trials if isinstance(trial.learner.model, AnswersByComponent)):
+        for other in (trial for trial in trials if trial.declares("needs_one_network")):
+            refuse(f"{mixture.name} has a part for each experience, and {other.name} needs one network for all")
     for stepper in (trial for trial in trials if trial.learner.step is not None):
         for other in (trial for trial in trials if trial is not stepper):
             if other.acts_within_a_step or other.learner.criterion or other.learner.optimizer:

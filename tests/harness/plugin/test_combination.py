@@ -8,7 +8,7 @@ import torch
 
 import cl_bench
 from cl_bench import data
-from support.runs import own, run
+from support.runs import own, run, small
 from support.samples import machines, saved
 
 pytestmark = pytest.mark.usefixtures("small_networks")
@@ -86,6 +86,9 @@ def test_a_third_partys_method_gets_the_shared_network_and_the_run_loads_and_lea
     [
         ("openvae+limix", "openvae and limix each bring a network"),
         ("ncm+ewc", "ncm has a step of its own, and ewc acts within"),
+        ("dgr+derpp", "dgr and derpp each need their replay to come last"),
+        ("openvae+derpp", "openvae and derpp each need their replay to come last"),
+        ("ewc+limix", "ewc needs one network for all"),
         ("replay+replay", "names a strategy twice"),
         ("replay+ewk", "Did you mean ewc"),
         ("replay+", "no strategy ''"),
@@ -93,6 +96,24 @@ def test_a_third_partys_method_gets_the_shared_network_and_the_run_loads_and_lea
 )
 def test_what_cannot_work_is_refused_with_the_reason(refused, name, reason):
     assert reason in refused(f"run --strategy {name} --scenario split-digits --preset smoke")
+
+
+# A penalty, a teacher, three ways to rehearse, a fresh start, a step, generated replay, and two models of parts.
+KINDS = ["ewc", "lwf", "replay", "derpp", "mir", "gdumb", "ncm", "dgr", "openvae", "limix", "batch-ensemble"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", KINDS)
+def test_every_ordered_pair_of_kinds_runs_or_is_refused_before_training(first):
+    ran = []
+    for pair in ((first, second) for second in KINDS if second != first):
+        options = {f"strategy.{name}.{key[9:]}": value for name in pair for key, value in small(name).items()}
+        try:
+            ran.append(short("+".join(pair), train__epochs=1, **options))
+        except cl_bench.UsageError as error:
+            assert "cannot work" in str(error)  # noqa: PT017
+    assert ran
+    assert all(record.metrics.final_accuracy is not None for record in ran)
 
 
 @pytest.mark.slow
