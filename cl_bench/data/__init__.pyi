@@ -1,7 +1,7 @@
 from .arrays import ArrayData, Samples, concatenate
 from .assembly import from_arrays
 from .augmentation import augment
-from .batching import batches, eval_batch_size, labels_of
+from .batching import batches, eval_batch_size, labels_of, require_unit_range
 from .buffer import Buffer, with_stored
 from .class_splits import class_incremental
 from .files import FileListing, encode_texts, read_sounds, resize
@@ -31,6 +31,7 @@ __all__ = [
     "join_replay",
     "labels_of",
     "read_sounds",
+    "require_unit_range",
     "resize",
     "split_replay",
     "subset",

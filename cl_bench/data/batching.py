@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from ..common.errors import IncompatibleError
 from ..io.lazy_images import LazyImageArray
 from .arrays import Samples
 from .observer import Observer, observed_by, observer
@@ -144,3 +145,23 @@ def batches(dataset: Any, batch_size: int | None, device: torch.device, *, shuff
         return
     for x, y, *rest in DataLoader(dataset.eval(), batch_size, shuffle=shuffle):
         yield x.to(device), y.to(device), (rest[-1] if rest else torch.zeros_like(y)).to(device)
+
+
+def require_unit_range(dataset: Any, method: str) -> None:
+    """Refuse images whose values are not in [0, 1], for a method whose decoder can draw no others.
+
+    Args:
+        dataset: An Avalanche data set, of which the first samples are looked at.
+        method: What the message calls the method.
+
+    Examples:
+        >>> zeros = torch.zeros(2).long()
+        >>> data.require_unit_range(data.tensor_dataset(torch.rand(2, 1, 4, 4), zeros, zeros), "A VAE")
+    """
+    with observed_by(Observer()):
+        x = torch.stack([torch.as_tensor(dataset[i][0]) for i in range(min(len(dataset), 16))])
+    if x.ndim == 4 and (x.min() < -0.05 or x.max() > 1.05):
+        raise IncompatibleError(
+            f"{method} draws pixels from 0 to 1, and these images go from {x.min():.2f} to {x.max():.2f}. Give it "
+            "images that are not normalised. The model's argument normalization standardises them inside it."
+        )

@@ -57,6 +57,8 @@ class Mixture(nn.Module):
         self.router = FeatureRouter(tuple(input_shape), patches, self.config.vote)
         blind(self.router.features, target_channels)
         self.routes: list[Route] = []
+        self.learning = False
+        """True within an experience, which the router does not know yet. Its own head then answers."""
 
     def component(self, index: int) -> Component:
         return cast(Component, self.components[index])
@@ -117,7 +119,7 @@ class Mixture(nn.Module):
         """With task ids there is nothing to route: task `i` is experience `i`."""
         if not self.routes:  # nothing has been learned yet
             return x.new_zeros(len(x), self.num_labels or 1)
-        if self.training:
+        if self.training or (self.learning and task is None):
             return self.component(self.routes[-1].component).classify(x, self.routes[-1].head)
         experiences = self.route(x) if task is None else task
         return self.router.votes(x, experiences, self._dispatch(x, experiences, Component.classify))

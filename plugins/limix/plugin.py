@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import batches, eval_batch_size, join_replay, split_replay
+from cl_bench.data import batches, eval_batch_size, join_replay, require_unit_range, split_replay
 from cl_bench.networks import distillation, evaluating, frozen_copy
 
 from . import gate
@@ -42,6 +42,7 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     """
 
     stored_samples = 0
+    ends_the_batch = True
     saved: ClassVar[Sequence[str]] = ("evidence", "samples")
 
     def __init__(self) -> None:
@@ -63,6 +64,7 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     @torch.no_grad()
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         model = self._model = self._mixture(strategy)
+        require_unit_range(strategy.experience.dataset, "LIMix")
         self.samples += len(strategy.experience.dataset)
         evidence: dict[str, Any]
         with evaluating(model):
@@ -74,10 +76,12 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
         reused = index in (route.component for route in model.routes)
         self.evidence.append(evidence | {"reused": reused})
         self._teacher = frozen_copy(model.component(index)) if reused else None
-        model.assign(index)
+        route, model.learning = model.assign(index), True
+        counts = model.component(index).head(route.head).counts
+        labels = [int(label) if model.num_labels else 0 for label in strategy.experience.dataset.targets]
+        counts += torch.tensor(labels, device=counts.device).bincount(minlength=len(counts))
         if model.config.warm_start and not reused and "k" in evidence:
             model.component(index).start_from(model.component(evidence["k"].index(min(evidence["k"]))))
-        self._hook = model.component(index).features.register_forward_hook(self._note_features)
 
     def _note_features(self, _: object, inputs: tuple[Tensor], features: Tensor) -> None:
         self._seen = {"x": inputs[0], "features": features}
@@ -125,8 +129,11 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
         if self._teacher is not None and strategy.model.num_labels:
             self._replay = self._draw_replay(self._teacher, len(strategy.mb_x[: strategy.model.config.vae_batch]))
             join_replay(strategy, self._replay[0])
+        component = strategy.model.component(strategy.model.routes[-1].component)
+        self._hook = component.features.register_forward_hook(self._note_features)
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
+        self._hook.remove()
         split_replay(strategy)
 
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
@@ -176,15 +183,12 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        self._hook.remove()
         self._teacher, self._replay, self._seen, self._hook = None, None, {}, None
         model, dataset = self._mixture(strategy), strategy.experience.dataset
         route = model.routes[-1]
         component = model.component(route.component)
         component.zero_grad()
-        counts = component.head(route.head).counts
-        labels = [int(label) if model.num_labels else 0 for label in dataset.targets]
-        counts += torch.tensor(labels, device=counts.device).bincount(minlength=len(counts))
+        model.learning = False
         if model.by_features:
             model.router.learn(dataset)
         with evaluating(model):

@@ -8,7 +8,7 @@ from avalanche.core import SupervisedPlugin
 from torch import Tensor
 
 import cl_bench
-from cl_bench.data import batches, eval_batch_size, join_replay, labels_of
+from cl_bench.data import batches, eval_batch_size, join_replay, labels_of, require_unit_range
 from cl_bench.networks import evaluating, reparameterise
 
 from ..evt import weibull
@@ -39,6 +39,7 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
     """
 
     stored_samples = 0
+    ends_the_batch = True
     saved = ("seen", "posteriors")
 
     def __init__(self) -> None:
@@ -53,6 +54,7 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         model = self._model = strategy.model
         if not isinstance(model, OpenVAE):
             raise TypeError(f"OpenVAEPlugin trains an OpenVAE, not a {type(model).__name__}")
+        require_unit_range(strategy.experience.dataset, "OpenVAE")
         if model.space is not None:
             model.space.learn(strategy.experience.dataset, remember=True)
         each = max(MIN_REPLAY, self.seen // max(1, len(model.regions)))
@@ -75,9 +77,10 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         strategy.mb_output = strategy.mb_output + self._rehearsal.log_prior
+        self._loss = self._rehearsal.loss(strategy.mb_x, strategy.train_mb_size)
 
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
-        strategy.loss += self._rehearsal.loss(strategy.mb_x, strategy.train_mb_size)
+        strategy.loss += self._loss
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
