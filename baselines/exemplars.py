@@ -39,6 +39,7 @@ class Exemplars(cl_bench.Method):
     """The memory's task column holds an exemplar's experience, so that a label which comes again keeps both looks."""
 
     def setup(self) -> None:
+        self.context.require_one_of_each_class()
         self.memory = data.Buffer(self.context.train.memory, balanced=True)
         self.old: list[int] = []
         self.groups = 0

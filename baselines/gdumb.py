@@ -25,8 +25,10 @@ class GDumb(cl_bench.Method):
 
     extends = "avalanche.training.plugins:GDumbPlugin"
     saved = ("memory",)
+    needs_one_network = True
 
     def setup(self) -> None:
+        self.context.require_one_of_each_class()
         self.memory = data.Buffer(self.context.train.memory, balanced=True)
 
     def make_model(self) -> Any:

@@ -58,6 +58,8 @@ class Context:
     """How many training samples the first experience has, so that a model can be sized. None if it comes in batches."""
     refits: bool = False
     """True if a model that `Refits` will be given further rows, and may have some taken out."""
+    classes: int = 0
+    """How many classes the stream will teach, which may be fewer than `num_labels`. It is 0 outside training."""
     make_classifier: Callable[..., nn.Module] | None = None
     """What `backbone` calls. A run supplies it; in a context made by hand it is `cl_bench.networks.classifier`."""
 
@@ -67,6 +69,14 @@ class Context:
         if self.num_labels is None:
             raise IncompatibleError("This strategy needs labels, and the scenario gives none. Choose another pair.")
         return self.num_labels
+
+    def require_one_of_each_class(self) -> None:
+        """Refuse a memory that cannot hold a sample of every class, for a method that knows a class only by those."""
+        if self.train.memory < self.classes:
+            raise IncompatibleError(
+                f"A memory of {self.train.memory} cannot hold one sample of each of the {self.classes} classes, and "
+                f"this strategy needs that. Set train.memory to {self.classes} or more."
+            )
 
     def backbone(self, *, width: float = 1.0, multi_head: bool | None = None) -> nn.Module:
         """A fresh classifier of `train.backbone`, which can embed.
