@@ -8,15 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from ..data.batching import BLANK
-
-BEFORE = ("before_eval", "before_eval_exp", "before_eval_iteration", "before_eval_forward")
-AFTER = ("after_eval_forward", "after_eval_iteration", "after_eval_exp", "after_eval")
+from ..training.state import AFTER_EVAL, BEFORE_EVAL, eval_callbacks
 
 
 def _callbacks(plugins: Sequence[Any], names: Sequence[str]) -> list[Callable[[Any], None]]:
-    """Avalanche's own are left out, as they either do nothing or measure against labels."""
-    found = (getattr(plugin, name, None) for name in names for plugin in plugins)
-    return [callback for callback in found if callback and not callback.__module__.startswith("avalanche.")]
+    return [callback for name in names for plugin in plugins for callback in eval_callbacks(plugin, [name])]
 
 
 class _Strategy(SimpleNamespace):
@@ -40,7 +36,7 @@ class EvalPass:
 
     def __init__(self, model: nn.Module, plugins: Sequence[Any], clock: Mapping[str, int]) -> None:
         self._model = model
-        self._before, self._after = _callbacks(plugins, BEFORE), _callbacks(plugins, AFTER)
+        self._before, self._after = _callbacks(plugins, BEFORE_EVAL), _callbacks(plugins, AFTER_EVAL)
         self._facts = {"plugins": list(plugins), "clock": SimpleNamespace(**clock), "is_training": False}
 
     def __call__(self, x: Tensor) -> tuple[nn.Module, Tensor, Any]:

@@ -65,6 +65,8 @@ class TrainedModel:
             with fitting(self.record.folder, "Use the code that trained it."), self._seeded(saved.strategy, "restore"):
                 self.network = restore_model(learner.model.to(self.context.device), state, self.context).eval()
                 restore_plugins(learner.plugins, state["plugins"])
+                for plugin, attributes in zip(learner.plugins, state.get("attributes", ()), strict=False):
+                    vars(plugin).update(attributes)
                 restore_plugins(list(self.scorers.values()), [state["scorers"][name] for name in self.scorers])
         self.taught = taught_labels(outlines_of(state))
         self._taught = torch.tensor(self.taught)

@@ -1,18 +1,49 @@
 """The state that a learner carries between experiences: saving it, restoring it and measuring it."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 T = TypeVar("T")
+BEFORE_EVAL = ("before_eval", "before_eval_exp", "before_eval_iteration", "before_eval_forward")
+AFTER_EVAL = ("after_eval_forward", "after_eval_iteration", "after_eval_exp", "after_eval")
+_ONLY_MEASURING = (
+    "avalanche.core",
+    "avalanche.training.plugins.evaluation",
+    "avalanche.training.plugins.lr_scheduling",
+)
 _CLOCK = ("train_iterations", "train_exp_counter", "train_exp_epochs", "train_exp_iterations", "total_iterations")
 
 
 def has_state(plugin: object) -> bool:
     return hasattr(plugin, "state_dict") and hasattr(plugin, "load_state_dict")
+
+
+def eval_callbacks(plugin: object, names: Sequence[str] = BEFORE_EVAL + AFTER_EVAL) -> list[Callable[[Any], None]]:
+    """Those that may shape an answer, and so neither do nothing nor measure against labels."""
+    found = (getattr(plugin, name, None) for name in names)
+    return [callback for callback in found if callback and callback.__module__ not in _ONLY_MEASURING]
+
+
+def answering_attributes(plugin: object) -> dict[str, Any]:
+    """The tensors and numbers of a plugin that shapes answers and has no `state_dict`, such as CoPE's prototypes."""
+    if has_state(plugin) or not eval_callbacks(plugin):
+        return {}
+    return {name: value for name, value in vars(plugin).items() if _is_plain(value)}
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (dict, list, tuple):
+        return all(map(_is_plain, value.items() if isinstance(value, dict) else value))
+    return type(value) in (Tensor, bool, int, float, str)
+
+
+def checksum(model: nn.Module) -> float:
+    """A number that changes with any weight."""
+    return sum(float(weight.detach().sum()) for weight in model.parameters())
 
 
 def clock_state(clock: Any) -> dict[str, int]:

@@ -151,3 +151,12 @@ def test_early_stopping_stops_on_validation_data_and_the_exam_stays_sealed(perio
     assert record.cost.passes < 15
     experiences = class_incremental(Sources().load("digits", train=150), 2)
     assert seen == {row.tobytes() for experience in experiences for row in experience.validation.x}
+
+
+def test_predict_answers_as_the_exam_did_under_a_plugin_that_shapes_the_answer():
+    spec = toy(lambda context: cl_bench.Learner(model=context.backbone(), **alone("CoPEPlugin")(None)))
+    record = run(spec, "split-digits", options={"scenario.experiences": 2, "train.epochs": 8}, preset="standard")
+    test = Sources().load("digits").test
+    assert record.metrics.pooled_accuracy > 0.15  # above chance
+    labels = [answer.label for answer in cl_bench.load(record.folder, plugins=spec).predict(test.x[:, 0])]
+    assert (test.y.astype(str) == labels).mean() == pytest.approx(record.metrics.pooled_accuracy)
