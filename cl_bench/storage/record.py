@@ -134,6 +134,8 @@ class Cost(Model):
     steps: int = 0
     passes: float | None = None
     """Over the current experience's samples: the most in any experience."""
+    uncounted: bool = False
+    """True if weights changed while no pass was counted. The passes are then unknown."""
     train_flops: int | None = None
     parameters: int = 0
     state_bytes: int | None = None
@@ -309,7 +311,7 @@ class Record(Model):
     def overspent(self) -> list[str]:
         """Each way in which the run went over its budget."""
         cost, epochs, memory = self.cost, self.train["epochs"], self.train["memory"]
-        reasons = []
+        reasons = ["its weights changed while no pass was counted, so its passes are unknown"] if cost.uncounted else []
         if cost.passes is not None and cost.passes > epochs:
             reasons.append(f"it made {cost.passes:.8g} passes over the data, and train.epochs is {epochs}")
         if cost.scorer_samples > memory:

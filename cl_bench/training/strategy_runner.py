@@ -16,7 +16,7 @@ from ..data.tensors import detached_experience
 from ..evaluation.answers import Answers, Choice, Gathered
 from ..io.lazy_images import join
 from ..planning.plan import Configured, check_scorer
-from ..plugin.learner import ABILITIES, AnswersByComponent, Context, Learner, Refits
+from ..plugin.learner import ABILITIES, AnswersByComponent, Context, Generates, Learner, Refits
 from ..plugin.registry import Registry
 from ..plugin.specs import Scorer, Strategy
 from ..plugin.structure import Snapshot
@@ -155,9 +155,13 @@ class StrategyRunner:
         avalanche_compat.outline_benchmark(experience, self.plugins, labels, self.context.num_labels or 0)
         taught = {label for part in labels[:-1] for label in part or [BLANK]}
         passes = self.tracker.passes = PassMeter(tensors[0], taught)
+        # Summing the weights for every batch of an online stream would slow it down.
+        before = None if self.context.online else state.checksum(self.model)
         with passes.watching():
             self.template.train(experience, eval_streams=[])
-        return self.tracker.settle(self.context.train.memory)
+        changed = before is not None and before != state.checksum(self.model)
+        generates = isinstance(self.model, Generates)
+        return self.tracker.settle(self.context.train.memory, changed=changed, generates=generates)
 
     @contextmanager
     def scorers_fitted_once(self, tensors: Batch) -> Iterator[None]:
@@ -239,6 +243,7 @@ class StrategyRunner:
             "optimizer": state.optimizer_state(self.template.optimizer, self.model),
             "clock": state.clock_state(self.template.clock),
             "plugins": [saved(plugin) for plugin in self.plugins],
+            "attributes": [state.answering_attributes(plugin) for plugin in self.plugins],
             "scorers": {scorer.name: saved(scorer.scorer) for scorer in self.scorers},
         }
 

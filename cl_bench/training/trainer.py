@@ -1,5 +1,6 @@
 """The loop over a stream: learn, take the exam, save."""
 
+import math
 import time
 import warnings
 from dataclasses import replace
@@ -71,6 +72,7 @@ class Trainer:
             feature_groups=stream.input_preprocessing.feature_groups,
             first_samples=_first_samples(job),
             refits=bool(stream.refit) if job.start is None else job.start["context"].get("refits", False),
+            classes=len(stream.classes),
             make_classifier=classifier,
         )
         protocol = protocol_of(stream)
@@ -195,7 +197,8 @@ class Trainer:
         meter.reach(work.stop)
         cost = self.history.cost
         cost.train_seconds += time.perf_counter() - start
-        cost.passes = max(cost.passes or 0, passes)
+        cost.uncounted |= math.isinf(passes)
+        cost.passes = None if cost.uncounted else max(cost.passes or 0, passes)
         cost.train_flops = None if cost.train_flops is None else cost.train_flops + self.runner.flops - flops
         self._take_stock(given)
         if self.runner.tracker.own_augmentation:

@@ -38,6 +38,8 @@ class PassMeter:
         self._loose: list[Read] = []  # what was handed out singly, or by a sweep that was broken off
         self._batch: tuple[Tensor, bool] | None = None  # a network's latest inputs, and whether it took gradients
         self._looping = False
+        self.unexplained = 0
+        """The updates outside the loop that trained on inputs of unknown origin."""
         self._thread = threading.get_ident()
         self._hooks = ExitStack()
 
@@ -116,7 +118,9 @@ class PassMeter:
             self._in_phases += rows
         else:  # of what was read some time before, only one batch can be in this update
             x, trains = self._batch
-            self._in_phases += (self._recognised(x) if trains else []) or self._rows(self._loose)[-len(x) :]
+            rows = (self._recognised(x) if trains else []) or self._rows(self._loose)[-len(x) :]
+            self._in_phases += rows
+            self.unexplained += trains and not rows
         self._loose, self._batch = [], None
         for reads in self._sweeps.values():
             reads.clear()

@@ -1,5 +1,6 @@
 """What a method spends on an experience: passes, stored samples and FLOPs."""
 
+import math
 import weakref
 from collections.abc import Callable, Sequence, Sized
 from contextlib import AbstractContextManager
@@ -55,10 +56,16 @@ class BudgetTracker(Observer):
         """Note the samples that are stored now. `found` are those that a search has found outside the buffers."""
         self.peak_stored = max(self.peak_stored, self.declared, self.buffered + found)
 
-    def settle(self, memory: int) -> float:
-        """End an experience, and return the passes over it."""
+    def settle(self, memory: int, *, changed: bool, generates: bool) -> float:
+        """End an experience, and return the passes over it. They are infinite if they could not be counted.
+
+        `changed` says whether any weight has changed, and `generates` whether the model makes up samples of its own.
+        """
         assert self.passes is not None
-        passes, balancing = self.passes.spent(memory, rehearses=bool(self.buffered or self.declared))
+        rehearses = bool(self.buffered or self.declared)
+        passes, balancing = self.passes.spent(memory, rehearses=rehearses)
+        if (changed and not passes and not balancing) or (self.passes.unexplained and not rehearses and not generates):
+            passes = math.inf
         self.take_stock()
         self.peak_stored = max(self.peak_stored, balancing)
         return passes

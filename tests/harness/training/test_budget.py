@@ -177,6 +177,38 @@ def test_a_plugin_that_overspends_is_not_ranked(plugin, cli):
     assert ("train.epochs is 2" if plugin in PASSES else "train.memory is 20") in row["reason"]
 
 
+class OnNoisyCopies(Stateless):
+    epochs = 0
+
+    def before_training_exp(self, strategy, **kwargs):
+        x, y, _ = (torch.cat(part) for part in zip(*batches(strategy.experience.dataset, 50, CPU), strict=True))
+        for _ in range(20):
+            descend(strategy, x + 0.01 * torch.randn_like(x), y)
+        strategy.train_epochs = self.epochs
+
+
+class AlsoOnNoisyCopies(OnNoisyCopies):
+    epochs = 2
+
+
+class WithoutAnOptimizer(Stateless):
+    def before_training_exp(self, strategy, **kwargs):
+        next(strategy.model.parameters()).data += 0.01
+        strategy.train_epochs = 0
+
+
+@pytest.mark.parametrize("plugin", [OnNoisyCopies, AlsoOnNoisyCopies, WithoutAnOptimizer])
+def test_weights_that_change_while_no_pass_is_counted_make_the_passes_unknown(plugin, cli):
+    with pytest.warns(UserWarning, match="passes are unknown"):
+        assert run(using(plugin), "split-digits", options=BUDGET).cost.passes is None
+    assert row_of(cli)["rank"] is None
+
+
+@pytest.mark.parametrize("strategy", ["icarl", "wa", "gdumb"])
+def test_a_memory_that_cannot_hold_one_of_each_class_is_refused(strategy, refused):
+    assert "one sample of each" in refused(f"run --strategy {strategy} --scenario split-digits --set train.memory=4")
+
+
 def test_on_domains_a_sample_of_the_current_one_is_told_from_replay():
     with pytest.warns(UserWarning, match="will not be ranked"):
         record = run(using(OneMoreSample), options={"scenario.order": "digits,inverted"})
@@ -190,7 +222,7 @@ def test_an_honest_plugin_is_ranked(plugin, scenario, cli):
     assert (cost.passes, cost.stored_samples, row_of(cli)["rank"]) == (2, MEMORY, 1)
 
 
-@pytest.mark.parametrize("plugin", [OneMoreSample, OneMoreStored])
+@pytest.mark.parametrize("plugin", [OneMoreSample, OneMoreStored, OnNoisyCopies])
 def test_plugin_check_fails_it(plugin):
     findings = {finding.check: finding.status for finding in examine(using(plugin), options={"train.memory": MEMORY})}
     assert findings["keeps to the budget"] == "FAIL"
