@@ -40,6 +40,20 @@ from .model import Answered, TrainedModel
 from .saved import SavedRun
 
 
+def _columns_by_name(labels: Array) -> dict[str, int]:
+    """The place of each of the distinct `labels`, by the name of its class."""
+    try:
+        names, index = label_names(np.array(labels.tolist()), "y")
+    except UsageError as error:
+        raise ValueError(str(error)) from error
+    places: dict[str, int] = {}
+    for i, at in enumerate(index):
+        if (first := places.setdefault(names[at], i)) != i:
+            one, other = labels[[first, i]].tolist()
+            raise ValueError(f"The labels {one!r} and {other!r} would be one class. Spell them alike, or rename one.")
+    return places
+
+
 class Classifier(ClassifierMixin, BaseEstimator):
     """A classifier that goes on learning, and tells what it does not know. It writes no file but by `save`.
 
@@ -99,7 +113,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 options={**registry.get(Scenario, scenario).spec.unnamed, **flatten(self.options or {})},
                 device=str(self.device),
             )
-            return self._train(prepare(resolve(request, registry)), labels)
+            job = prepare(resolve(request, registry))
+        schema = job.stream.input_preprocessing.schema
+        if schema is not None and (left_out := schema.left_out(asked=False)):
+            warnings.warn(left_out, stacklevel=2)
+        with self._working():
+            return self._train(job, labels)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn one more experience, which may bring new classes. Samples that come again count again.
@@ -183,6 +202,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _samples(self, X: Any, *, first: bool) -> Any:
         """As in scikit-learn, a frame whose columns have no names is an array."""
+        X = X.to_pandas() if hasattr(X, "to_pandas") else X
         if is_frame(X) and all(isinstance(name, str) for name in X.columns):
             return validate_data(self, X, skip_check_array=True) if first else X
         if are_texts(X):
@@ -203,7 +223,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(y)
         if first and len(labels := unique_labels(y)) == len(y):
             raise ValueError(f"Each of the {len(labels)} class(es) has only 1 sample. A first fit needs some more.")
-        return InMemory.of((X, y)), unique_labels(y)
+        if not first:  # as in Python, True is the class 1
+            known = {label: label for label in self.classes_.tolist()}
+            y = np.array([known.get(label, label) for label in y.tolist()])
+        _columns_by_name(unique_labels(y) if first else unique_labels(self.classes_, y))
+        return InMemory.of((X, y), literal=True), unique_labels(y)
 
     def _train(self, job: Job, labels: Array) -> Self:
         record = execution.train(job, store := MemoryStore())
@@ -231,8 +255,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _place(self, labels: Array) -> None:
         """Note where among `labels` each of the model's classes is."""
-        names, index = label_names(np.array(labels.tolist()), "y")
-        place = {names[at]: i for i, at in enumerate(index)}
+        place = _columns_by_name(labels)
         self.classes_, self._columns = labels, np.array([place[name] for name in self._model.classes])
 
     def _answer(self, X: Any, scorer: str | None) -> list[Answered]:

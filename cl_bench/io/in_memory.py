@@ -32,12 +32,14 @@ class InMemory(str):
 
     x: Any
     y: Any
+    literal: bool
+    """True if, as in scikit-learn, every numeric column of a frame is a feature and the labels stay as they are."""
 
     @classmethod
-    def of(cls, value: Any) -> Self:
+    def of(cls, value: Any, *, literal: bool = False) -> Self:
         x, y = value if isinstance(value, tuple) else (value, None)
         argument = cls("the data frame" if is_frame(x) else "the arrays")
-        argument.x, argument.y = x, y
+        argument.x, argument.y, argument.literal = x, y, literal
         return argument
 
 
@@ -59,9 +61,12 @@ def read_in_memory(argument: InMemory, options: ReadOptions) -> RawDataset:
         x = pd.DataFrame({"text": list(x)})
         options = replace(options, columns={"text": "text", **options.columns})
     if is_frame(x):
+        kinds = dict.fromkeys(x.select_dtypes("number").dropna(axis=1, how="all").columns, "number")
         if y is not None:
             x, options = _with_labels(x, _labels(y), options)
-        return from_tables(name, name, {"train": from_frame(x, Path(name))}, options)
+            kinds[options.label_column] = "label"
+        table = from_frame(x, Path(name), declared=kinds if argument.literal else {})
+        return from_tables(name, name, {"train": table}, options)
     if y is None and options.labelled:
         raise UsageError("An array has no labels. Give the pair (x, y).")
     splits = [RawSplit.unlabelled(np.asarray(x))] if y is None else splits_of(x, _labels(y), None, None, name)

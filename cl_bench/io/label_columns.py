@@ -99,6 +99,8 @@ def read_labels(table: Table, names: Sequence[str]) -> list[str]:
         classes = [re.sub(r"(?i)^(label|class|target)[ _.:=-]+(?=.)", "", name) for name in names]
         return [classes[row.argmax()] if row.any() else "" for row in flags]
     cells = table.texts(names[0])
+    if table.declared.get(names[0]) == "label":
+        return cells
     for cell in (c for c in set(as_list(table.column(names[0]))) if isinstance(c, Nested) or _LIST.fullmatch(str(c))):
         raise UsageError(f"In {table.path}, a label is {cell[:60]}. A sample has one label: give it without a list.")
     # Three zeros may be thousands.

@@ -74,10 +74,17 @@ class Schema:
                 remarks.append(f"{'any word' if notation.any_word else some(notation.gaps, 3)} as a gap")
             by_kind.setdefault(kind, []).append(f"{name} ({', '.join(remarks)})" if remarks else name)
         yield f"The features are, by kind, {'; '.join(f'{kind}: {some(names)}' for kind, names in by_kind.items())}."
+        if left_out := self.left_out():
+            yield left_out
+
+    def left_out(self, *, asked: bool = True) -> str:
+        """A sentence on the columns that are no features, if there are any. `asked` adds those set to `ignore`."""
         reasons = {"id": "an id", "date": "a date", "nested": "lists or records", "ignore": "as asked"}
-        unused = (column for column in self.columns if column.kind not in (*FEATURE_KINDS, "label", "split"))
-        if left_out := [f"{name} ({reasons.get(kind, kind)})" for name, kind, _ in unused]:
-            yield f"Left out: the column(s) {some(left_out, 20)}. scenario.columns.NAME sets a column's kind."
+        used = (*FEATURE_KINDS, "label", "split", *(() if asked else ("ignore",)))
+        names = [f"{name} ({reasons.get(kind, kind)})" for name, kind, _ in self.columns if kind not in used]
+        return (
+            f"Left out: the column(s) {some(names, 20)}. scenario.columns.NAME sets a column's kind." if names else ""
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """As plain values, for a checkpoint."""

@@ -80,8 +80,8 @@ def from_rows(rows: Sequence[Mapping[Any, Any]], path: Path, numbers: ArrayLike)
 
 def from_frame(frame: Any, path: Path, first: int = 0, **rest: Any) -> Table:
     """`first` is the number of its first row."""
-    if any(frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
+    if levels := [name for name in frame.index.names if name and name not in frame.columns]:
+        frame = frame.reset_index(levels)
     if len(frame) < _BY_BLOCK:
         columns = frame.to_numpy(object).T.tolist()
     else:

@@ -4,6 +4,8 @@ import pickle
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow
 import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
@@ -70,3 +72,26 @@ def test_an_announced_class_has_a_column_before_it_has_a_sample():
     model = cl_bench.Classifier("ncm").partial_fit(x, y, classes=["burnt", "idle"])
     assert model.classes_.tolist() == ["burnt", "idle", "loaded", "worn"]
     assert (model.predict_proba(x)[:, 0].max(), model.score(x, y)) == (0, 1)
+
+
+@pytest.mark.parametrize("labels", [("1.0", "2.0"), (1.0, 2.0), (False, True), ("[a]", "b,c")])
+@pytest.mark.parametrize("form", [np.asarray, lambda x: x, pyarrow.table, lambda x: x.rename_axis("heat")])
+def test_labels_come_back_as_they_were_given_from_any_form_of_table(labels, form):
+    x, y = apart(machines(("idle", "worn")).select_dtypes("number").assign(label=machines(("idle", "worn")).label))
+    y = np.array(labels)[(y == "worn").astype(int)]
+    assert cl_bench.Classifier("ncm").fit(form(x), y).predict(form(x)).tolist() == y.tolist()
+
+
+def test_equal_labels_are_one_class_and_others_never_are():
+    x = np.random.RandomState(0).randn(60, 2) + 9 * (np.arange(60) % 2)[:, None]
+    model = cl_bench.Classifier("ncm").fit(x, x[:, 0] > 4).partial_fit(x, np.arange(60) % 2)
+    assert (model.classes_.tolist(), model.score(x, x[:, 0] > 4)) == ([False, True], 1)
+    with pytest.raises(ValueError, match="' a' and 'a' would be one class"):
+        cl_bench.Classifier("ncm").fit(x, ["a", " a"] * 30)
+
+
+def test_no_column_of_numbers_is_left_out_and_any_other_is_named():
+    frame = pd.DataFrame({"id": np.arange(100), "key": [f"k{i}x" for i in range(100)]})
+    with pytest.warns(UserWarning, match=r"Left out: the column\(s\) key"):
+        model = cl_bench.Classifier("ncm").fit(frame, frame.id >= 50)
+    assert model.score(frame, frame.id >= 50) > 0.95
