@@ -25,15 +25,15 @@ from ..io.media import NOUN, Array
 from ..io.options import ReadOptions
 from ..io.pixels import (
     Window,
-    is_outside,
-    narrow_window,
-    stretched,
-    window_fault,
     as_pixels,
     is_blank,
+    is_outside,
+    narrow_window,
     pixel_max_of,
     pixel_max_of_each,
+    stretched,
     type_of,
+    window_fault,
 )
 from ..io.table import Table
 from ..io.uploads import File
