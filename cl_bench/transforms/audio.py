@@ -42,8 +42,8 @@ class AudioTransform(ImageTransform):
     def describe_input(self) -> str:
         return (
             "waveform is float32 (n, samples), from -1 to 1, with the channels averaged or, if they cancel, the "
-            "loudest alone. rate is int64 (n,), the samples a second. Give sounds of unlike lengths one at a time, as padding "
-            "changes them."
+            "loudest alone. rate is int64 (n,), the samples a second. Give sounds of unlike lengths one at a "
+            "time, as padding changes them."
         )
 
     def _preview_file(self, file: Path) -> Array | Path:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 _LOOKED_AT = 2000  # texts, and characters of each
-_CLEAR = 8  # nats by which another language must be more likely, as a few words fit many about alike
+_CLEAR = 10  # nats by which another language must be more likely, as a few words fit many about alike
 
 
 def _is_foreign(text: str) -> bool:
@@ -20,6 +20,5 @@ def is_english(texts: Sequence[str]) -> bool:
     words = [word for text in some for word in re.findall(r"[^\W\d_]+", text)]
     if not words or sum(len(word) for word in words if not word.isascii()) > 0.005 * sum(map(len, words)):
         return False
-    return not _is_foreign(" ".join(words[:: max(1, len(words) // 5000)])) and sum(map(_is_foreign, some)) <= 0.1 * len(
-        some
-    )
+    together = " ".join(words[:: max(1, len(words) // 5000)])
+    return not _is_foreign(together) and sum(map(_is_foreign, some)) <= 0.1 * len(some)

@@ -126,7 +126,7 @@ def test_mps_is_taken_where_it_is_and_its_lack_of_float64_is_explained():
         with pytest.raises(cl_bench.UsageError, match="needs a Mac"):
             devices.choose_device("mps")
         device = devices.choose_device("MPS")
-    with pytest.raises(cl_bench.UsageError, match=r"float64.*--device cpu"), devices.within_limits_of(device):
+    with pytest.raises(cl_bench.UsageError, match=r"(?s)float64.*--device cpu"), devices.within_limits_of(device):
         raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
 
 

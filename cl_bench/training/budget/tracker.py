@@ -64,7 +64,8 @@ class BudgetTracker(Observer):
         assert self.passes is not None
         rehearses = bool(self.buffered or self.declared)
         passes, balancing = self.passes.spent(memory, rehearses=rehearses)
-        if (changed and not passes and not balancing) or (self.passes.unexplained and not rehearses and not generates):
+        has_other_inputs = rehearses or len(self._buffers) or generates
+        if (changed and not passes and not balancing) or (self.passes.unexplained and not has_other_inputs):
             passes = math.inf
         self.take_stock()
         self.peak_stored = max(self.peak_stored, balancing)

@@ -40,7 +40,7 @@ def test_json_is_alone_on_stdout_even_if_a_plugin_prints(cli):
         ("run --strategy limix --scenario MSFIRC", "Did you mean msfirc?"),
         ("run --strategy limix", "--scenario"),
         (f"{RUN} --scorer evtt", "Did you mean evt?"),
-        (f"{RUN} --preset standrad", "Did you mean standard?"),
+        (RUN.replace("smoke", "standrad"), "Did you mean standard?"),
         (f"{RUN} --set train.epoch=3", "Did you mean train.epochs?"),
         (f"{RUN} --set strategy.epochs=3", "Did you mean train.epochs?"),
         (f"{RUN} --set lr=3", "Did you mean strategy.lr?"),

@@ -108,7 +108,7 @@ def test_processes_are_spread_over_the_gpus():
     ],
 )
 def test_mistakes_are_refused_before_any_run(refused, arguments, message):
-    assert message in refused(SWEEP, arguments)
+    assert message in refused(SWEEP.removesuffix(" --device cpu"), arguments)
     assert not list(Path().rglob("run.log"))
 
 
