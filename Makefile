@@ -15,8 +15,8 @@ $(VENV)/.installed: pyproject.toml
 
 demo: install
 	$(BIN)/cl-bench run --strategy limix --scenario digits-domains
-	$(BIN)/cl-bench run --strategy open-limix --scenario open-world-digits
-	$(BIN)/cl-bench sweep --strategy openvae,patch-lda,replay,ewc,finetune,joint --scenario open-world-digits --seeds 2 --jobs 2
+	$(BIN)/cl-bench run --strategy limix-plus --scenario digits-domains
+	$(BIN)/cl-bench sweep --strategy openvae,openvae-plus,replay,ewc,finetune,joint --scenario open-world-digits --seeds 2 --jobs 2
 	$(BIN)/cl-bench sweep --strategy ncm --scenario discover-digits --policy cluster,random,most-novel,all --seeds 2
 
 test: install

@@ -17,12 +17,13 @@ nav:
   - leaderboards.md
   - entering.md
   - open-set.md
-  - Methods: [analytic.md, limix.md, openvae.md, open-limix.md, baselines.md]
+  - Methods: [analytic.md, limix.md, openvae.md, additions.md, open-limix.md, baselines.md]
   - Results:
       - results.md
       - results-classes.md
       - results-domains.md
       - results-openvae.md
+      - results-additions.md
       - results-unknowns.md
       - results-discovery.md
       - results-service.md

@@ -1,7 +1,7 @@
 """Only the first experience trains the shared weights. Without task ids, a router picks the member."""
 
-from types import MappingProxyType
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -16,13 +16,18 @@ class BatchEnsemble(cl_bench.Method):
     """Shared slow weights, and rank-one factors for each experience (Wen et al. 2020)."""
 
     class Options(Autoencoding):
-        formerly = MappingProxyType({"patches": "random"})
+        removed: ClassVar[Mapping[str, str]] = {"patches": "Set scenario.encoder=patches, or strategy.router=patches."}
 
-        patches: Literal["whitened", "random"] = Field(
-            default="whitened", description="The router's features for labelled images from 16 x 16 up."
+        router: Literal["layers", "patches", "random-patches"] = Field(
+            default="layers",
+            description="Ours: without task ids, Gaussians pick a sample's member. They read the first member's "
+            "layers, or fixed patch features, which are a privilege.",
         )
-        vote: float = Field(
-            default=0.15, ge=0, le=100, description="On whitened patches, the weight of the router in the answer."
+        vote: float | None = Field(
+            default=None,
+            ge=0,
+            le=1e6,
+            description="Ours: the weight of the router's classifier in the answer. Default: 0, or 0.15 on patches.",
         )
         speed: float = Field(
             default=10.0, gt=0, le=1e3, description="How many times faster the rank-one factors learn."
@@ -38,20 +43,31 @@ class BatchEnsemble(cl_bench.Method):
         if context.num_labels is None:
             vae = MemberVAE(context.train.backbone, shape, *config.vae(labelled=False))
             make_rank_one(vae, config.speed)
-            ensemble = Autoencoders(vae, networks.FeatureRouter(shape))
+            ensemble = Autoencoders(vae, networks.make_router(config.router, vae.encoder[0], shape, 0))
             for reader in (vae.encoder, ensemble.router.features):
                 networks.blind(reader, context.target_channels)
+            self._model: Any = ensemble
             return cl_bench.Learner(model=ensemble, plugins=[self], criterion=lambda loss, _: loss.mean())
         first = context.backbone(width=config.width, multi_head=False)
         make_rank_one(first.get_submodule("body"), config.speed)
-        router = networks.FeatureRouter(shape, config.patches, config.vote)
-        model = networks.task_aware(Classifiers, context.task_labels)(first, router)
-        return cl_bench.Learner(model=model, plugins=[self])
+        router = networks.make_router(config.router, first.get_submodule("body"), shape, config.vote)
+        self._model = networks.task_aware(Classifiers, context.task_labels)(first, router)
+        return cl_bench.Learner(model=self._model, plugins=[self])
 
     # Before Avalanche updates its optimizer, which then finds the new parameters.
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         strategy.model.begin()
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        if not (self.context.task_labels and self.context.num_labels):
-            strategy.model.router.learn(strategy.experience.dataset)
+        if self._routes:
+            first = strategy.model.members[0]
+            network = first.body if self.context.num_labels else first.encoder[0]
+            strategy.model.router.learn(strategy.experience.dataset, network)
+
+    @property
+    def _routes(self) -> bool:
+        return not (self.context.task_labels and self.context.num_labels)
+
+    def details(self) -> dict[str, Any]:
+        additions = [f"our router on {self.config.router}"] + ["our vote"] * (self._model.router.vote > 0)
+        return {"additions": additions} if self._routes else {}

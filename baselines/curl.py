@@ -1,12 +1,12 @@
 """One decoder, and a latent mixture that grows."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, GenerativeReplay, Replaying, pixels_by_default
+from .generative import ABILITIES, GenerativeReplay, Replaying
 
 
 @cl_bench.strategy("curl", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2)
@@ -14,7 +14,6 @@ class CURL(GenerativeReplay):
     """Continual unsupervised representation learning (Rao et al. 2019)."""
 
     class Options(Replaying, GenerativeReplay.Options):
-        space: Literal["features", "pixels"] | None = pixels_by_default()
         surprise: float = Field(
             default=3.0,
             gt=0,

@@ -20,7 +20,7 @@ class DERpp(OnlineMemory):
         alpha: float = Field(default=1.0, ge=0, le=1e3, description="The weight of the stored logits.")
         beta: float = Field(default=0.5, ge=0, le=1e3, description="The weight of the stored labels; 0 is DER.")
 
-    ends_the_batch = True
+    owns_the_batch = True
 
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
         """Both draws join the batch, so that a step has one pass, and batch norm sees old and new together."""

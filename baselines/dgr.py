@@ -9,7 +9,7 @@ import cl_bench
 from .generative import ABILITIES, GenerativeReplay
 
 _PIXELS = {"conditions": 60, "channels": 60, "kernel": 7, "levels": 256}
-PAPER = {f"strategy.pixel_{key}": value for key, value in _PIXELS.items()} | {"strategy.space": "pixels"}
+PAPER = {f"strategy.pixel_{key}": value for key, value in _PIXELS.items()} | {"strategy.labels": "hard"}
 
 
 @cl_bench.strategy("dgr", needs=("labels", "boundaries"), offers=ABILITIES, presets={"paper": PAPER})
@@ -33,10 +33,6 @@ class DGR(GenerativeReplay):
         )
         pixel_kernel: Literal[3, 5, 7, 9] = Field(default=3, description="The side of their kernels.")
         pixel_levels: int = Field(default=16, ge=2, le=256, description="The number of its levels of brightness.")
-
-    @property
-    def space(self) -> str | None:
-        return super().space or (None if self.config.generator == "vae" else "pixels")
 
     def make_generator(self) -> Any:
         from .models.generators import VAE, WGAN, PixelVAE

@@ -1,14 +1,14 @@
 """A classifier and a VAE that share nothing. Along a stream it is DGR."""
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
 import cl_bench
 from cl_bench import networks
 
-from .generative import ABILITIES, GenerativeReplay, pixels_by_default
+from .generative import ABILITIES, GenerativeReplay
 
 
 @cl_bench.strategy(
@@ -22,7 +22,6 @@ class DualVAE(GenerativeReplay):
     """A classifier and a separate VAE: the dual model of Mundt et al. (2022)."""
 
     class Options(GenerativeReplay.Options):
-        space: Literal["features", "pixels"] = pixels_by_default()
         latent_size: int = Field(default=60, ge=1, le=4096, description="The size of the VAE's z.")
         beta: float = Field(default=0.1, ge=0, le=100, description="The weight of the KL term, as in OpenVAE.")
         noise: float = Field(

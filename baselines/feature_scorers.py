@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
@@ -27,8 +26,6 @@ class Fitted(cl_bench.Method):
     """A scorer that is fitted after each experience: afresh if there are samples of the old classes."""
 
     class Options(cl_bench.Config):
-        formerly = MappingProxyType({"refit": False})
-
         refit: bool = Field(default=True, description="Fit all classes again on the samples that the strategy stores.")
 
     def fit(self, strategy: Any, dataset: Any) -> None:

@@ -1,6 +1,5 @@
 """A Mahalanobis distance with a shrunk and normalised covariance for each class, on features of unit length."""
 
-from types import MappingProxyType
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -15,8 +14,6 @@ class FeCAM(ClosedForm):
     """Feature covariance-aware metric (Goswami et al. 2023)."""
 
     class Options(cl_bench.Config):
-        formerly = MappingProxyType({"off_diagonal": 0.0})
-
         shrinkage: float | None = Field(
             default=None,
             gt=0,

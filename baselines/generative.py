@@ -5,10 +5,8 @@ At the t-th experience the real data has the weight 1 / t and the replay the res
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -48,32 +46,17 @@ class Replaying(Autoencoding):
     unlabelled_kl_weight = 0.3  # or else draws from the prior are unlike the data
 
 
-def pixels_by_default() -> Any:
-    """For a method that is compared with its paper, or does no better on features."""
-    return Field(default="pixels", description="Whether replay is made as pixels, or as frozen features.")
-
-
 class GenerativeReplay(cl_bench.Method):
     class Options(cl_bench.RecipeConfig):
-        formerly = MappingProxyType({"space": "pixels", "jitter": False, "patches": "random", "residual": 0.0})
+        removed: ClassVar[Mapping[str, str]] = dict.fromkeys(
+            ("space", "patches"), "Set scenario.encoder=patches, which every method then reads."
+        )
 
-        space: Literal["features", "pixels"] | None = Field(
-            default=None,
-            description="Where replay is made. Default: frozen features, for images from 16 x 16 up on mlp or conv.",
+        residual: float = Field(
+            default=0, ge=0, le=10, description="Ours: the weight of real residuals that are added to a VAE's replay."
         )
-        patches: Literal["whitened", "random"] = Field(
-            default="whitened",
-            description="Those features. By default, random ones are used only on conv.",
-        )
-        residual: float | None = Field(
-            default=None,
-            ge=0,
-            le=10,
-            description="The weight of real residuals in a VAE's replay. Default: 1 on features, or else 0.",
-        )
-        jitter: bool | None = Field(
-            default=None,
-            description="Train the solver on images of random sharpness and contrast. Default: for a VAE on conv.",
+        jitter: bool = Field(
+            default=False, description="Ours: train the solver on images of random sharpness and contrast."
         )
         labels: Literal["soft", "hard"] = Field(
             default="soft", description="How the previous solver labels the replay."
@@ -88,17 +71,13 @@ class GenerativeReplay(cl_bench.Method):
             default=4, gt=0, le=100, description="The most replayed samples in a step for each real one."
         )
 
-    ends_the_batch = True
+    owns_the_batch = True
 
     def setup(self) -> None:
         self.done = 0
         self._previous: Any = None  # the model as it was before this experience
         self._pool: tuple[Tensor, Tensor] | None = None  # codes and their samples, from a slow generator
         self._step: Any = None  # the current step's batch, and the targets for its replay
-
-    @property
-    def space(self) -> str | None:
-        return cast(str | None, self.config.space)
 
     def make_generator(self) -> Generator:
         raise NotImplementedError
@@ -111,17 +90,8 @@ class GenerativeReplay(cl_bench.Method):
 
     def learner(self) -> cl_bench.Learner:
         """Without labels there is no solver, and the generator is the model."""
-        context, rate, space = self.context, self.config.generator_lr, None
-        if context.num_labels and networks.FeatureSpace.is_chosen(
-            self.space, context.input_shape, context.train.backbone, self.config.patches
-        ):
-            space, train = (
-                networks.FeatureSpace(context.input_shape, self.config.patches),
-                context.train.model_copy(update={"backbone": "mlp"}),
-            )
-            self.context = replace(context, input_shape=space.shape, train=train, normalization=None)
+        context, rate = self.context, self.config.generator_lr
         model: Any = self.make_model() if context.num_labels else self.make_generator()
-        model.space = space
         self._model = model.to(context.device)
         self._generator = self._generator_of(self._model)
         if context.target_channels:
@@ -147,8 +117,6 @@ class GenerativeReplay(cl_bench.Method):
     def before_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         dataset = strategy.experience.dataset
         self._previous = networks.frozen_copy(self._model) if self.done else None
-        if self._model.space is not None:
-            self._model.space.learn(dataset, remember=True)
         if self.done and self._generator.slow:  # about as many as were seen, once
             codes = self._generator_of(self._previous).draw(self.done * len(dataset))
             self._pool = (codes, self._generator_of(self._previous).decode(codes))
@@ -173,38 +141,26 @@ class GenerativeReplay(cl_bench.Method):
         weights[:real] = 1 / real
         return ReplayBatch(x, weights / (self.done + 1), y, codes, previous)
 
-    def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
-        if self._model.space is not None:
-            self._model.space.note(strategy.mb_x)
-
     def before_forward(self, strategy: Any, **kwargs: Any) -> None:
-        if self._model.space is not None:
-            strategy.mbatch[0] = self._model.space.of_step(strategy.mb_x)
         batch, targets = self._with_replay(strategy.mb_x, strategy.mb_y), None
         if self.done:
             replay, task = batch.x[len(batch.y) :], self._previous.some_tasks(len(batch.codes))
             by_condition = self.config.labels == "condition"
             targets = batch.previous.label_of(batch.codes) if by_condition else self._previous.solve(replay, task)
             data.join_replay(strategy, self._detailed(replay, strategy.mb_x, strategy.mb_y), task=task)
-        if self._jitters():
+        if self.config.jitter and strategy.mb_x.ndim == 4:
             from .models.jitter import jitter
 
             strategy.mbatch[0] = jitter(strategy.mb_x)
         self._step = (batch, targets)
 
     def _detailed(self, replay: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        weight = float(self._model.space is not None) if self.config.residual is None else self.config.residual
+        weight = float(self.config.residual)
         if not weight or not hasattr(self._generator, "reconstruct"):
             return replay
         with torch.no_grad(), networks.evaluating(self._generator):
             residuals = networks.centred_residuals(x, self._generator.reconstruct(x), y)
         return replay + weight * residuals[torch.randint(len(x), (len(replay),), device=x.device)]
-
-    def _jitters(self) -> bool:
-        shape, backbone = self.context.input_shape, self.context.train.backbone
-        if self.config.jitter is None:  # where replay is blurred, and the solver can see that
-            return hasattr(self._generator, "reconstruct") and networks.FeatureSpace.is_chosen(None, shape, backbone)
-        return bool(self.config.jitter) and len(shape) == 3
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
         self._step += (data.split_replay(strategy),)
@@ -226,21 +182,15 @@ class GenerativeReplay(cl_bench.Method):
 
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self._generator.end()
-        if self._model.space is not None:
-            self._model.space.release()
         self._previous = self._pool = self._step = None
         self.done += 1
 
     def details(self) -> dict[str, Any]:
-        return dict(getattr(self._generator, "details", dict)())
+        additions = ["our residuals"] * bool(self.config.residual) + ["our jitter"] * self.config.jitter
+        return dict(getattr(self._generator, "details", dict)()) | ({"additions": additions} if additions else {})
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         x, y = self._model.sample(SHOWN) if self.context.num_labels else (self._model.generate(SHOWN), None)
-        if x.ndim == 4:
-            title, captions = ("Replay", []) if y is None else ("Replay (label)", list(map(str, y.tolist())))
-            yield cl_bench.Artifact(
-                name="replay",
-                title=title,
-                values=x[:, -self.context.target_channels :].cpu().numpy(),
-                captions=captions,
-            )
+        title, captions = ("Replay", []) if y is None else ("Replay (label)", list(map(str, y.tolist())))
+        values = x[:, -self.context.target_channels :].cpu().numpy()
+        yield cl_bench.Artifact(name="replay", title=title, values=values, captions=captions, inputs=True)

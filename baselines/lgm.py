@@ -1,12 +1,12 @@
 """A student VAE that keeps its teacher's discrete posterior."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, GenerativeReplay, Replaying, pixels_by_default
+from .generative import ABILITIES, GenerativeReplay, Replaying
 
 
 @cl_bench.strategy("lgm", needs=("boundaries",), offers=(*ABILITIES, "reconstruct"), version=2)
@@ -14,7 +14,6 @@ class LGM(GenerativeReplay):
     """Lifelong generative modelling (Ramapuram et al. 2020)."""
 
     class Options(Replaying, GenerativeReplay.Options):
-        space: Literal["features", "pixels"] | None = pixels_by_default()
         categories: int = Field(
             default=1,
             ge=1,

@@ -6,7 +6,7 @@ from pydantic import Field
 
 import cl_bench
 
-from .generative import ABILITIES, GenerativeReplay, pixels_by_default
+from .generative import ABILITIES, GenerativeReplay
 
 
 @cl_bench.strategy("mergan", needs=("labels", "boundaries"), offers=ABILITIES)
@@ -14,7 +14,6 @@ class MeRGAN(GenerativeReplay):
     """Memory replay GANs (Wu et al. 2018)."""
 
     class Options(GenerativeReplay.Options):
-        space: Literal["features", "pixels"] = pixels_by_default()
         labels: Literal["soft", "hard", "condition"] = Field(  # type: ignore[assignment]
             default="soft", description="Replay is labelled by the previous solver, or by the generator's condition."
         )

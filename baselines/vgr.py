@@ -1,6 +1,6 @@
 """A Bayesian classifier, and a generator for each experience. The prior never changes: the past is in the replay."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
 
@@ -8,7 +8,7 @@ import cl_bench
 from cl_bench import networks
 
 from .dgr import DGR, PAPER
-from .generative import ABILITIES, pixels_by_default
+from .generative import ABILITIES
 from .vcl import MeanField
 
 
@@ -17,7 +17,6 @@ class VGR(DGR):
     """Variational generative replay (Farquhar and Gal 2018)."""
 
     class Options(MeanField, DGR.Options):
-        space: Literal["features", "pixels"] = pixels_by_default()
         kl_weight: float = Field(default=0.1, ge=0, le=1e6, description="The weight of the KL term; 1 is exact.")
 
     def make_model(self) -> Any:

@@ -15,7 +15,9 @@ PAGES = {
     "api-core.md": ("cl_bench",),
     "api-data.md": ("cl_bench.data",),
     "api-networks.md": ("cl_bench.networks",),
-    "api-plugins.md": ("cl_bench_plugins.limix", "cl_bench_plugins.openvae", "cl_bench_plugins.evt"),
+    "api-plugins.md": tuple(
+        f"cl_bench_plugins.{name}{ours}" for ours in ("", "_plus") for name in ("limix", "openvae", "evt")
+    ),
 }
 
 
@@ -51,6 +53,12 @@ def _source(value: Any) -> Any:
 def _members(kind: type) -> list[ast.stmt]:
     """The statements of a class and of those of its bases that are ours and have no entry of their own."""
     public = {getattr(module, name) for module in map(import_module, PAGES["api-core.md"]) for name in module.__all__}
+    public |= {
+        one
+        for one in kind.__mro__[1:]
+        if one.__module__.split(".")[:2] != kind.__module__.split(".")[:2]
+        and one.__module__.startswith("cl_bench_plugins")
+    }
     own = [one for one in kind.__mro__ if one is kind or (one.__module__.startswith("cl_bench") and one not in public)]
     return [statement for one in reversed(own) for statement in _source(one).body]
 

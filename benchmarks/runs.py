@@ -44,25 +44,16 @@ class Run:
         return f"{self.strategy}-{self.variant}" if self.variant else self.strategy
 
 
-MAIN = ("limix", "openvae", "ewc", "dgr", "vcl", "patch-lda", "replay", "finetune", "joint")
-HEADLINE = {
-    "limix": "",
-    "limix-paper-router": "&emsp;with the paper's router and reuse",
-    "openvae": "",
-    "openvae-paper": "&emsp;with the paper's recipe",
-    **dict.fromkeys(
-        ("open-limix", "analytic", "patch-lda", "batch-ensemble", "curl", "dgr", "replay", "ewc", "vcl"), ""
-    ),
-    "vcl-coreset": "&emsp;with a coreset of 200",
-    **dict.fromkeys(("finetune", "joint"), ""),
-    "joint-large": "&emsp;at LIMix's size",
-}
-"""The README's rows, each with its title if that is not its label."""
+PAPERS, OURS = ("limix", "openvae"), ("limix-plus", "openvae-plus")
+BASELINES = ("ewc", "dgr", "vcl", "replay", "ncm", "joint")
+MAIN = (*PAPERS, *OURS, *BASELINES, "patch-lda", "finetune")
+HEADLINE = (*PAPERS, *OURS, *BASELINES)
+"""The README's rows, each of which is run on pixels and on patches."""
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
 TUNED = ("joint", "replay", "ewc", "dgr", "vcl")
-RIVALS = ("lgm", "curl", "mergan")
+RIVALS = ("lgm-jitter", "curl-jitter", "mergan")
 # The default unknowns without SVHN, as our copy of it cannot be rebuilt from the official files.
 UNKNOWNS = {
     scenario: {"scenario.unknowns": f"{other},kmnist,cifar10,cifar100"}
@@ -70,18 +61,31 @@ UNKNOWNS = {
 }
 WITH_SVHN = {name: {key: f"{sets},svhn" for key, sets in options.items()} for name, options in UNKNOWNS.items()}
 
-ALL_SCORERS = ("evt", "openmax", "mahalanobis", "msp", "entropy", "reconstruction")
-PAPER_EVT = {"scorer.evt.reconstruction": "false", "scorer.evt.old_classes": "replay"}
+ALL_SCORERS = ("evt-plus", "openmax", "mahalanobis", "msp", "entropy", "reconstruction")
+BOTH_EVTS = ("evt", "evt-plus", "reconstruction", "entropy")
 TASKS = {"scenario.task_labels": "true"}
 ONCE = {"scenario.experiences": "1"}
 DROPOUT = {"strategy.dropout": "0.2"}
-SMALL = {"scenario.image_size": "32"}
 UNFILTERED = {"strategy.sampler": "prior"}
-PIXELS = {"strategy.space": "pixels"}
-RANDOM = {"strategy.patches": "random"}
-# Each paper's own method, under the scenario's budget.
-PAPER_LIMIX = {"strategy.router": "elbo", "strategy.reuse": "replay"}
-PAPER_OPENVAE = {key: str(value) for key, value in openvae.PAPER.items()} | {"strategy.sampler": "cone"}
+PATCHES = {"scenario.encoder": "patches"}
+JITTER = {"strategy.jitter": "true"}
+UNTRAINED = {"strategy.lr": "1e-12"}
+ROUTER_ALONE = {"strategy.vote": "1e6"}
+PAPER_OPENVAE = {key: str(value) for key, value in openvae.PAPER.items()}  # under the scenario's budget
+FORCED_REUSE = {"strategy.assignments": "0,1,2,3,0,4"}
+LIMIX_ABLATIONS = {
+    "cold": {"strategy.warm_start": "false"},
+    "elbo": {"strategy.router": "elbo"},
+    "whole-batch-patches": PATCHES | {"strategy.vae_batch": "none"},
+    "distil-patches": PATCHES | FORCED_REUSE,
+    "replay-patches": PATCHES | FORCED_REUSE | {"strategy.reuse": "replay"},
+}
+OPENVAE_ABLATIONS = {
+    "cone": {"strategy.sampler": "cone"},
+    "unaligned": {"strategy.alignment": "0"},
+    "no-denoising": {"strategy.denoise": "0"},
+    "no-residuals-patches": PATCHES | {"strategy.residual": "0"},
+}
 LARGE = {"strategy.width": "3.5"}  # 1.7 million parameters, as LIMix ends with
 
 
@@ -94,10 +98,13 @@ SEQ_MNIST = _ONLINE | _train(backbone="mlp-2x100", lr=0.03)  # Buzzega et al. (2
 MIR_MNIST = (
     _ONLINE | _train(lr=0.05, normalize=True) | {"scenario.train_size": "5263"}
 )  # 1,000 an experience, beside the validation data
-SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "openvae", "limix", "joint")
+SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "joint")
 REPEATED = {
-    "msfirc": (*HEADLINE, "limix-random"),
-    MNIST: (*HEADLINE, "openvae-pixels", "dgr-pixels"),
+    "msfirc": (
+        *("limix", "limix-plus", "ewc", "vcl", "replay", "joint", "joint-large"),
+        *("analytic", "patch-lda", "curl-jitter", "finetune"),
+    ),
+    MNIST: (*HEADLINE, "analytic", "patch-lda", "curl", "vcl-coreset", "finetune"),
     "split-cifar100": (*SCRATCH, "analytic"),
     "digits-domains": MAIN,
     "open-world-digits": MAIN,
@@ -151,14 +158,32 @@ _RUNS = [
         for scenario in ("msfirc", MNIST, FASHION, "digits-domains", "open-world-digits")
         for strategy in MAIN
     ),
-    Run(MNIST, "openvae", "pixels", PIXELS, ALL_SCORERS),
-    Run(FASHION, "openvae", "pixels", PIXELS),
-    *(Run(scenario, "dgr", "pixels", PIXELS) for scenario in (MNIST, FASHION)),
-    *(Run("split-cifar10", strategy) for strategy in ("openvae", "dgr")),
-    *(Run(scenario, "open-limix") for scenario in (MNIST, "online-mnist", "online-cifar10", "blurry-mnist")),
-    Run("online-cifar10", "open-limix", "no-vote", {"strategy.vote": "0"}),
-    Run("open-world-digits", "open-limix"),
-    *(Run("split-fsdd", strategy) for strategy in ("dgr", "patch-lda")),
+    Run(MNIST, "openvae", scorers=BOTH_EVTS),
+    Run(MNIST, "openvae-plus", scorers=ALL_SCORERS),
+    *(Run(scenario, strategy, "patches", PATCHES) for scenario in ("msfirc", MNIST) for strategy in HEADLINE),
+    *(Run("split-cifar10", name, "patches", PATCHES) for name in ("limix", *OURS, "dgr", "replay", "ncm", "joint")),
+    *(Run("split-cifar100", name, "patches", PATCHES) for name in (*OURS, "ncm")),
+    *(
+        Run(name, "open-limix", "patches", PATCHES)
+        for name in (MNIST, "online-mnist", "online-cifar10", "blurry-mnist")
+    ),
+    *(Run(scenario, "open-limix") for scenario in ("open-world-digits", "blurry-mnist")),
+    Run("split-fsdd", "patch-lda"),
+    *(Run("split-fsdd", name, "patches", PATCHES) for name in ("openvae-plus", "dgr")),
+    # What our additions bring, and what is left of a method that does not learn
+    *(Run("msfirc", "limix-plus", name, options) for name, options in LIMIX_ABLATIONS.items()),
+    *(Run(MNIST, "openvae-plus", name, options) for name, options in OPENVAE_ABLATIONS.items()),
+    *(Run(MNIST, name, "untrained", UNTRAINED) for name in ("limix", *OURS)),
+    *(Run("msfirc", name, "untrained-patches", PATCHES | UNTRAINED) for name in ("limix", "limix-plus")),
+    Run(MNIST, "openvae-plus", "untrained-patches", PATCHES | UNTRAINED),
+    Run("msfirc", "limix-plus", "router-alone", ROUTER_ALONE),
+    Run("msfirc", "limix-plus", "router-alone-patches", PATCHES | ROUTER_ALONE),
+    Run("msfirc", "limix-plus", "patch-router-alone", UNTRAINED | ROUTER_ALONE | {"strategy.router": "patches"}),
+    *(
+        Run(f"online-{data}", "open-limix", f"{name}-patches", PATCHES | options)
+        for data in ("mnist", "cifar10")
+        for name, options in (("untrained", {"strategy.rate": "1e-12"}), ("router-alone", ROUTER_ALONE))
+    ),
     # Baselines
     *(Run(MNIST, strategy) for strategy in ("gdumb", "si", "agem", "vgr")),
     Run(MNIST, "er-ace", options={"strategy.lr": "5e-4"}),
@@ -176,7 +201,7 @@ _RUNS = [
     *(Run("split-cifar100", name, "few-shot", FEW_SHOT) for name in ON_FEW_SHOTS),
     *(Run("split-cifar100", name, "long-tailed", LONG_TAILED) for name in ON_A_LONG_TAIL),
     Run("split-cifar100", "ncm", "cosine-vit-b", VIT_B | {"strategy.distance": "cosine"}),
-    *(Run("split-cifar100", name, "dinov2", DINO) for name in ("ncm", "fecam", "ranpac", "openvae", "limix")),
+    *(Run("split-cifar100", name, "dinov2", DINO) for name in ("ncm", "fecam", "ranpac", "openvae-plus")),
     *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac", "analytic")),
     Run("open-world-cifar100", "ncm", "half", DINO | HALF | SHRUNK),
     *(
@@ -193,7 +218,7 @@ _RUNS = [
     Run("split-mnist", "icarl", "sigmoid", SEQ_MNIST | _train(lr=0.1) | {"strategy.loss": "sigmoid"}),
     *(Run("open-world-clinc150", strategy) for strategy in ("ncm", "ranpac", "replay", "finetune")),
     # The default for own data
-    *(Run("split", name, "flowers", ONCE, data=("flowers",)) for name in ("analytic", "ncm", "openvae")),
+    *(Run("split", name, "flowers", ONCE, data=("flowers",)) for name in ("analytic", "ncm", "openvae-plus")),
     Run("split", "analytic", "headlines", ONCE, data=(f"{os.environ.get('CL_BENCH_DATA', '.')}/headlines-zh",)),
     Run("open-world", "analytic", "clinc150", ONCE, data=("clinc150", "clinc150-out-of-scope")),
     *(Run(scenario, "analytic") for scenario in (MNIST, "split-fashion", "split-cifar10", "split-cifar100")),
@@ -201,36 +226,30 @@ _RUNS = [
     # Discovery and online streams
     *(Run(f"discover-{data}", "ncm", name, policy=name) for data in ("digits", "clinc150") for name in POLICIES),
     *(Run("discover-cifar100", "ncm", name, DINO, policy=name) for name in POLICIES),
-    *(Run(f"discover-{data}", name) for data in ("digits", "clinc150") for name in ("openvae", "limix")),
-    *(Run("discover-cifar100", name, "dinov2", DINO) for name in ("openvae", "limix")),
+    *(Run(f"discover-{data}", name) for data in ("digits", "clinc150") for name in OURS),
+    Run("discover-cifar100", "openvae-plus", "dinov2", DINO),
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Ye and Bors (2021)
-    *(Run("msfir", strategy) for strategy in ("limix", "limix-student", "batch-ensemble", "lgm", "curl")),
+    *(Run("msfir", strategy) for strategy in ("limix", "limix-plus", "limix-student", "batch-ensemble", "lgm", "curl")),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),
-    *(Run("msfirc", strategy, risk=2, tuned=True) for strategy in RIVALS),
+    *(Run("msfirc", strategy, "jitter", JITTER, risk=2, tuned=True) for strategy in ("lgm", "curl")),
+    Run("msfirc", "mergan", risk=2, tuned=True),
     *(Run("msfirc", name, tuned=True) for name in TUNED),
     *(Run("msfirc", strategy, "large", LARGE, tuned=True) for strategy in ("joint", "replay")),
-    *(Run(scenario, "limix", "paper-router", PAPER_LIMIX) for scenario in ("msfirc", MNIST)),
-    Run("msfirc", "limix", "random", RANDOM),
-    Run("split-fsdd", "openvae", "random", RANDOM),
     *(Run("msfirc", strategy) for strategy in ("batch-ensemble", "analytic")),
-    *(Run("msfirc", name, "pixels", PIXELS, tuned=name in TUNED) for name in ("dgr", "openvae")),
+    Run("msfirc", "dgr", "jitter", JITTER, tuned=True),
     Run("split-mnist", "limix", "tasks", TASKS),
-    Run("split-mnist", "limix", "capped", TASKS | {"strategy.max_components": "1"}),
-    Run("permuted-mnist", "limix", "capped", {"strategy.max_components": "8"}),
+    Run("split-mnist", "limix", "capped", TASKS | {"strategy.max_components": "3"}),
     # Mundt et al. (2022)
-    Run(MNIST, "openvae", "cone", PIXELS | {"strategy.sampler": "cone", **PAPER_EVT}, ("evt",)),
-    Run(MNIST, "openvae", "paper", PAPER_OPENVAE | PAPER_EVT, ("evt",)),
-    Run("msfirc", "openvae", "paper", PAPER_OPENVAE),
-    Run("split-mnist", "supervised-vae"),
-    *(Run("split-fsdd", strategy) for strategy in VARIANTS),
-    *(Run("split-flowers", strategy, options=SMALL) for strategy in VARIANTS),
-    *(Run("split-mnist", strategy) for strategy in VARIANTS[1:]),
+    Run(MNIST, "openvae", "paper", PAPER_OPENVAE),
+    *(Run("split-mnist", strategy) for strategy in ("supervised-vae", *VARIANTS[1:])),
     *(Run("split-mnist", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS[1:]),
-    *(Run("split-fsdd", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS),
-    *(Run("split-flowers", strategy, "unfiltered", SMALL | UNFILTERED) for strategy in VARIANTS),
-    Run(MNIST, "openvae", "once", ONCE | WITH_SVHN[MNIST] | PIXELS),
-    *(Run(FASHION, name, "once", ONCE | WITH_SVHN[FASHION] | PIXELS) for name in ("openvae", "dual-vae")),
-    *(Run(FASHION, name, "dropout", ONCE | WITH_SVHN[FASHION] | PIXELS | DROPOUT) for name in ("openvae", "dual-vae")),
+    *(Run(name, "openvae", "once", ONCE | WITH_SVHN[name], BOTH_EVTS) for name in (MNIST, FASHION)),
+    Run(FASHION, "dual-vae", "once", ONCE | WITH_SVHN[FASHION]),
+    *(Run(FASHION, name, "dropout", ONCE | WITH_SVHN[FASHION] | DROPOUT) for name in ("openvae", "dual-vae")),
 ]
 RUNS = {f"{run.scenario}/{run.label}": run for run in _RUNS}
+
+
+def on_patches(scenario: str) -> list[str]:
+    return [run.label for run in RUNS.values() if run.scenario == scenario and run.variant == "patches"]

@@ -12,7 +12,7 @@ from search import FOLDER
 from cl_bench.common.files import write_text
 
 FILE = FOLDER / "scorers.json"
-SCORERS = ("rmds", "mahalanobis", "knn", "vim", "evt", "energy", "msp")
+SCORERS = ("rmds", "mahalanobis", "knn", "vim", "evt-plus", "energy", "msp")
 VARIANTS = {
     "rmds, shrinkage 0.01": {"scorer.rmds.shrinkage": 0.01},
     "rmds, shrinkage 2": {"scorer.rmds.shrinkage": 2},

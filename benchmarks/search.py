@@ -14,7 +14,6 @@ from cl_bench.common.files import write_text
 FOLDER = Path(__file__).parent / "searches"
 RATES = "strategy.lr=0.003,0.006"
 GRIDS = {
-    "limix": "strategy.label_smoothing=0,0.1",
     "joint": "strategy.label_smoothing=0,0.1",
     "replay": "strategy.label_smoothing=0,0.1",
     "ewc": "strategy.strength=150,1000",

@@ -13,7 +13,7 @@ from runs import RUNS
 import cl_bench
 from cl_bench_scenarios.speech import FSDD_TEST
 
-COMPARED = [RUNS[f"split-fsdd/{label}"] for label in ("patch-lda", "openvae", "openvae-random", "dgr")]
+COMPARED = [RUNS[f"split-fsdd/{label}"] for label in ("patch-lda", "openvae-plus-patches", "dgr-patches")]
 
 
 def speaker_of(recording: Path) -> str:

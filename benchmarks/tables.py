@@ -35,16 +35,21 @@ class Row:
     def __init__(self, name: str) -> None:
         self.label = RUNS[name].label
         files = sorted((reference.FOLDER / name).glob("seed*/result.json"))
-        self.records = [json.loads(file.read_text(encoding="utf-8")) for file in files]
+        self.records = [read_record(file).model_dump(mode="json") for file in files]
         self.n = len(self.records)
         if len({(table_key(record), row_key(record)) for record in map(read_record, files)}) > 1:
             sys.exit(f"The seeds of {name} differ in code or options. Make them all again.")
 
     @property
     def scorer(self) -> str:
-        """The same one for every strategy that has it, so that none is shown by its worst."""
+        """An EVT scorer for every strategy that has one, so that none is shown by its worst."""
         names = self.records[0]["open_set"] if self.n else {}
-        return "evt" if "evt" in names else next(iter(names), "")
+        return next((name for name in ("evt", "evt-plus", *names) if name in names), "")
+
+    @property
+    def name(self) -> str:
+        """With a mark if it is not ranked, as it brings features of its own."""
+        return f"`{self.label}`" + " ‡" * bool(self.n and "own_features" in self.records[0]["strategy"]["privileges"])
 
     def auroc(self, scorer: str, part: str = "auroc") -> str:
         ran = self.n and scorer in self.records[0]["open_set"]
@@ -84,7 +89,10 @@ class Row:
 
     @property
     def overrides(self) -> str:
-        return ", ".join(formatting.overrides(self.records[0]["overrides"])) if self.n else ""
+        if not self.n:
+            return ""
+        record = self.records[0]
+        return ", ".join([*formatting.overrides(record["overrides"]), *record["details"].get("additions", ())])
 
     @property
     def minutes(self) -> str:

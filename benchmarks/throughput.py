@@ -12,8 +12,8 @@ import timings
 import torch
 from loops import Job, Outcome
 
+from cl_bench.encoders.precision import has_bfloat16
 from cl_bench.training import matmul
-from cl_bench.transforms.precision import has_bfloat16
 
 EPOCHS, ROUNDS = 2, 3
 CLOSE_ROUNDS = 9  # for the two that are a few percent apart

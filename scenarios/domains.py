@@ -20,6 +20,7 @@ DigitsDomain = Literal["digits", "inverted", "scrambled", "rotated"]
 
 MSFIRC: tuple[Domain, ...] = ("mnist", "svhn", "fashion", "ifashion", "rmnist", "cifar10")
 RECIPE: dict[str, object] = {"train.lr": 6e-3, "train.weight_decay": 0.05, "train.label_smoothing": 0.1}
+PAPER_RECIPE: dict[str, object] = {"train.lr": 2e-4, "train.momentum": 0.5, "train.schedule": "constant"}
 _DATASET = {"fashion": "fashion-mnist", "ifashion": "fashion-mnist", "rmnist": "mnist"}
 
 
@@ -133,7 +134,7 @@ def _presets(train: int, test: int) -> dict[Literal["smoke", "standard", "paper"
     return {
         "smoke": sizes(200, 50) | budget("conv", 1, 64) | RECIPE,
         "standard": sizes(train, test) | budget("conv", 4, 64) | RECIPE,
-        "paper": budget("conv-large", 20, 64),
+        "paper": budget("conv-large", 20, 64) | PAPER_RECIPE,
     }
 
 
@@ -170,7 +171,7 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         presets={
             "smoke": sizes(300, 100) | budget("mlp", 2, 64),
             "standard": budget("mlp", 10, 64),
-            "paper": budget("conv-large", 20, 64),
+            "paper": budget("conv-large", 20, 64) | PAPER_RECIPE,
         },
     )
     yield cl_bench.Scenario(
@@ -181,6 +182,6 @@ def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
         presets={
             "smoke": sizes(200, 50) | budget("mlp", 1, 64) | {"scenario.experiences": 3},
             "standard": budget("mlp", 3, 256),
-            "paper": budget("mlp", 20, 256),
+            "paper": budget("mlp", 20, 256) | PAPER_RECIPE,
         },
     )

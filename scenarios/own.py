@@ -38,8 +38,8 @@ class Own(cl_bench.Config):
     )
     encoder: str | None = Field(
         default="auto",
-        description="A frozen network whose features replace the images or texts, such as a timm model's name, or "
-        "none. With auto, text and photographs get one.",
+        description="The fixed features that replace the images or texts: patches, a pretrained model's name, or "
+        "none. With auto, text and photographs get a pretrained model.",
     )
     medium: Literal["image", "audio", "vector", "series", "text", "table"] | None = Field(
         default=None, description="What the samples are, where the data leaves that open."

@@ -145,7 +145,7 @@ class _Split(NamedTuple):
 
 _OTHERS = ("kmnist", "cifar10", "cifar100", "svhn")
 _MLP = budget("mlp", 8, 128)
-_PAPER = budget("wrn-14-10", 120, 128)
+_PAPER = budget("wrn-14-10", 120, 128) | {"train.lr": 1e-3, "train.schedule": "constant"}  # Mundt et al. (2022)
 _CIFAR100: dict[str, object] = {"scenario.order_seed": 1993, "train.memory": 2000, "train.augment": "crop-flip"}
 _PYCIL = {
     "train.optimizer": "sgd",

@@ -36,9 +36,9 @@ def _own_folders(tmp_path, monkeypatch):
     """Each test has its own working, data and cache folders, no encoder of another's, and the same random numbers."""
     import torch
 
-    from cl_bench.transforms import encoders
+    from cl_bench.encoders import frozen
 
-    encoders._built.cache_clear()
+    frozen._built.cache_clear()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("CL_BENCH_DATA", str(tmp_path / "data"))
@@ -50,13 +50,14 @@ def _own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def small_networks(monkeypatch):
     """Narrower layers and fewer router features, in this process only."""
-    from cl_bench.networks import backbones, patches, routing, whitening
+    from cl_bench.encoders import pca_whitening
+    from cl_bench.networks import backbones, routing
 
     monkeypatch.setitem(backbones.MLP_WIDTH, "mlp", 160)
     monkeypatch.setitem(backbones.CONV_WIDTH, "conv", 8)
     for name, value in {"FILTERS": 6, "SECOND": 12, "KEPT": 80, "_LEAVES": 40}.items():
-        monkeypatch.setattr(whitening, name, value)
-    monkeypatch.setattr(routing, "PatchFeatures", lambda shape, filters, grid: patches.PatchFeatures(shape, 16, grid))
+        monkeypatch.setattr(pca_whitening, name, value)
+    monkeypatch.setattr(routing, "RANDOM_FILTERS", 16)
 
 
 @pytest.fixture

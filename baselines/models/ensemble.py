@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from cl_bench.networks import (
-    FeatureRouter,
+    Router,
     dispatch,
     gaussian_head,
     kl_from_prior,
@@ -73,7 +73,7 @@ class MemberVAE(nn.Module):
 class Ensemble(nn.Module):
     """Members share the slow weights, which only the first trains. Biases, norms and the last layer are their own."""
 
-    def __init__(self, first: nn.Module, router: FeatureRouter) -> None:
+    def __init__(self, first: nn.Module, router: Router) -> None:
         super().__init__()
         self.members = nn.ModuleList([first])
         self.router = router
@@ -129,7 +129,7 @@ class Classifiers(Ensemble):
         return self.router.votes(x, task, super().forward(x, task))
 
     def embed(self, x: Tensor) -> Tensor:
-        """The router's fixed features: the one space that all members have in common."""
+        """The router's features: the one space that all members have in common."""
         return cast(Tensor, self.router.features(x))
 
     def answer_by_component(self, x: Tensor) -> Tensor:

@@ -6,42 +6,33 @@ import torch
 from avalanche.models import avalanche_forward
 from torch import Tensor, nn
 
-from cl_bench.networks import FeatureSpace, MonteCarlo
+from cl_bench.networks import MonteCarlo
 
 from .generators import VAE, Generator
 
 
 class Scholar(nn.Module):
     taught: Tensor
-    space: FeatureSpace | None
-    """If there is one, the solver and the generator work in it."""
 
     def __init__(self, solver: Any, generator: Generator, labels: int) -> None:
         super().__init__()
         self.solver = solver
         self.generator = generator
-        self.space = None
         self.register_buffer("taught", torch.zeros(labels, dtype=torch.bool))
 
-    def inner(self, x: Tensor) -> Tensor:
-        return x if self.space is None else cast(Tensor, self.space(x))
-
-    def outer(self, drawn: Tensor) -> Tensor:
-        return drawn if self.space is None else self.space.draw(drawn)
-
     def solve(self, x: Tensor, task: Tensor | None) -> Tensor:
-        return cast(Tensor, avalanche_forward(self.solver, self.inner(x), task).masked_fill(~self.taught, -1e4))
+        return cast(Tensor, avalanche_forward(self.solver, x, task).masked_fill(~self.taught, -1e4))
 
     def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
         """In training and in the exam. `solve` alone is what labels replay."""
         return self.solve(x, task)
 
     def embed(self, x: Tensor) -> Tensor:
-        return cast(Tensor, self.solver.embed(self.inner(x)))
+        return cast(Tensor, self.solver.embed(x))
 
     def sample(self, n: int) -> tuple[Tensor, Tensor]:
         x = self.generator.generate(n)
-        return self.outer(x), self.solve(x, self.some_tasks(n)).argmax(1)
+        return x, self.solve(x, self.some_tasks(n)).argmax(1)
 
     def some_tasks(self, n: int) -> Tensor:
         """A random task for each replayed sample: the generator does not know which one it came from."""
@@ -62,7 +53,7 @@ class Dual(Scholar):
         return self._passes.logits(lambda x: self.solve(x, task), x)
 
     def embed(self, x: Tensor) -> Tensor:
-        return self._passes.mean(self.solver.embed, self.inner(x))
+        return self._passes.mean(self.solver.embed, x)
 
     def reconstruct(self, x: Tensor) -> Tensor:
-        return self.outer(self._passes.mean(self.generator.reconstruct, self.inner(x)))
+        return self._passes.mean(self.generator.reconstruct, x)

@@ -35,6 +35,6 @@ def status(data_dir: flags.DataDir = None, plugins: flags.Plugins = None, as_jso
 def clear() -> None:
     """Remove the features, spectrograms and decoded images from the cache. Data sets, models and runs stay."""
     from ..common.console import say
-    from ..transforms import cache
+    from ..encoders import cache
 
     say(f"Removed {cache.clear()}. What a run needs of it is computed again.")

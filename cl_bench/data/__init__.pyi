@@ -9,7 +9,7 @@ from .preprocessing import Preprocessing
 from .replay import join_replay, split_replay
 from .sources import Sources
 from .streams import Experience, Stream, Unknowns
-from .tensors import subset, tensor_dataset
+from .tensors import subset, tensor_dataset, with_replay
 
 __all__ = [
     "ArrayData",
@@ -36,5 +36,6 @@ __all__ = [
     "split_replay",
     "subset",
     "tensor_dataset",
+    "with_replay",
     "with_stored",
 ]

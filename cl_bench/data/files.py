@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..encoders.frozen import load_text_encoder
+from ..encoders.spectrogram import read_sounds
 from ..io.cells import text
 from ..io.folders import FileListing
 from ..io.images import resize
 from ..io.media import Array
-from ..transforms.encoders import load_text_encoder
-from ..transforms.spectrogram import read_sounds
 
 __all__ = ["FileListing", "encode_texts", "read_sounds", "resize"]
 

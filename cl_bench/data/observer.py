@@ -19,6 +19,9 @@ class Observer:
         """`x` was drawn from a buffer. Returns it as the method is to get it."""
         return x
 
+    def joined(self, source: Any, real: Any) -> None:
+        """`source` holds the inputs `real`, followed by generated ones."""
+
     def read(self, source: Any, row: int) -> None:
         """One row was read from a data set whose inputs are `source`."""
 

@@ -10,7 +10,8 @@ import numpy as np
 from ..common.errors import UsageError
 from ..common.hashing import digest
 from ..io.images import resized
-from ..io.media import Array, Medium
+from ..io.media import FILE_MEDIA, Array, Medium
+from ..plugin.config import PATCH_ENCODERS
 from ..transforms.scaling import FAR
 from .arrays import VALIDATION_SHARE, Samples
 from .preprocessing import Preprocessing
@@ -141,6 +142,8 @@ class Stream:
     """For each label that `edit` has merged into another class, a label of that class."""
     retired: Sequence[int] = ()
     """The labels that `edit` has retired."""
+    drawing: Callable[[Array], Array] | None = None
+    """From features back to images, for a report."""
 
     def __post_init__(self) -> None:
         if not self.experiences:
@@ -230,6 +233,8 @@ class Stream:
         """The stream with all its images scaled to `image_size` or replaced by an encoder's features."""
         if image_size is None and encoder is None:
             return self
+        if encoder in PATCH_ENCODERS:
+            return self.converted(image_size, None)._as_patches(encoder)
         if len(self.input_shape) != 3 or self.medium != "image" or self.target_channels:
             key = "image_size" if encoder is None else "encoder"
             raise UsageError(f"scenario.{key} is for plain images, which this scenario does not have. Leave it out.")
@@ -237,7 +242,23 @@ class Stream:
             shape = (self.input_shape[0], image_size or 0, image_size or 0)
             stream = self._map(lambda x: resized(x, shape, "the scenario"))
             return replace(stream, preprocessing=Preprocessing("image", shape))
-        preprocessing = Preprocessing.for_encoder(encoder, image_size)
+        return self._encoded(Preprocessing.for_encoder(encoder, image_size))
+
+    def _as_patches(self, name: str) -> "Stream":
+        from ..encoders import patches
+        from ..encoders.drawing import Drawing
+
+        if len(self.input_shape) != 3 or self.medium not in FILE_MEDIA or self.target_channels:
+            raise UsageError(
+                f"scenario.encoder={name} is for images and spectrograms, which this scenario does not have. "
+                "Leave it out."
+            )
+        images = [experience.train.x for experience in self.experiences]
+        stream = self._encoded(self.input_preprocessing.with_patches(name, patches.fit(name, images[0])))
+        train = {key: value for key, value in self.train.items() if key not in ("backbone", "augment", "normalize")}
+        return replace(stream, train=train, drawing=Drawing.of([e.train.x for e in stream.experiences], images))
+
+    def _encoded(self, preprocessing: Preprocessing) -> "Stream":
         known = replace(self, unknowns=[replace(source, origin=self.identify(source)) for source in self.unknowns])
         stream = known._map(lambda x: preprocessing.arrays(x, "the scenario", cache=True))
         return replace(stream, medium="vector", origin=self.fingerprint()).prepared_by(preprocessing)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from avalanche.benchmarks.scenarios.dataset_scenario import DatasetExperience
 from avalanche.benchmarks.scenarios.generic_scenario import CLScenario, EagerCLStream
 from avalanche.benchmarks.utils import DataAttribute
@@ -11,6 +12,7 @@ from avalanche.benchmarks.utils.flat_data import ConstantSequence
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from ..io.lazy_images import join
 from .arrays import Samples
 from .batching import Batch, as_floats, to_tensors
 from .observer import observer
@@ -94,6 +96,34 @@ def subset(dataset: Any, rows: Tensor) -> Any:
     if not getattr(dataset, "has_tensors", False):
         return dataset.subset(rows.tolist())
     return tensor_dataset(*(column[rows.cpu()] for column in dataset.tensors))
+
+
+def with_replay(dataset: Any, x: Tensor, y: Tensor) -> Any:
+    """An Avalanche data set followed by generated samples, for `strategy.adapted_dataset`. Those count as no pass.
+
+    Args:
+        dataset: The real data, such as `strategy.adapted_dataset`.
+        x: The generated inputs. Beside images of 8 bits they are rounded to 8 bits too.
+        y: Their labels.
+
+    Examples:
+        >>> dataset = data.tensor_dataset(torch.rand(5, 3), torch.tensor([4, 2, 4, 4, 2]), torch.zeros(5).long())
+        >>> data.labels_of(data.with_replay(dataset, torch.rand(2, 3), torch.tensor([0, 1])))
+        [0, 1, 2, 4]
+    """
+    x, y = x.cpu(), y.cpu()
+    if not getattr(dataset, "has_tensors", False):
+        tasks = getattr(dataset, "targets_task_labels", [0])
+        return dataset.concat(tensor_dataset(as_floats(x), y, torch.full_like(y, tasks[0])))
+    real, labels, task = dataset.tensors
+    if x.dtype != torch.uint8 and not (isinstance(real, Tensor) and real.is_floating_point()):
+        x = (255 * x).round_().clamp_(0, 255).byte()
+    if isinstance(real, Tensor):
+        both = torch.cat([real.cpu(), as_floats(x).to(real.dtype) if real.is_floating_point() else x])
+    else:
+        both = join([real, x.numpy()])
+    observer().joined(both, real)
+    return tensor_dataset(both, torch.cat([labels.cpu(), y]), torch.cat([task.cpu(), task[:1].cpu().expand(len(y))]))
 
 
 def detached_experience(tensors: Batch, index: int, classes: Sequence[int], tasks: Sequence[int]) -> Any:

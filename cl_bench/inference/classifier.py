@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..common import console
 from ..common.errors import UsageError
 from ..common.files import atomic, write_text
+from ..encoders.cache import without_cache
 from ..io.in_memory import InMemory, are_texts, is_frame
 from ..io.labels import label_names
 from ..io.media import Array
@@ -25,7 +26,7 @@ from ..planning.plan import Request, resolve
 from ..plugin.registry import Registry
 from ..plugin.specs import Scenario, Scorer, Strategy
 from ..storage import checkpoint
-from ..storage.migrations import migrate_record
+from ..storage.migrations.records import migrate_record
 from ..storage.record import FILE, Record
 from ..storage.run_folder import CHECKPOINT
 from ..training import execution
@@ -33,7 +34,6 @@ from ..training.devices import choose_device
 from ..training.job import Job, prepare
 from ..training.launch import load_registry, or_defaults, several
 from ..training.stores import MemoryStore
-from ..transforms.cache import without_cache
 from .inputs import read_given
 from .learn import continuation, warn_of_falls
 from .model import Answered, TrainedModel
@@ -186,7 +186,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise UsageError(f"{path} already holds a run, which would be lost. Choose another folder.")
         with atomic(path / CHECKPOINT) as file:
             file.write(self._checkpoint)
-        write_text(path / FILE, self.record_.to_json())
+        write_text(path / FILE, self._stored_record)
         return path
 
     @contextmanager
@@ -231,7 +231,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _train(self, job: Job, labels: Array) -> Self:
         record = execution.train(job, store := MemoryStore())
-        self.record_, self._checkpoint = record, checkpoint.to_bytes(store.content)
+        self._stored_record = record.to_json()
+        self.record_, self._checkpoint = record, checkpoint.to_bytes(store.content.stored())
         self._open(job.registry, labels)
         return self
 
@@ -250,7 +251,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _open(self, registry: Registry, labels: Array) -> None:
         self._model = TrainedModel(self._saved(registry), registry)
         self._place(labels)
-        limit = next((result.threshold for result in self.record_.open_set.values()), None)
+        limit = next((result.threshold for result in self._model.record.open_set.values()), None)
         self.offset_ = -np.inf if limit is None else -limit
 
     def _place(self, labels: Array) -> None:
@@ -274,12 +275,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The run is pickled in the form in which it is stored, which later releases can read."""
-        state = {name: value for name, value in super().__getstate__().items() if name != "_model"}
-        return state | ({"record_": self.record_.to_json()} if "record_" in state else {})
+        state = {
+            name: value for name, value in super().__getstate__().items() if name not in ("_model", "_stored_record")
+        }
+        return state | ({"record_": self._stored_record} if "record_" in state else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "record_" in state:
+            self._stored_record = state["record_"]  # as it was before any migration, like the checkpoint
             self.record_ = Record.model_validate_json(state["record_"])
             migrate_record(self.record_)
             with self._working():

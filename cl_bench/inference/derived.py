@@ -15,19 +15,20 @@ from ..evaluation import openset
 from ..evaluation.held_out_scores import HeldOutScores
 from ..io.media import FEWEST_ROWS
 from ..storage import checkpoint
+from ..storage.checkpoint import Checkpoint
 from ..storage.record import FILE, FORMAT, Detection, Metrics, Record
 from ..storage.record_reader import read_record
 from ..storage.run_folder import CHECKPOINT, claimed, finished
 from ..training.class_summaries import ClassSummaries
-from ..training.past import Past
+from ..training.past import Calibration
 from . import thresholds
 from .model import TrainedModel
 
 
-def past_of(model: TrainedModel) -> Past | None:
+def past_of(model: TrainedModel) -> Calibration | None:
     """A run that has only its validation samples gets, in their place, what a run on own data keeps."""
-    if stored := model.saved.content["past"]:
-        return Past.from_dict(stored)
+    if stored := model.saved.content.past:
+        return Calibration.from_dict(stored)
     if not (parts := model.saved.validation()) or not len(samples := concatenate(parts)):
         return None
     logits, scores = model.outputs(samples.x, list(model.scorers))
@@ -39,23 +40,24 @@ def past_of(model: TrainedModel) -> Past | None:
         scores={name: part.numpy() for name, part in scores.items()},
     )
     summaries = ClassSummaries({}).adding(parts, len(model.taught), fewest=FEWEST_ROWS)
-    return Past.taken(summaries, held_out, {}, samples.x.shape[1:], model.scores)
+    return Calibration.taken(summaries, held_out, {}, samples.x.shape[1:], model.scores)
 
 
-def _calibrated(content: dict[str, Any], past: Past, record: Record) -> dict[str, Any]:
+def _calibrated(content: Checkpoint, past: Calibration, record: Record) -> Checkpoint:
     """The checkpoint with the thresholds and the temperature that the scores in `past` call for."""
     held_out, classes = past.held_out, len(record.scenario.classes)
-    usual = {name: held_out.usual(name, classes) for name in content["usual_scores"]}
+    usual = {name: held_out.usual(name, classes) for name in content.usual_scores}
     scores = {name: s - usual[name][held_out.answered] if name in usual else s for name, s in held_out.scores.items()}
-    return content | {
-        "past": past.to_dict(),
-        "usual_scores": {name: torch.tensor(values) for name, values in usual.items()},
-        "calibration": {name: torch.tensor(scores[name]) for name in content["calibration"]},
-        "history": json.dumps(json.loads(content["history"]) | {"temperature": held_out.mean_temperature}),
-    }
+    return replace(
+        content,
+        past=past.to_dict(),
+        usual_scores={name: torch.tensor(values) for name, values in usual.items()},
+        calibration={name: torch.tensor(scores[name]) for name in content.calibration},
+        history=json.dumps(json.loads(content.history) | {"temperature": held_out.mean_temperature}),
+    )
 
 
-def _without_figures(record: Record, content: dict[str, Any]) -> Record:
+def _without_figures(record: Record, content: Checkpoint) -> Record:
     """Those of the old run are not this model's."""
     blank: dict[str, Any] = Detection().model_dump() | {
         "false_rejects": None,
@@ -65,7 +67,7 @@ def _without_figures(record: Record, content: dict[str, Any]) -> Record:
     }
     open_set = {
         name: result.model_copy(
-            update=blank | {"threshold": openset.threshold(content["calibration"][name].cpu().numpy())}
+            update=blank | {"threshold": openset.threshold(content.calibration[name].cpu().numpy())}
         )
         for name, result in record.open_set.items()
     }
@@ -80,7 +82,7 @@ def _without_figures(record: Record, content: dict[str, Any]) -> Record:
 
 
 def save_derived(
-    model: TrainedModel, record: Record, content: dict[str, Any], past: Past | None, out: Path, *, with_samples: bool
+    model: TrainedModel, record: Record, content: Checkpoint, past: Calibration | None, out: Path, *, with_samples: bool
 ) -> Record:
     """`record` and `content` are the model's own, with the change. `with_samples` copies its validation samples."""
     saved = model.saved
@@ -104,7 +106,7 @@ def save_derived(
     folder = out.expanduser() / record.scenario.name / record.strategy.name / f"seed{record.seed}-{config_hash}"
     with claimed(folder):
         if finished(folder) is None or not (folder / CHECKPOINT).exists():
-            checkpoint.save(folder / CHECKPOINT, content | {"config_hash": config_hash, "format": checkpoint.FORMAT})
+            checkpoint.save(folder / CHECKPOINT, replace(content, config_hash=config_hash).stored())
             if with_samples:
                 with atomic(folder / samples.name) as file:
                     file.write(read_file(samples))

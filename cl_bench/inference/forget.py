@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,14 @@ from ..common.wording import listed, some, suggest
 from ..data.arrays import Samples, concatenate
 from ..data.assembly import read_as
 from ..data.sources import Sources
+from ..encoders.cache import remove_samples, without_cache
 from ..io.dataset import RawDataset
 from ..plugin.learner import Refits
 from ..reporting.privacy import what_is_held
 from ..storage.record import Record
 from ..training import held_out
-from ..training.past import Past
+from ..training.past import Calibration
 from ..training.state import count_bytes
-from ..transforms.cache import remove_samples, without_cache
 from .classes import labels_by_name
 from .derived import save_derived
 from .learn import times_learned
@@ -35,7 +36,7 @@ def _check_able(model: TrainedModel) -> None:
             f"{name} cannot forget, as its model is not solved from sums. Train again without those rows, or go on "
             "from the run before them. The default strategy for your own data can forget."
         )
-    if not model.saved.content["refitted"]:
+    if not model.saved.content.refitted:
         raise UsageError(
             "This model did not learn the rows that were held out, and cannot tell which those were. Train it again "
             "on your own data, with scenario.refit=true."
@@ -55,7 +56,7 @@ def _samples(model: TrainedModel, dataset: RawDataset, source: DatasetInfo | Non
     return Samples(samples.x, np.array([label_of.get(name, -1) for name in data.classes], np.int64)[samples.y])
 
 
-def _sizes_left(past: Past, samples: Samples, model: TrainedModel, origin: str) -> dict[int, int]:
+def _sizes_left(past: Calibration, samples: Samples, model: TrainedModel, origin: str) -> dict[int, int]:
     sizes = dict(past.sizes)
     for label, count in (pair for pair in Counter(samples.y.tolist()).items() if pair[0] in past.sizes):
         if count > sizes[label]:
@@ -93,14 +94,14 @@ def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | No
         sources = [learned.get(dataset.content) for dataset in datasets]
         samples = concatenate([_samples(model, *pair) for pair in zip(datasets, sources, strict=True)])
     origin = listed(dataset.origin for dataset in datasets)
-    past, shape = Past.from_dict(content["past"]), samples.x.shape[1:]
+    past, shape = Calibration.from_dict(content.past or {}), samples.x.shape[1:]
     sizes = _sizes_left(past, samples, model, origin)
     gone = [label for label, size in sizes.items() if not size]
     sizes = {label: size for label, size in sizes.items() if size}
     theirs = [source.experience for source in sources if source is not None and source.experience is not None]
     scores = past.carried(shape, model.scores)
     scores = scores[~np.isin(scores.label, gone) & ~np.isin(scores.experience, theirs)]
-    past = Past.taken(past.summaries.without(samples), scores, sizes, shape, model.scores)
+    past = Calibration.taken(past.summaries.without(samples), scores, sizes, shape, model.scores)
     held_out.refit(model.network, list(model.scorers.values()), context, [samples], -1)
     if not getattr(model.network, "is_possible", lambda: True)():
         raise UsageError(
@@ -108,7 +109,7 @@ def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | No
             "the rows as they were learned, with the labels that they had then."
         )
     held_out.solve(model.network, context, [samples])
-    past = Past.taken(past.summaries, past.carried(shape, model.scores), sizes, shape, model.scores)
+    past = Calibration.taken(past.summaries, past.carried(shape, model.scores), sizes, shape, model.scores)
     _tell(model, len(samples), gone)
     contents = [*record.changes.forgotten, *(dataset.content for dataset in datasets)]
     changes = {"latest": "forget --data DATA", "forgotten": contents}
@@ -116,7 +117,7 @@ def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | No
     scenario = record.scenario.model_copy(update={"experiences": experiences})
     record = record.model_copy(update={"scenario": scenario, "changes": record.changes.model_copy(update=changes)})
     remove_samples(cache_keys)
-    record = save_derived(model, record, content | {"trainee": _state(model, gone)}, past, out, with_samples=False)
+    record = save_derived(model, record, replace(content, trainee=_state(model, gone)), past, out, with_samples=False)
     for sentence in what_is_held(record):
         say(sentence)
     return record
@@ -131,7 +132,7 @@ def _refitted_scorers(model: TrainedModel) -> dict[str, Any]:
 
 
 def _state(model: TrainedModel, gone: list[int]) -> dict[str, Any]:
-    state: dict[str, Any] = model.saved.content["trainee"]
+    state: dict[str, Any] = model.saved.content.trainee
     return state | {
         "model": model.network.state_dict(),
         "lessons": [[_without(labels, gone), task] for labels, task in state["lessons"]],
@@ -149,7 +150,7 @@ def _tell(model: TrainedModel, count: int, gone: list[int]) -> None:
     refitted = _refitted_scorers(model)
     kept += [
         f"what the scorer {name} has fitted"
-        for name, state in model.saved.content["trainee"]["scorers"].items()
+        for name, state in model.saved.content.trainee["scorers"].items()
         if count_bytes(state) and name not in refitted
     ]
     lines.append(f"Not undone: {'; '.join(kept)}.")

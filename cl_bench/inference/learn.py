@@ -15,6 +15,7 @@ from ..data.arrays import ArrayData, Samples
 from ..data.preprocessing import Preprocessing
 from ..data.sources import Sources
 from ..data.streams import Experience, Stream
+from ..encoders.frozen import encoding_on
 from ..io import limits
 from ..io.dataset import RawDataset
 from ..io.labels import check_spelling
@@ -25,7 +26,6 @@ from ..protocols.base import describe_experiences
 from ..storage.checkpoint import VALIDATION
 from ..storage.record import ClassChange, PluginInfo, Record
 from ..training.job import Job, describe, describe_strategy
-from ..transforms.encoders import encoding_on
 from . import thresholds
 from .classes import labels_by_name, merged_labels
 from .saved import SavedRun
@@ -179,7 +179,7 @@ def _past(saved: SavedRun, shape: tuple[int, ...]) -> list[Experience]:
     """`shape` may have more features than the old samples, which had 0 for those."""
     infos, held_out = saved.record.scenario.experiences, saved.validation()
     if held_out is None:
-        if saved.content["past"] is None:
+        if saved.content.past is None:
             warnings.warn(
                 f"{VALIDATION} is gone from the run folder, so thresholds rest on the new data alone.", stacklevel=1
             )

@@ -15,6 +15,7 @@ from ..common.arithmetic import full_precision
 from ..common.process import importing
 from ..common.randomness import PrivateRandom, derive, isolated
 from ..data.batching import as_floats, eval_batch_size
+from ..encoders.frozen import encoding_on
 from ..evaluation.answers import checked_logits, checked_scores
 from ..io.media import Array
 from ..planning.plan import Configured
@@ -24,7 +25,6 @@ from ..plugin.registry import Registry
 from ..training.devices import within_limits_of
 from ..training.restoring import fitting, outlines_of, restore_model, restore_plugins, taught_labels
 from ..training.state import moved
-from ..transforms.encoders import encoding_on
 from . import thresholds
 from .callbacks import EvalPass
 from .classes import Classes
@@ -56,10 +56,10 @@ class TrainedModel:
         self.saved, self.record, self.registry = saved, saved.record, registry
         self.preprocessing, self.context = saved.preprocessing, saved.context
         self.transform = saved.preprocessing.transform
-        self.calibration = {name: scores.cpu().numpy() for name, scores in saved.content["calibration"].items()}
-        self.temperature: float = json.loads(saved.content["history"]).get("temperature", 1.0)
+        self.calibration = {name: scores.cpu().numpy() for name, scores in saved.content.calibration.items()}
+        self.temperature: float = json.loads(saved.content.history).get("temperature", 1.0)
         with registry.active(), importing(), within_limits_of(self.context.device):
-            state = moved(saved.content["trainee"], self.context.device)
+            state = moved(saved.content.trainee, self.context.device)
             learner = self._build(saved.strategy, "build")
             self.scorers = {part.spec.name: self._build(part, part.spec.name) for part in saved.scorers}
             with fitting(self.record.folder, "Use the code that trained it."), self._seeded(saved.strategy, "restore"):
@@ -70,7 +70,7 @@ class TrainedModel:
                 restore_plugins(list(self.scorers.values()), [state["scorers"][name] for name in self.scorers])
         self.taught = taught_labels(outlines_of(state))
         self._taught = torch.tensor(self.taught)
-        self._usual = {name: usual.cpu()[self.taught] for name, usual in saved.content["usual_scores"].items()}
+        self._usual = {name: usual.cpu()[self.taught] for name, usual in saved.content.usual_scores.items()}
         self.shown = Classes(self.record, self.taught)
         self.classes = self.shown.names
         self._eval_pass = EvalPass(self.network, [*learner.plugins, *self.scorers.values()], state["clock"])

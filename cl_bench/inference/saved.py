@@ -20,8 +20,9 @@ from ..plugin.learner import Context
 from ..plugin.registry import Registry
 from ..plugin.specs import Configurable, Scorer, Strategy
 from ..storage import checkpoint
-from ..storage.checkpoint import VALIDATION
-from ..storage.migrations import migrate_checkpoint
+from ..storage.checkpoint import VALIDATION, Checkpoint
+from ..storage.migrations.checkpoints import migrate_checkpoint
+from ..storage.migrations.records import removed_options
 from ..storage.record import OpenSet, PluginInfo, Record
 from ..storage.run_folder import CHECKPOINT
 
@@ -31,7 +32,7 @@ S = TypeVar("S", bound=Configurable[Any])
 @dataclass(frozen=True)
 class SavedRun:
     record: Record
-    content: dict[str, Any]
+    content: Checkpoint
     context: Context
     strategy: Configured[Strategy[Any]]
     scorers: list[Configured[Scorer[Any]]]
@@ -45,23 +46,23 @@ class SavedRun:
     ) -> "SavedRun":
         file = record.folder / CHECKPOINT
         remedy = "Restore it, or move it away if it is there and repeat the command that trained it."
-        content = checkpoint.load(file, remedy)
-        if (content["config_hash"], content["seed"]) != (record.config_hash, record.seed):
+        stored = checkpoint.load(file, remedy)
+        if (stored["config_hash"], stored["seed"]) != (record.config_hash, record.seed):
             raise UsageError(f"The checkpoint {file} belongs to another run than the record beside it. {remedy}")
-        return replace(cls.of(record, content, registry, device, specs), folder=record.folder)
+        return replace(cls.of(record, stored, registry, device, specs), folder=record.folder)
 
     @classmethod
     def of(
         cls,
         record: Record,
-        content: dict[str, Any],
+        stored: dict[str, Any],
         registry: Registry,
         device: torch.device,
         specs: Sequence[Configurable[Any]] = (),
     ) -> "SavedRun":
-        migrate_checkpoint(content, record)
+        content, record = migrate_checkpoint(stored, record)
         context = Context(
-            **content["context"],
+            **content.context,
             train=Train.model_validate(record.train),
             device=device,
         )
@@ -82,16 +83,14 @@ class SavedRun:
                 and info.provider.code not in entry.plugin.provider(entry.spec).values()
             ):
                 warnings.warn(f"The code of {name} has changed since this run was trained.", stacklevel=1)
-            values = {
-                f"{kind.kind}.{key}": value
-                for key, value in options.as_recorded(entry.spec.config, info.config).items()
-            }
+            recorded = options.flatten(options.as_recorded(entry.spec.config, info.config), f"{kind.kind}.")
+            values = {key: value for key, value in recorded.items() if key not in removed_options(record)}
             return Configured(entry.spec, options.configure(entry.spec.config, kind.kind, values), entry.plugin)
 
         strategy, train = under_recipe(part(Strategy, record.strategy.name, record.strategy), context.train)
         context = replace(context, train=train)
         scorers = [part(Scorer, name, info) for name, info in record.open_set.items()]
-        return cls(record, content, context, strategy, scorers, Preprocessing.from_dict(content["preprocessing"]), None)
+        return cls(record, content, context, strategy, scorers, Preprocessing.from_dict(content.preprocessing), None)
 
     @property
     def name(self) -> str:
@@ -103,6 +102,10 @@ class SavedRun:
             return None
         try:
             with np.load(path) as arrays:
-                return [Samples(arrays[f"x{i}"], arrays[f"y{i}"]) for i in range(len(self.record.scenario.experiences))]
+                count = len(self.record.scenario.experiences)
+                parts = [Samples(arrays[f"x{i}"], arrays[f"y{i}"]) for i in range(count)]
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise UsageError(f"{path} is damaged ({one_line(error)}). Restore it, or move it away.") from error
+        if parts[0].x.ndim == 4 and self.preprocessing.patches is not None:  # the images before the run's transform
+            return [Samples(self.preprocessing.arrays(part.x, path), part.y) for part in parts]
+        return parts

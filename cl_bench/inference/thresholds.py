@@ -13,6 +13,7 @@ from ..common.files import write_text
 from ..common.models import Model
 from ..evaluation import openset
 from ..io.media import Array
+from ..storage.migrations.methods_of_format_3 import current_scorer
 
 FILE = "threshold.json"
 
@@ -65,6 +66,7 @@ def choose(
     if value is not None and not math.isfinite(value):
         raise UsageError(f"The threshold must be a finite number, not {value}.")
     kept = _kept(folder)
+    kept.scorer = current_scorer(kept.scorer, calibration)
     name = scorer or kept.scorer or next(iter(calibration), None)
     if name is None:
         warnings.warn('This run has no scorer, so it cannot say "unknown". Train it with --scorer.', stacklevel=1)

@@ -1,30 +1,29 @@
 from .backbones import encoder
 from .classifiers import classifier
 from .dropout import MonteCarlo
+from .features import PatchFeatures, WhitenedFeatures, WhitenedPatches, Whitening
 from .gaussian import GaussianClassifier, could_be_sums
 from .grouping import group_novel
 from .losses import centred_residuals, distillation
 from .modes import evaluating, frozen_copy
-from .patches import PatchFeatures
 from .pixel import PixelDecoder
-from .routing import FeatureRouter, dispatch
+from .routing import FeatureRouter, LayerRouter, Router, dispatch, make_router
 from .schedule import Schedule, adam
-from .space import FeatureSpace
 from .tasks import task_aware
 from .vae import blind, gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
-from .whitened import WhitenedPatches
-from .whitening import WhitenedFeatures
 
 __all__ = [
     "FeatureRouter",
-    "FeatureSpace",
     "GaussianClassifier",
+    "LayerRouter",
     "MonteCarlo",
     "PatchFeatures",
     "PixelDecoder",
+    "Router",
     "Schedule",
     "WhitenedFeatures",
     "WhitenedPatches",
+    "Whitening",
     "adam",
     "blind",
     "centred_residuals",
@@ -38,6 +37,7 @@ __all__ = [
     "gaussian_head",
     "group_novel",
     "kl_from_prior",
+    "make_router",
     "reconstruction_loss",
     "reparameterise",
     "task_aware",

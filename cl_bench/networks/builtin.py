@@ -50,7 +50,7 @@ def _timm_backbone(name: str, shape: tuple[int, ...], width: float) -> tuple[Any
 
 
 def _timm_encoder(name: str) -> Any:
-    from .pretrained import Timm
+    from ..encoders.timm_models import Timm
 
     return Timm(name)
 
@@ -61,14 +61,24 @@ def _unnormalized_encoder(name: str) -> Any:
     return model
 
 
+def _patch_encoder(name: str) -> Any:
+    """A run fits its own to its first experience. This one is fitted to made-up images alone."""
+    from ..encoders import patches
+    from ..encoders.dead_leaves import SIDE, dead_leaves
+
+    model: Any = patches.PatchEncoder(name, (3, SIDE, SIDE), patches.fit(name, dead_leaves(100, 3).numpy()))
+    model.side = SIDE
+    return model
+
+
 def _sentence_encoder(name: str) -> Any:
-    from .sentences import Sentences
+    from ..encoders.sentences import Sentences
 
     return Sentences(name)
 
 
 def _text_encoder(name: str) -> Any:
-    from .sentences import SentencesAndWords
+    from ..encoders.sentences import SentencesAndWords
 
     return SentencesAndWords(name.partition(":")[2] or _MULTILINGUAL)
 
@@ -85,6 +95,9 @@ def cl_bench_backbones() -> Iterator[Backbone]:
 
 @hookimpl
 def cl_bench_encoders() -> Iterator[Encoder]:
+    summary = "Whitened patch features of images or spectrograms, which need no download and no pretraining"
+    yield Encoder(name="patches", summary=summary, build=_patch_encoder)
+    yield Encoder(name="random-patches", summary="The pooled responses of random 5 x 5 filters", build=_patch_encoder)
     summary = "A pretrained timm model, by its name or as a file of its weights"
     yield Encoder(
         name="timm",

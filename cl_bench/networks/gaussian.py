@@ -141,6 +141,11 @@ class GaussianClassifier(nn.Module):
         white = (features - solution.centre) @ solution.whiten
         return torch.linalg.vector_norm(white - solution.means[self(features).argmax(1)], dim=1)  # type: ignore[no-any-return]
 
+    def whitened(self, features: Tensor) -> Tensor:
+        """`features` in the coordinates in which the shared covariance is the identity."""
+        solution = self._solve()
+        return (features - solution.centre) @ solution.whiten
+
     def squared_distances(self, features: Tensor) -> Tensor:
         """The squared Mahalanobis distance to every mean: (n, groups). It is huge for a group without samples."""
         solution = self._solve()

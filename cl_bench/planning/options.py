@@ -78,6 +78,8 @@ def check_keys(options: Mapping[str, object], configs: Mapping[str, type[Config]
         if prefix.startswith("scorer.") and prefix not in configs:
             scorer = prefix.removeprefix("scorer.")
             raise UsageError(f"{key} is for a scorer that this run does not use. Add --scorer {scorer}.")
+        if prefix in configs and name in configs[prefix].removed:
+            raise UsageError(f"There is no option {key} any more. {configs[prefix].removed[name]}")
         same_name = [other for other in known if other.endswith(f".{name}")]
         hint = f" Did you mean {same_name[0]}?" if same_name else suggest(key, known)
         raise UsageError(f"There is no option {key}.{hint} `cl-bench describe NAME` lists the options.")

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar, get_args
 
 from ..common.errors import IncompatibleError, UsageError
 from ..common.wording import suggest
-from ..plugin.config import Config, Inputs, Preset, RecipeConfig, Train
+from ..plugin.config import PATCH_ENCODERS, Config, Inputs, Preset, RecipeConfig, Train
 from ..plugin.registry import Entry, Plugin, Registry
 from ..plugin.specs import Backbone, Configurable, Policy, Scenario, Scorer, Strategy
 from . import options
@@ -88,6 +88,8 @@ def resolve(request: Request, registry: Registry | None = None, *, encoded: bool
         values = {key: value for key, value in values.items() if key in given or key not in _FOR_IMAGES}
     scorers = _choose_scorers(request, strategy.spec, scenario.spec, registry, encoded=encoded)
     shared = {key: values.pop(key) for key in list(values) if key in shared_keys(scenario.spec)}
+    if values.get("scenario.encoder") in PATCH_ENCODERS:  # the scenario then gives its images as they are
+        shared["scenario.encoder"], values["scenario.encoder"] = values["scenario.encoder"], None
     configs: dict[str, type[Config]] = {
         "strategy": strategy.spec.config,
         "scenario": scenario.spec.config,

@@ -77,8 +77,8 @@ def _check(trials: Sequence[_Trial]) -> None:
         owners = [trial.name for trial in trials if getattr(trial.learner, part) is not None]
         if len(owners) > 1:
             refuse(f"{' and '.join(owners)} each bring their own {part}, and there can be only one")
-    if len(last := [trial.name for trial in trials if trial.declares("ends_the_batch")]) > 1:
-        refuse(f"{' and '.join(last)} each need their replay to come last in the batch, and only one can")
+    if len(last := [trial.name for trial in trials if trial.declares("owns_the_batch")]) > 1:
+        refuse(f"{' and '.join(last)} each decide what a batch holds, and only one can")
     for mixture in (trial for trial in trials if isinstance(trial.learner.model, AnswersByComponent)):
         for other in (trial for trial in trials if trial.declares("needs_one_network")):
             refuse(f"{mixture.name} has a part for each experience, and {other.name} needs one network for all")

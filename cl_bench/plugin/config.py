@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 Preset = Literal["smoke", "standard", "paper"]
 ScheduleKind = Literal["one-cycle", "cosine", "step", "constant"]
 MAX_WIDENING = 32
+PATCH_ENCODERS = ("patches", "random-patches")
+"""The values of `scenario.encoder` that the harness fits to a stream itself, whatever the scenario."""
 
 
 class Config(BaseModel):
@@ -28,6 +30,8 @@ class Config(BaseModel):
     )
     formerly: ClassVar[Mapping[str, object]] = {}
     """For an option that was added with another default: the value that stands for it in the records before."""
+    removed: ClassVar[Mapping[str, str]] = {}
+    """For an option that it no longer has: the sentence that says what to use instead."""
 
 
 class Recipe(Config):
@@ -135,7 +139,7 @@ class Inputs(Config):
         description="The side that images are scaled to. Default: theirs, or the encoder's.",
     )
     encoder: str | None = Field(
-        default=None, description="A frozen network whose features replace the images, such as a timm model's name."
+        default=None, description="The fixed features that replace the images: patches, or a timm model's name."
     )
     encoder_precision: Literal["float32", "bfloat16"] = Field(
         default="float32",

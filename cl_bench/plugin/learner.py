@@ -54,6 +54,8 @@ class Context:
 
     A kind is `columns` of a table, an encoder's `embedding`, or `counts` of words.
     """
+    encoder: str | None = None
+    """The name of the encoder whose features the inputs are, if there is one."""
     first_samples: int | None = None
     """How many training samples the first experience has, so that a model can be sized. None if it comes in batches."""
     refits: bool = False
@@ -159,6 +161,8 @@ class Artifact:
     log_scale: bool = False
     scatter: bool = False
     """True if `values` are points (n, 2). Those with the same caption get the same colour."""
+    inputs: bool = False
+    """True if `values` are samples in the form of the model's inputs. Features are drawn as images, or left out."""
 
 
 @runtime_checkable

@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 from .config import Config, Preset
 from .learner import Context, Learner
 
-Need = Literal["labels", "past_data", "task_id", "pretrained", "boundaries"]
+Need = Literal["labels", "past_data", "task_id", "pretrained", "own_features", "boundaries"]
 Ability = Literal["classify", "embed", "reconstruct", "sample", "novelty"]
-PRIVILEGES = ("past_data", "task_id", "pretrained")
+PRIVILEGES = ("past_data", "task_id", "pretrained", "own_features")
 
 # A name becomes a folder, and a part of `--set` keys and comma-separated lists.
 NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -62,8 +62,8 @@ class Strategy(Configurable[C]):
         config: The class of its options.
         version: Raise it when something other than its code changes its results.
         build: `build(config, context)` returns a `Learner`.
-        needs: `labels`; `boundaries`, if it cannot learn online; and the privileges `past_data`, `task_id` and
-            `pretrained` (weights that only it has).
+        needs: `labels`; `boundaries`, if it cannot learn online; and the privileges `past_data`, `task_id`,
+            `pretrained` (weights that only it has) and `own_features` (fixed features that only it has).
 
     Examples:
         >>> def build(config, context):

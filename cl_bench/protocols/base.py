@@ -16,7 +16,7 @@ from ..planning.plan import Configured, Plan
 from ..plugin.config import Train
 from ..plugin.learner import Context
 from ..plugin.specs import Policy
-from ..storage.record import ExperienceInfo, Record
+from ..storage.record import ExperienceSummary, Record
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Outline:
+class ExperienceInfo:
     """The labels and the task id of an experience, without its data."""
 
     labels: list[int]
@@ -34,19 +34,19 @@ class Outline:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class ExperienceData:
     """What the learner is given for one experience."""
 
     tensors: Batch
-    outline: Outline
+    outline: ExperienceInfo
     validation: Batch | None = None
 
 
-class Student(typing.Protocol):
+class RunningStrategy(typing.Protocol):
     """The running strategy, as a protocol sees it."""
 
     context: Context
-    learned: list[Outline]
+    learned: list[ExperienceInfo]
 
     @property
     def model(self) -> nn.Module: ...
@@ -88,7 +88,9 @@ class Protocol:
         if plan.policy is not None:
             raise RunError(f"{plan.scenario.spec.name} has a default policy, so its stream needs label budgets.")
 
-    def __init__(self, stream: Stream, student: Student, policy: Configured[Policy[Any]] | None, seed: int) -> None:
+    def __init__(
+        self, stream: Stream, student: RunningStrategy, policy: Configured[Policy[Any]] | None, seed: int
+    ) -> None:
         self.stream = stream
         """With the labels as the model knows them."""
         self.order = list(range(len(stream.classes)))
@@ -109,13 +111,15 @@ class Protocol:
         x, y, task = parts[0] if len(parts) == 1 else (as_tensor(join(column)) for column in zip(*parts, strict=True))
         return x, y, task
 
-    def lesson(self, index: int) -> Lesson:
+    def lesson(self, index: int) -> ExperienceData:
         from ..data.batching import to_tensors
 
         experience, task = self.stream.as_of(index).experiences[index], index * self.stream.task_labels
-        return Lesson(self._tensors(index), Outline(experience.labels, task), to_tensors(experience.validation, task))
+        return ExperienceData(
+            self._tensors(index), ExperienceInfo(experience.labels, task), to_tensors(experience.validation, task)
+        )
 
-    def teach(self, lesson: Lesson) -> float:
+    def teach(self, lesson: ExperienceData) -> float:
         """Train the student, and return how many passes it made over the lesson."""
         past = [outline.labels for outline in self._student.learned]
         return self._student.train(lesson.tensors, len(past), [*past, lesson.outline.labels])
@@ -144,8 +148,10 @@ def refuse_risk(plan: Plan) -> None:
         raise IncompatibleError(f"--risk follows one labelled experience, which {name} has not. Drop --risk.")
 
 
-def describe_experiences(stream: Stream) -> list[ExperienceInfo]:
+def describe_experiences(stream: Stream) -> list[ExperienceSummary]:
     return [
-        ExperienceInfo(name=e.name, labels=e.labels, train=len(e.train), validation=len(e.validation), test=len(e.test))
+        ExperienceSummary(
+            name=e.name, labels=e.labels, train=len(e.train), validation=len(e.validation), test=len(e.test)
+        )
         for e in stream.experiences
     ]

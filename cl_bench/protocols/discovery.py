@@ -14,7 +14,7 @@ from ..planning.plan import Configured, Plan
 from ..plugin.config import Train
 from ..plugin.specs import Policy
 from ..storage.record import Record, RoundInfo
-from .base import Lesson, Outline, Protocol, Student, describe_experiences, refuse_risk
+from .base import ExperienceData, ExperienceInfo, Protocol, RunningStrategy, describe_experiences, refuse_risk
 
 
 class Discovery(Protocol):
@@ -32,7 +32,9 @@ class Discovery(Protocol):
             raise RunError(f"The stream of {plan.scenario.spec.name} has label budgets, so it needs a default policy.")
         refuse_risk(plan)
 
-    def __init__(self, stream: Stream, student: Student, policy: Configured[Policy[Any]] | None, seed: int) -> None:
+    def __init__(
+        self, stream: Stream, student: RunningStrategy, policy: Configured[Policy[Any]] | None, seed: int
+    ) -> None:
         super().__init__(stream, student, policy, seed)
         self._original = stream
         self._found = list(stream.experiences[0].labels)
@@ -53,7 +55,7 @@ class Discovery(Protocol):
         labelled = Samples(pool.x, guesses)[guesses >= 0]
         return concatenate([labelled] * 2) if len(labelled) == 1 else labelled  # batch norm cannot train on one
 
-    def lesson(self, index: int) -> Lesson:
+    def lesson(self, index: int) -> ExperienceData:
         from .oracle import play
 
         if not index:
@@ -66,7 +68,7 @@ class Discovery(Protocol):
         self._rounds.append(outcome.info.model_copy(update={"found": found}))
         self._guesses.append(outcome.guesses)
         self._relabel()
-        return Lesson(self._tensors(index), Outline(self._samples(index).labels, 0))
+        return ExperienceData(self._tensors(index), ExperienceInfo(self._samples(index).labels, 0))
 
     def answerable(self, index: int) -> list[int]:
         return self._student.taught

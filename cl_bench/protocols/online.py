@@ -12,7 +12,7 @@ from ..lazy import torch
 from ..planning.plan import Plan
 from ..plugin.config import Train
 from ..storage.record import Record
-from .base import Lesson, Protocol, refuse_risk
+from .base import ExperienceData, Protocol, refuse_risk
 
 
 class Online(Protocol):
@@ -42,10 +42,10 @@ class Online(Protocol):
                 "An online stream has one pass and no known end, so it needs train.epochs=1 and a constant schedule."
             )
 
-    def lesson(self, index: int) -> Lesson:
+    def lesson(self, index: int) -> ExperienceData:
         return replace(super().lesson(index), validation=None)
 
-    def teach(self, lesson: Lesson) -> float:
+    def teach(self, lesson: ExperienceData) -> float:
         from ..data.batching import BatchLoader, as_tensor
 
         student, tensors = self._student, lesson.tensors

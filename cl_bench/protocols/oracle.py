@@ -16,7 +16,7 @@ from ..planning.plan import Configured
 from ..plugin.rounds import ORACLES, UNUSED, Round
 from ..plugin.specs import Policy
 from ..storage.record import RoundInfo
-from .base import Student
+from .base import RunningStrategy
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,12 @@ def _versions(model: nn.Module) -> list[tuple[int, int]]:
 
 
 def play(
-    policy: Configured[Policy[Any]], student: Student, pool: Samples, known: int, budget: int, seed: Sequence[object]
+    policy: Configured[Policy[Any]],
+    student: RunningStrategy,
+    pool: Samples,
+    known: int,
+    budget: int,
+    seed: Sequence[object],
 ) -> Outcome:
     """`known` is the number of labels that have been given so far. `seed` is what the round's seed is derived from."""
     name, model = policy.spec.name, student.model

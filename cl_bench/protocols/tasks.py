@@ -16,7 +16,7 @@ from ..evaluation.metrics import mean, stream_metrics
 from ..evaluation.reconstruction_exam import ReconstructionExam
 from ..plugin.learner import Context
 from ..storage.record import Metrics
-from .base import Lesson, Outline
+from .base import ExperienceData, ExperienceInfo
 
 Labels = Sequence[Sequence[int]]
 _RECONSTRUCTION = ("mse", "ssim", "psnr")
@@ -30,7 +30,7 @@ class Task(ABC):
         self._context = context
 
     @abstractmethod
-    def prepare(self, lesson: Lesson) -> Lesson:
+    def prepare(self, lesson: ExperienceData) -> ExperienceData:
         """The lesson without what the learner may not see."""
 
     @abstractmethod
@@ -72,7 +72,7 @@ def accuracy_results(exams: Sequence[ExamResult], labels: Labels) -> dict[str, A
 class Classification(Task):
     ability = "classify"
 
-    def prepare(self, lesson: Lesson) -> Lesson:
+    def prepare(self, lesson: ExperienceData) -> ExperienceData:
         return lesson
 
     def output(self, model: Any, x: Tensor, forward: Callable[[], Any]) -> Any:
@@ -101,13 +101,13 @@ class Classification(Task):
 class Reconstruction(Task):
     ability = "reconstruct"
 
-    def prepare(self, lesson: Lesson) -> Lesson:
+    def prepare(self, lesson: ExperienceData) -> ExperienceData:
         def blanked(tensors: Batch) -> Batch:
             x, y, task = tensors
             return x, torch.full_like(y, BLANK), task
 
         validation = lesson.validation and blanked(lesson.validation)
-        return Lesson(blanked(lesson.tensors), Outline([], lesson.outline.task), validation)
+        return ExperienceData(blanked(lesson.tensors), ExperienceInfo([], lesson.outline.task), validation)
 
     def output(self, model: Any, x: Tensor, forward: Callable[[], Any]) -> Any:
         return model.reconstruct(x)

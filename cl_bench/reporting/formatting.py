@@ -13,6 +13,10 @@ def megabytes(value: float | None) -> str:
     return "unknown" if value is None else f"{value / 1e6:,.1f} MB"
 
 
+def privileges(names: list[str]) -> list[str]:
+    return ["features of its own" if name == "own_features" else name.replace("_", " ") for name in names]
+
+
 def overrides(values: dict[str, object]) -> list[str]:
     """The departures from the scenario's recipe, as a row shows them."""
     nouns = {"augment": "augmentation", "label_smoothing": "loss"}

@@ -7,7 +7,8 @@ from typing import Any
 from ..common.wording import text
 from ..plugin.registry import Registry
 from ..plugin.specs import Policy, Scenario, Scorer, Strategy
-from ..storage.migrations import removed_options
+from ..storage.migrations.methods_of_format_3 import input_options
+from ..storage.migrations.records import removed_options
 from ..storage.record import OpenSet, PluginInfo, Record
 
 
@@ -22,7 +23,13 @@ def options_of(record: Record) -> dict[str, Any]:
 def settable_options(record: Record) -> dict[str, Any]:
     """`options_of`, without those that no run takes any more."""
     removed = removed_options(record)
-    return {key: value for key, value in options_of(record).items() if key not in removed}
+    options = options_of(record) | input_options(record)
+    return {key: _without(value, key, removed) for key, value in options.items() if key not in removed}
+
+
+def _without(value: Any, key: str, removed: set[str]) -> Any:
+    """The options of a combination's member are one value."""
+    return {k: part for k, part in value.items() if f"{key}.{k}" not in removed} if isinstance(value, dict) else value
 
 
 def options_to_repeat(record: Record, registry: Registry) -> dict[str, Any]:

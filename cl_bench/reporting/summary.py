@@ -70,7 +70,7 @@ def headline(record: Record) -> list[tuple[str, str]]:
     if record.strategy.privileges:
         lines.append(("privileges", ", ".join(record.strategy.privileges)))
     if record.overrides:
-        lines.append(("departs from train. with", ", ".join(overrides(record.overrides))))
+        lines.append(("differs from the shared recipe", ", ".join(overrides(record.overrides))))
     if record.overspent:
         lines.append(("not ranked", ", and ".join(record.overspent)))
     return [

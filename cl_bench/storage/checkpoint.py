@@ -5,20 +5,67 @@ import io
 import pickle
 import re
 import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..common.errors import RunError, UsageError, one_line
 from ..common.files import atomic
 from ..data.streams import Stream
+from ..plugin.learner import Normalization
 
-FORMAT = 3
+FORMAT = 4
 VALIDATION = "validation.npz"
 _NO_MEMORY = "(?i)allocate memory|not enough memory|out of memory|bad_alloc"
 _KEYS = {"format", "config_hash", "seed", "context", "preprocessing", "trainee", "history", "calibration"}
+
+
+class SavedContext(TypedDict):
+    """The fields of a `Context` that follow from the stream. An older checkpoint lacks some."""
+
+    input_shape: tuple[int, ...]
+    num_labels: int | None
+    task_labels: NotRequired[bool]
+    normalization: NotRequired[Normalization | None]
+    online: NotRequired[bool]
+    feature_groups: NotRequired[Sequence[tuple[str, int]]]
+    encoder: NotRequired[str | None]
+    first_samples: NotRequired[int | None]
+    refits: NotRequired[bool]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    config_hash: str
+    seed: int
+    context: SavedContext
+    preprocessing: dict[str, Any]
+    """As `Preprocessing.to_dict` gives it."""
+    trainee: dict[str, Any]
+    """The model, the optimizer, the plugins and the scorers, as `StrategyRunner.state_dict` gives them."""
+    protocol: dict[str, Any]
+    history: str
+    """What the run has found so far, as JSON."""
+    refitted: bool
+    """True if the model has also learned the samples that were held out."""
+    past: dict[str, Any] | None
+    """What a run on the user's own data keeps in place of samples."""
+    usual_scores: dict[str, Tensor]
+    """For each scorer, what is taken from the score of a sample that gets each label."""
+    calibration: dict[str, Tensor]
+    """Each scorer's scores on the validation data."""
+
+    @classmethod
+    def from_stored(cls, content: Mapping[str, Any]) -> Self:
+        return cls(**{field.name: content[field.name] for field in fields(cls)})
+
+    def stored(self) -> dict[str, Any]:
+        return dict(vars(self))
 
 
 def save(path: Path, content: dict[str, Any]) -> None:

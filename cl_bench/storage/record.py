@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr, model_validator
 from ..common.dataset_info import DatasetInfo
 from ..common.models import Model, Provider
 
-FORMAT: Literal[3] = 3
+FORMAT: Literal[4] = 4
 PROTOCOL = 2
 """Raised when a change to the harness alters results. Runs of two protocols never share a table."""
 FILE = "result.json"
@@ -30,7 +30,7 @@ class StrategyInfo(PluginInfo):
     """The scorers that it names as its own, the best first."""
 
 
-class ExperienceInfo(Model):
+class ExperienceSummary(Model):
     name: str
     labels: list[int]
     train: int
@@ -54,10 +54,12 @@ class ScenarioInfo(PluginInfo):
     """True if its data was given with `--data`."""
     online: bool = False
     """True if its experiences only mark the exams. Each then has the labels that first came in it."""
+    medium: str | None = None
+    """What its samples are, before any encoder. An older record may not tell."""
     encoder: str | None = None
-    """The frozen network that read the data, without any folder of its weights."""
+    """What gave the fixed features that every method read, without any folder of its weights."""
     classes: list[str]
-    experiences: list[ExperienceInfo]
+    experiences: list[ExperienceSummary]
     datasets: list[DatasetInfo]
     unknowns: list[UnknownsInfo] = Field(default_factory=list)
 
@@ -232,7 +234,7 @@ class Record(Model):
         (2, 5, [])
     """
 
-    format: Literal[1, 2, 3]
+    format: Literal[1, 2, 3, 4]
     protocol: int = 1
     config_hash: str
     """Equal for runs that differ only in their seed."""
@@ -306,6 +308,12 @@ class Record(Model):
         """What a table calls it."""
         method = self.strategy.name + (f" + {self.policy.name}" if self.policy else "")
         return self.label or method
+
+    @property
+    def additions(self) -> list[str]:
+        """What its method was given beyond its paper, as its plugins list that in their details."""
+        listed = self.details.get("additions")
+        return list(map(str, listed)) if isinstance(listed, list) else []
 
     @property
     def overspent(self) -> list[str]:

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError
 
 from ..common.dataset_info import DatasetInfo
 from ..common.errors import UsageError
-from . import migrations
+from .migrations import records as migrations
 from .record import DIVERGED_FILE, FILE, FORMAT, ArtifactInfo, OpenSet, OpenSetExam, Record, ScenarioInfo
 
 MAX_BYTES = 256 * 2**20

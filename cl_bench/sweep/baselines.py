@@ -35,7 +35,7 @@ def _entry(record: Record, registry: Registry) -> FileEntry:
         defaults = config().model_dump(mode="json")
         follows = config.inherited() if issubclass(config, RecipeConfig) else []
         for key, value in as_recorded(config, values).items():
-            if key in record.overrides if key in follows else value != defaults[key]:
+            if key in record.overrides if key in follows else value != defaults.get(key, value):
                 options[f"{prefix}.{key}"] = value
     return FileEntry(
         record.strategy.name, list(record.open_set) or None, options, record.policy.name if record.policy else None

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from ..common.console import say
 from ..common.process import import_avalanche
+from ..encoders.precision import has_bfloat16
 from ..reporting.privacy import what_is_held
 from ..storage.record import FILE, Record
 from ..storage.run_folder import CHECKPOINT, claimed, finished
-from ..transforms.precision import has_bfloat16
 from .job import Job
 
 if TYPE_CHECKING:

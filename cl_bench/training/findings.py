@@ -1,25 +1,36 @@
 """What the plugins and the last exam have to show: details for the record, and artifacts beside it."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from ..data.streams import Stream
 from ..evaluation.exam import Exam
 from ..storage.artifacts import save_arrays, save_artifact
 from .history import History
 from .strategy_runner import StrategyRunner
 
 
-def collect_findings(runner: StrategyRunner, exam: Exam, history: History, folder: Path | None) -> None:
+def collect_findings(runner: StrategyRunner, exam: Exam, stream: Stream, history: History, folder: Path | None) -> None:
     runner.model.eval()
+    additions: list[str] = []
     for plugin in runner.plugins:
-        history.details |= _as_json(getattr(plugin, "details", dict)())
+        details = _as_json(getattr(plugin, "details", dict)())
+        history.details |= details
+        additions += details.get("additions", [])
+    history.details |= {"additions": additions} if additions else {}
     if folder is None:
         return
     for plugin in (*runner.plugins, *(scorer.scorer for scorer in runner.scorers)):
         for artifact in getattr(plugin, "artifacts", tuple)():
+            if artifact.inputs and artifact.values.ndim == 2:
+                if stream.drawing is None:
+                    continue
+                title = f"{artifact.title}, drawn from features"
+                artifact = replace(artifact, values=stream.drawing(artifact.values), title=title)
             history.artifacts.append(save_artifact(folder, len(history.artifacts), artifact))
     for artifact in exam.artifacts:
         history.artifacts.append(save_artifact(folder, len(history.artifacts), artifact))

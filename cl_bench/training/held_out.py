@@ -1,7 +1,8 @@
 """The samples that were held out: how old classes fare, what is kept in their place, and learning them in the end."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -18,9 +19,10 @@ from ..evaluation.held_out_scores import HeldOutScores
 from ..io.media import FEWEST_ROWS, Array
 from ..networks.modes import evaluating
 from ..plugin.learner import Context, Refits
+from ..storage.checkpoint import Checkpoint
 from ..storage.record import ClassChange
 from .class_summaries import ClassSummaries
-from .past import Past
+from .past import Calibration, anchors_of
 from .strategy_runner import StrategyRunner
 
 
@@ -51,9 +53,9 @@ def solve(model: nn.Module, context: Context, parts: Sequence[Samples]) -> None:
 class HeldOut:
     """`start` is the checkpoint that `learn` goes on from. Its experiences have no training samples in the stream."""
 
-    def __init__(self, runner: StrategyRunner, start: Mapping[str, Any] | None) -> None:
+    def __init__(self, runner: StrategyRunner, start: Checkpoint | None) -> None:
         self._runner = runner
-        self._past = Past.from_dict(start["past"]) if start and start["past"] else None
+        self._past = Calibration.from_dict(start.past) if start and start.past else None
 
     def _answer(self, x: Array) -> Answers:
         return self._runner.answer(as_tensor(x), torch.zeros(len(x), dtype=torch.long), Choice([self._runner.taught]))
@@ -65,6 +67,12 @@ class HeldOut:
         runner = self._runner
         refit(runner.model, runner.scorer_tracker.parts, runner.context, parts, sign)
         solve(runner.model, runner.context, parts)
+
+    def anchor(self, stream: Stream) -> None:
+        """Score the stand-ins under the model as it was saved, unless the checkpoint has those scores."""
+        if self._past is not None and not self._past.anchors:
+            anchors = anchors_of(self._past.summaries, stream.input_shape, self._scores)
+            self._past = replace(self._past, anchors=anchors)
 
     def unlearn(self, stream: Stream) -> None:
         """Validation samples that were kept must be new to the model again, for its thresholds."""
@@ -110,7 +118,7 @@ class HeldOut:
         self._refit(parts, 1)
         return sum(map(len, parts))
 
-    def past(self, stream: Stream, held_out: HeldOutScores) -> Past:
+    def past(self, stream: Stream, held_out: HeldOutScores) -> Calibration:
         """What the run keeps, after the last exam."""
         taught, classes = self._runner.taught, len(stream.classes)
         old = [experience for experience in stream.experiences if not len(experience.train)]
@@ -123,4 +131,6 @@ class HeldOut:
         sizes = Counter(self._past.sizes if self._past else {})
         uncounted = {label for experience in old for label in experience.labels} - set(sizes)
         sizes.update(label for label in learned.y.tolist() if label not in uncounted)
-        return Past.taken(summaries.adding([learned], classes), held_out, sizes, stream.input_shape, self._scores)
+        return Calibration.taken(
+            summaries.adding([learned], classes), held_out, sizes, stream.input_shape, self._scores
+        )

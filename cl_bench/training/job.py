@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..common.console import quiet
 from ..common.errors import IncompatibleError, RunError, UsageError
@@ -12,6 +12,7 @@ from ..common.files import hash_files
 from ..common.hashing import digest
 from ..data.sources import Sources
 from ..data.streams import Stream
+from ..encoders.frozen import encoding_on, is_file
 from ..planning.plan import Configured, Plan, Request, resolve, under_recipe
 from ..planning.values import stored
 from ..plugin import provenance
@@ -21,7 +22,9 @@ from ..plugin.specs import PRIVILEGES, Backbone, Policy, Scorer, Strategy
 from ..protocols.base import describe_experiences
 from ..protocols.choice import protocol_of
 from ..storage.record import Changes, PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
-from ..transforms.encoders import encoding_on, is_file
+
+if TYPE_CHECKING:
+    from ..storage.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +45,7 @@ class Job:
     backbone: str | None = None
     parent: str | None = None
     """For `learn`: the name of the run that this one goes on from."""
-    start: dict[str, Any] | None = None
+    start: "Checkpoint | None" = None
     """That run's checkpoint."""
     changes: Changes = field(default_factory=Changes)
     """What `edit` and `forget` had done to it."""
@@ -123,8 +126,10 @@ def build_scenario(plan: Plan) -> Built:
         fingerprint = stream.fingerprint(taught)
     encoder = stream.preprocessing.encoder if stream.preprocessing else None
     if (precision := plan.inputs.encoder_precision) != "float32":
-        if encoder is None:
-            raise UsageError("scenario.encoder_precision is for an encoder, and this run has none. Leave it out.")
+        if not stream.input_preprocessing.is_pretrained:
+            raise UsageError(
+                "scenario.encoder_precision is for a pretrained encoder, and this run has none. Leave it out."
+            )
         fingerprint = digest([precision.encode(), fingerprint.encode()])
     described = describe(plan.scenario)
     described["config"] |= plan.inputs.model_dump(exclude_defaults=True)
@@ -132,6 +137,7 @@ def build_scenario(plan: Plan) -> Built:
         **described,
         fingerprint=fingerprint,
         online=stream.online,
+        medium=stream.input_preprocessing.medium,
         encoder=encoder and PurePath(encoder).name,
         summary=plan.scenario.spec.summary,
         own_data=plan.scenario.spec.takes_data,
@@ -192,7 +198,7 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
 
 def _with_scorers(strategy: StrategyInfo, plan: Plan, stream: Stream) -> StrategyInfo:
     """On an encoder's features, the scorers that are meant for those come before the strategy's own."""
-    if stream.preprocessing is None or stream.preprocessing.encoder is None:
+    if stream.input_preprocessing.encoder is None:
         return strategy
     first = [scorer.spec.name for scorer in plan.scorers if scorer.spec.default_for_features]
     return strategy.model_copy(update={"scorers": list(dict.fromkeys(first + strategy.scorers))})

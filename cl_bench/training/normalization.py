@@ -12,7 +12,7 @@ from .job import Job
 def normalization(job: Job) -> Normalization | None:
     """From the first experience, as nothing later may be known in advance. `learn` keeps what its model has."""
     if job.start is not None:
-        kept: Normalization | None = job.start["context"].get("normalization")
+        kept: Normalization | None = job.start.context.get("normalization")
         return kept
     return _moments(job.stream.experiences[0].train.x) if job.train.normalize else None
 

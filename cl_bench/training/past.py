@@ -20,7 +20,7 @@ Scoring = Callable[[Array], Mapping[str, Array]]
 """Each scorer's scores for some inputs, under the model as it is now."""
 
 
-class Anchor(NamedTuple):
+class ScoreReference(NamedTuple):
     """How one scorer scores the stand-ins."""
 
     means: Array
@@ -29,19 +29,19 @@ class Anchor(NamedTuple):
     """Within the classes."""
 
 
-def anchors_of(summaries: ClassSummaries, shape: tuple[int, ...], scoring: Scoring) -> dict[str, Anchor]:
+def anchors_of(summaries: ClassSummaries, shape: tuple[int, ...], scoring: Scoring) -> dict[str, ScoreReference]:
     stand_ins, anchors = summaries.stand_ins(shape), {}
     counts = np.bincount(stand_ins.y)
     for name, scores in scoring(stand_ins.x).items() if len(stand_ins) else ():
         means = np.bincount(stand_ins.y, scores) / np.where(counts, counts, np.nan)
-        anchors[name] = Anchor(means, float(np.abs(scores - means[stand_ins.y]).mean()))
+        anchors[name] = ScoreReference(means, float(np.abs(scores - means[stand_ins.y]).mean()))
     return anchors
 
 
-def moved(scores: Array, labels: Array, before: Anchor, after: Anchor) -> Array:
+def moved(scores: Array, labels: Array, before: ScoreReference, after: ScoreReference) -> Array:
     """Each score follows its class's stand-ins or, if that has none, those of all the classes."""
 
-    def levels(anchor: Anchor) -> Array:
+    def levels(anchor: ScoreReference) -> Array:
         means = np.r_[anchor.means, np.nan][labels.clip(max=len(anchor.means))]
         return np.where(np.isnan(means), np.nanmean(anchor.means), means)
 
@@ -50,10 +50,10 @@ def moved(scores: Array, labels: Array, before: Anchor, after: Anchor) -> Array:
 
 
 @dataclass(frozen=True)
-class Past:
+class Calibration:
     summaries: ClassSummaries
     held_out: HeldOutScores
-    anchors: Mapping[str, Anchor]
+    anchors: Mapping[str, ScoreReference]
     """From when `held_out` was scored."""
     sizes: Mapping[int, int]
     """How many samples of each label the model has learned. A label that an earlier release taught is missing."""
@@ -87,6 +87,8 @@ class Past:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        anchors = {name: Anchor(means.cpu().numpy(), spread) for name, (means, spread) in stored["anchors"].items()}
+        anchors = {
+            name: ScoreReference(means.cpu().numpy(), spread) for name, (means, spread) in stored["anchors"].items()
+        }
         summaries, held_out = ClassSummaries.from_dict(stored["summaries"]), HeldOutScores.from_dict(stored["held_out"])
         return cls(summaries, held_out, anchors, stored["sizes"])

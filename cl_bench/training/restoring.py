@@ -11,17 +11,17 @@ from torch import nn
 from ..common.errors import UsageError, one_line
 from ..plugin.learner import Context
 from ..plugin.structure import loaded
-from ..protocols.base import Outline
+from ..protocols.base import ExperienceInfo
 from .devices import is_device_fault
 from .state import has_state
 
 
-def taught_labels(outlines: Sequence[Outline]) -> list[int]:
+def taught_labels(outlines: Sequence[ExperienceInfo]) -> list[int]:
     return sorted({label for outline in outlines for label in outline.labels})
 
 
-def outlines_of(saved: Mapping[str, Any]) -> list[Outline]:
-    return [Outline(*outline) for outline in saved["lessons"]]
+def outlines_of(saved: Mapping[str, Any]) -> list[ExperienceInfo]:
+    return [ExperienceInfo(*outline) for outline in saved["lessons"]]
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def restore_model(model: nn.Module, saved: Mapping[str, Any], context: Context) 
     return cast(nn.Module, model.to(context.device))
 
 
-def _adapt(model: nn.Module, outlines: Sequence[Outline], shape: tuple[int, ...]) -> None:
+def _adapt(model: nn.Module, outlines: Sequence[ExperienceInfo], shape: tuple[int, ...]) -> None:
     """Show Avalanche's dynamic modules each experience's labels again, so that they grow as they did."""
     from avalanche.models.dynamic_modules import avalanche_model_adaptation
 

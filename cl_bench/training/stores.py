@@ -3,12 +3,12 @@
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ..common.errors import UsageError, one_line
 from ..common.files import write_text
 from ..data.streams import Stream
 from ..storage import answer_sheets, checkpoint, curves, run_folder
+from ..storage.checkpoint import Checkpoint
 from ..storage.record import DIVERGED_FILE, FILE, Record
 from ..storage.record_reader import read_record
 from ..storage.run_folder import CHECKPOINT
@@ -23,10 +23,10 @@ class MemoryStore:
     folder: Path | None = None
 
     def __init__(self) -> None:
-        self.content: dict[str, Any] = {}
+        self.content: Checkpoint
         """The latest checkpoint, which shares its tensors with the learner."""
 
-    def begin(self) -> dict[str, Any] | None:
+    def begin(self) -> Checkpoint | None:
         """The checkpoint of an earlier attempt, if there is one."""
         return None
 
@@ -45,7 +45,7 @@ class MemoryStore:
     def keep_answers(self, exam: int, sheet: answer_sheets.AnswerSheet) -> None:
         """Keep what was answered for each sample."""
 
-    def save(self, content: dict[str, Any]) -> None:
+    def save(self, content: Checkpoint) -> None:
         self.content = content
 
     def finish(self, record: Record) -> Record:
@@ -59,14 +59,14 @@ class FolderStore(MemoryStore):
         super().__init__()
         self._job, self.folder = job, job.folder
 
-    def begin(self) -> dict[str, Any] | None:
+    def begin(self) -> Checkpoint | None:
         run_folder.begin(self.folder, self._job.request)
         if not (path := self.folder / CHECKPOINT).exists():
             return None
         saved = checkpoint.load(path, REMEDY)
         if (saved["config_hash"], saved["seed"]) != (self._job.config_hash, self._job.request.seed):
             raise UsageError(f"The checkpoint {path} belongs to another run. {REMEDY}")
-        return saved
+        return Checkpoint.from_stored(saved)
 
     def rewind(self, experiences: int) -> None:
         curves.rewind(self.folder, experiences)
@@ -85,8 +85,8 @@ class FolderStore(MemoryStore):
     def keep_answers(self, exam: int, sheet: answer_sheets.AnswerSheet) -> None:
         answer_sheets.save(self.folder, exam, sheet)
 
-    def save(self, content: dict[str, Any]) -> None:
-        checkpoint.save(self.folder / CHECKPOINT, content)
+    def save(self, content: Checkpoint) -> None:
+        checkpoint.save(self.folder / CHECKPOINT, content.stored())
 
     def finish(self, record: Record) -> Record:
         if record.diverged:

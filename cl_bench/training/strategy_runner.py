@@ -20,7 +20,7 @@ from ..plugin.learner import ABILITIES, AnswersByComponent, Context, Generates, 
 from ..plugin.registry import Registry
 from ..plugin.specs import Scorer, Strategy
 from ..plugin.structure import Snapshot
-from ..protocols.base import Lesson, Outline
+from ..protocols.base import ExperienceData, ExperienceInfo
 from ..protocols.tasks import task_of
 from . import avalanche_compat, state
 from .budget.flops import FlopMeter
@@ -45,7 +45,7 @@ class StrategyRunner:
         """Without `scheduled`, the learning rate stays as it is."""
         self.context, self.task = context, task_of(context)
         self.name = strategy.spec.name
-        self.learned: list[Outline] = []
+        self.learned: list[ExperienceInfo] = []
         self.flops = 0
         """Those that the strategy and any policy have spent in this process."""
         self._seed = seed
@@ -116,7 +116,10 @@ class StrategyRunner:
         self.flops += meter.total
 
     def learn(
-        self, lesson: Lesson, teach: Callable[[Lesson], float], on_step: Callable[[Tensor | float | None], None]
+        self,
+        lesson: ExperienceData,
+        teach: Callable[[ExperienceData], float],
+        on_step: Callable[[Tensor | float | None], None],
     ) -> float:
         """Returns the passes that it took. `teach` is the protocol's, and `on_step` gets the loss of each step."""
         lesson, passes = self.task.prepare(lesson), 0.0

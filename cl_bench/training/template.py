@@ -165,9 +165,8 @@ class Template(SupervisedTemplate):
     def _before_training_iteration(self, **kwargs: Any) -> None:
         tracker = self._tracker
         if tracker.passes is not None:
-            own = isinstance(self.dataloader, BatchLoader) and self.dataloader.source is tracker.passes.x
-            tracker.passes.delivered(self.mb_x, self.mb_y, own=own)
-            if not own and self._looks_at_images():
+            source = self.dataloader.source if isinstance(self.dataloader, BatchLoader) else None
+            if not tracker.passes.delivered(self.mb_x, self.mb_y, source) and self._looks_at_images():
                 tracker.own_augmentation = tracker.passes.were_changed(self.mb_x, self.mb_y)
         tracker.flops.begin_step(len(self.mb_x))
         tracker.augmenter = None if self._augment == "none" else StepAugmenter(self._augment)

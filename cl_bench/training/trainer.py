@@ -4,7 +4,7 @@ import math
 import time
 import warnings
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from ..common.console import say
 from ..common.errors import DivergedError, UsageError, one_line
 from ..common.randomness import derive, isolated
 from ..data.streams import Stream
+from ..encoders.usage import noticing_use
 from ..evaluation import openset
 from ..evaluation.answers import Answers, Choice
 from ..evaluation.exam import Exam
@@ -23,6 +24,7 @@ from ..plugin.learner import Context
 from ..plugin.logged_values import logging_to
 from ..protocols.choice import protocol_of
 from ..storage import record as records
+from ..storage.checkpoint import Checkpoint, SavedContext
 from .budget.memory_audit import SampleFinder
 from .budget.tracker import BudgetTracker
 from .devices import peak_rss
@@ -32,7 +34,7 @@ from .history import History, make_record
 from .job import Job
 from .metric_logger import MetricLogger
 from .normalization import normalization
-from .past import Past
+from .past import Calibration
 from .progress import ProgressMeter
 from .recipe import OWN, departures, has_own_weights
 from .risk_tracker import RiskTracker
@@ -40,17 +42,6 @@ from .state import moved
 from .stores import REMEDY, MemoryStore
 from .strategy_runner import StrategyRunner
 from .widening import widened
-
-_SAVED_CONTEXT = [
-    "input_shape",
-    "num_labels",
-    "task_labels",
-    "normalization",
-    "online",
-    "feature_groups",
-    "first_samples",
-    "refits",
-]
 
 
 class Trainer:
@@ -70,8 +61,9 @@ class Trainer:
             online=stream.online,
             target_channels=stream.target_channels,
             feature_groups=stream.input_preprocessing.feature_groups,
+            encoder=job.scenario.encoder if job.start is None else job.start.context.get("encoder"),
             first_samples=_first_samples(job),
-            refits=bool(stream.refit) if job.start is None else job.start["context"].get("refits", False),
+            refits=bool(stream.refit) if job.start is None else job.start.context.get("refits", False),
             classes=len(stream.classes),
             make_classifier=classifier,
         )
@@ -87,14 +79,14 @@ class Trainer:
         self._protocol = protocol(stream, self.runner, job.policy, self.seed)
         self._metric_logger = MetricLogger(store.folder)
         self._held_out = HeldOut(self.runner, job.start)
-        self._past: Past | None = None
+        self._past: Calibration | None = None
         self._refitted = False
 
     def run(self) -> records.Record:
         self._resume(self._store.begin())
         self._store.rewind(len(self.runner.learned))
         self.history.overrides |= self.overrides
-        self.history.privileges = ["pretrained"] if has_own_weights(self.runner.model, self.job.train) else []
+        self._note_privilege("pretrained", has_own_weights(self.runner.model, self.job.train))
         if "backbone" in self.overrides:
             self._say_backbone_unused()
         experiences = self.job.stream.experiences
@@ -113,6 +105,10 @@ class Trainer:
                 raise
             self._tell(f"{title}: {self._standing(index)}" + (f", {meter.left}" if index < todo[-1] else ""))
         return self._store.finish(self._record())
+
+    def _note_privilege(self, privilege: str, taken: object) -> None:
+        if taken and privilege not in self.history.privileges:
+            self.history.privileges.append(privilege)
 
     def _record(self, divergence: records.Divergence | None = None) -> records.Record:
         record = make_record(self.job, self.history, self.runner.task, self.context.device, divergence)
@@ -145,7 +141,7 @@ class Trainer:
         say(message)
         self._store.log(message)
 
-    def _resume(self, saved: dict[str, Any] | None) -> None:
+    def _resume(self, saved: Checkpoint | None) -> None:
         stateless, start, device = " and ".join(self.runner.stateless), self.job.start, self.context.device
         if stateless and start is not None:
             raise UsageError(
@@ -154,17 +150,18 @@ class Trainer:
         if saved is not None and stateless:
             self._tell(f"Starting again: {stateless} has no state_dict and load_state_dict, so it cannot resume.")
         elif saved is not None:
-            self.runner.restore(moved(saved["trainee"], device), self._store.folder, REMEDY)
-            self.history = History.model_validate_json(saved["history"])
-            self._protocol.load_state_dict(moved(saved["protocol"], device))
+            self.runner.restore(moved(saved.trainee, device), self._store.folder, REMEDY)
+            self.history = History.model_validate_json(saved.history)
+            self._protocol.load_state_dict(moved(saved.protocol, device))
             self._tell(f"Resuming after experience {len(self.runner.learned)}.")
         elif start is not None:
-            state, labels = moved(start["trainee"], device), start["context"]["num_labels"]
+            state, labels = moved(start.trainee, device), start.context["num_labels"]
             with isolated(derive(self.seed, "widen"), self.context.device), self.job.registry.active():
-                state = state if labels == self.context.labels else widened(state, self.runner, labels)
+                state = state if labels == self.context.labels else widened(state, self.runner, labels or 0)
             self.runner.restore(state, self.job.parent, "Use the code that trained it.")
-            self.history = History.model_validate_json(start["history"]).continued(len(self.stream.experiences))
-            if start["refitted"]:
+            self.history = History.model_validate_json(start.history).continued(len(self.stream.experiences))
+            self._held_out.anchor(self.stream)
+            if start.refitted:
                 self._held_out.unlearn(self.stream)
             self.history.old_classes = self._held_out.old_classes(self.stream)
 
@@ -190,8 +187,9 @@ class Trainer:
 
         self._metric_logger.begin(index, steps)
         try:
-            with logging_to(self._metric_logger.logged):
+            with logging_to(self._metric_logger.logged), noticing_use() as used:
                 passes = self.runner.learn(lesson, self._protocol.teach, advance)
+            self._note_privilege("own_features", used)
         finally:
             self._metric_logger.flush(clock.train_iterations)
         meter.reach(work.stop)
@@ -226,7 +224,10 @@ class Trainer:
         start = time.perf_counter()
 
         def answer(x: torch.Tensor, task: torch.Tensor, keep: Choice | None) -> Answers:
-            return self.runner.answer(x, task, keep, by_component=last and self._protocol.knows_components)
+            with noticing_use() as used:
+                answers = self.runner.answer(x, task, keep, by_component=last and self._protocol.knows_components)
+            self._note_privilege("own_features", used)
+            return answers
 
         runner, device = self.runner, self.context.device
         answerable = self._protocol.answerable(index)
@@ -248,7 +249,7 @@ class Trainer:
         """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
         runner, history = self.runner, self.history
         with isolated(derive(self.seed, "conclude"), self.context.device), torch.no_grad():
-            collect_findings(runner, exam, history, self._store.folder)
+            collect_findings(runner, exam, self.job.stream, history, self._store.folder)
         history.cost.parameters = sum(parameter.numel() for parameter in runner.model.parameters())
         history.cost.state_bytes = runner.state_bytes
         if self.context.past_data and history.cost.state_bytes is not None:
@@ -276,19 +277,19 @@ class Trainer:
         cost, context, stream = self.history.cost, self.context, self.job.stream
         cost.steps = self.runner.template.clock.train_iterations
         cost.peak_rss_bytes = max(cost.peak_rss_bytes or 0, peak_rss() or 0) or None
-        content = {
-            "config_hash": self.job.config_hash,
-            "seed": self.seed,
-            "context": {key: getattr(context, key) for key in _SAVED_CONTEXT},
-            "preprocessing": stream.input_preprocessing.to_dict(),
-            "trainee": self.runner.state_dict(),
-            "protocol": self._protocol.state_dict(),
-            "history": self.history.model_dump_json(),
-            "refitted": self._refitted,
-            "past": self._past and self._past.to_dict(),
-            "usual_scores": {name: torch.from_numpy(usual) for name, usual in exam.usual_scores.items()},
-            "calibration": {name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
-        }
+        content = Checkpoint(
+            config_hash=self.job.config_hash,
+            seed=self.seed,
+            context=cast(SavedContext, {key: getattr(context, key) for key in SavedContext.__annotations__}),
+            preprocessing=stream.input_preprocessing.to_dict(),
+            trainee=self.runner.state_dict(),
+            protocol=self._protocol.state_dict(),
+            history=self.history.model_dump_json(),
+            refitted=self._refitted,
+            past=None if self._past is None else self._past.to_dict(),
+            usual_scores={name: torch.from_numpy(usual) for name, usual in exam.usual_scores.items()},
+            calibration={name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
+        )
         self._store.save(content)
 
     def _standing(self, index: int) -> str:
@@ -298,5 +299,5 @@ class Trainer:
 
 def _first_samples(job: Job) -> int | None:
     if job.start is not None:
-        return cast(int | None, job.start["context"].get("first_samples"))
+        return job.start.context.get("first_samples")
     return len(job.stream.experiences[0].train) if protocol_of(job.stream).has_boundaries else None

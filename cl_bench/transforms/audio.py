@@ -8,11 +8,11 @@ from typing import Any
 from PIL import Image
 
 from ..common.errors import UsageError
+from ..encoders import spectrogram
 from ..io.dataset import RawDataset
 from ..io.media import Array
 from ..io.options import ReadOptions
 from ..io.uploads import File
-from . import spectrogram
 from .base import S, refuse_image_options
 from .image import ImageTransform, shape_of_arrays
 from .sample_errors import SampleErrors

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from ..common.errors import UsageError
+from ..encoders.frozen import AUTO
 from ..io.dataset import RawDataset
 from ..io.media import NOUN, Array
 from ..io.options import ReadOptions
 from ..io.table import Table
 from . import scaling
-from .encoders import AUTO
 from .sample_errors import SampleErrors, report
 from .settings import TransformSettings
 
@@ -34,7 +34,7 @@ class Standardize(nn.Module):
         self.centre = torch.tensor(settings.centre or 0, dtype=torch.float32)
         self.factors = torch.from_numpy(settings.factors) if self._scaled else torch.ones(())
         self.bound = float(self._compress(torch.tensor(settings.limit))) if self._scaled else 1e30
-        """The largest value that it gives for a sound sample."""
+        """The largest value that it gives for a valid sample."""
 
     def _compress(self, z: Tensor) -> Tensor:
         """A later class may lie thousands of spreads from the first ones, and would drown every other feature."""
@@ -47,7 +47,7 @@ class Standardize(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return self._compress((x - self.centre) / self.factors) if self._scaled else x
 
-    def is_sound(self, z: Tensor) -> Tensor:
+    def is_valid(self, z: Tensor) -> Tensor:
         """False for each sample that holds NaN, or a value that no measurement would have."""
         return (z.abs() <= self.bound).flatten(1).all(1)
 
@@ -157,8 +157,8 @@ class Transform(nn.Module, ABC):
             raise UsageError(f"The samples of {origin} have the shape {x.shape[1:]}, and this run takes {shape}.")
 
     def checked(self, x: Array, place: Callable[[int], str], errors: SampleErrors | None) -> Array:
-        """The model's inputs `x`, with zeros for each sample that is not sound."""
-        for row in np.flatnonzero(~in_chunks(self.standardize.is_sound, x)).tolist():
+        """The model's inputs `x`, with zeros for each sample that is not valid."""
+        for row in np.flatnonzero(~in_chunks(self.standardize.is_valid, x)).tolist():
             fault = "holds NaN" if np.isnan(x[row]).any() else "has a value far beyond those of the training data"
             report(errors, row, f"The {place(row)} {fault}.", "Correct it, or remove it.")
             x[row] = 0

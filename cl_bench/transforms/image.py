@@ -16,6 +16,10 @@ from torch import Tensor
 from ..common.console import track
 from ..common.errors import UsageError
 from ..common.files import read_file
+from ..encoders.cache import cached_features, decoded, encode_all, note_files
+from ..encoders.frozen import ImageEncoder, load_image_encoder
+from ..encoders.patches import PatchEncoder
+from ..encoders.resampling import resample
 from ..io import lazy_images, limits, photos
 from ..io.arrays import check_finite, check_numeric, check_one_shape, pixel_maxima
 from ..io.dataset import RawDataset
@@ -38,9 +42,6 @@ from ..io.pixels import (
 from ..io.table import Table
 from ..io.uploads import File
 from .base import S, Transform
-from .cache import cached_features, decoded, encode_all, note_files
-from .encoders import ImageEncoder, load_image_encoder
-from .resampling import resample
 from .sample_errors import SampleErrors, report
 
 
@@ -82,10 +83,18 @@ class ImageTransform(Transform):
         self.settings.check_weights(encoder)
         return encoder
 
+    @cached_property
+    def _patches(self) -> PatchEncoder:
+        return PatchEncoder(str(self.settings.encoder), tuple(self.settings.shape), self.settings.patches or {})
+
+    def _as_inputs(self, x: Array, cache: bool) -> Array:
+        """From pixels of the run's shape."""
+        return x if self.settings.patches is None else self._patches.encode(x, cache=cache)
+
     def forward(self, pixels: Tensor) -> Tensor:
         """From (n, channels, height, width) in 0..255."""
-        if self.settings.encoder is None:
-            return pixels / 255
+        if not self.settings.is_pretrained:
+            return pixels / 255 if self.settings.patches is None else cast(Tensor, self._patches(pixels / 255))
         return cast(Tensor, self.standardize(self._encoder.features(pixels, self.settings.normalization)))
 
     def _encoded(self, count: int, contents: Iterable[bytes] | None, image: Callable[[int], Array]) -> Array:
@@ -104,7 +113,7 @@ class ImageTransform(Transform):
         if isinstance(inputs, Table):
             inputs = inputs.files(file_column(inputs, self.settings.schema, self.settings.medium))
         if isinstance(inputs, list):
-            return self._from_files(inputs, cache, errors)
+            return self._as_inputs(self._from_files(inputs, cache, errors), cache and errors is None)
         if len(inputs):
             check_numeric(inputs, f"x in {origin}")
         if inputs.ndim == 2:
@@ -152,7 +161,7 @@ class ImageTransform(Transform):
             return pixels
 
         cache = cache and errors is None
-        if self.settings.encoder is not None:
+        if self.settings.is_pretrained:
             return self._encoded(len(files), map(read_file, files) if cache else None, image)
         size = len(files) * math.prod(shape)
         limits.check_images(size, "The images")
@@ -168,8 +177,8 @@ class ImageTransform(Transform):
         shape, interpolation = self.settings.shape, self.settings.interpolation
         if x.ndim == 2:
             self.check_shape(x, origin)
-        if self.settings.encoder is None:
-            return resized(x, shape, origin)
+        if not self.settings.is_pretrained:
+            return self._as_inputs(resized(x, shape, origin), cache)
         if not len(x):
             return self.convert_prepared(np.zeros((1, *x.shape[1:]), np.uint8), origin)[:0]
         contents = (repr(row.shape).encode() + row.tobytes() for row in x) if cache else None

@@ -1,21 +1,21 @@
 """All that a `Transform` is built from, as plain values that a run stores."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import NotRequired, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 
 from ..common.errors import UsageError
+from ..encoders.frozen import AUTO, FrozenEncoder, default_encoder, load_image_encoder, with_whole_path
 from ..io.media import Array, Medium
 from ..io.options import ReadOptions
 from ..io.photos import SMALL
 from ..io.schema import Schema
 from ..plugin.learner import Normalization
 from . import scaling
-from .encoders import AUTO, FrozenEncoder, default_encoder, load_image_encoder, with_whole_path
 
 
 class FittedColumn(TypedDict):
@@ -77,6 +77,13 @@ class TransformSettings:
     """The middle share of a photograph that is read, and whether it is of both sides, and not of the shorter."""
     added: tuple[tuple[int, int], ...] = ()
     """The categories that `learn` has added, whose features come last: each one's column, and its index there."""
+
+    patches: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
+    """If the encoder is one of patches: its weights, which were fitted to the run's first experience."""
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.encoder is not None and self.patches is None
 
     @property
     def derived(self) -> bool:
@@ -162,6 +169,11 @@ class TransformSettings:
             usual = default_encoder("image") if photographs and (side or SMALL + 1) > SMALL else None
             name, side = (usual.default, side or usual.default_side) if usual else (None, side)
         return self if name is None else self.with_image_encoder(name, side, crop=photographs)
+
+    def with_patches(self, name: str, weights: Mapping[str, Any]) -> Self:
+        """Their features come centred and scaled. Their fit follows from the data, so the name is their hash."""
+        width = weights["projection"].shape[1]
+        return replace(self, encoder=name, encoder_hash=name, patches=weights, centre=(0,) * width, scale=(1,) * width)
 
     def with_encoder(self, model: FrozenEncoder) -> Self:
         return replace(self, encoder=model.name, encoder_hash=model.hash, encoder_settings=model.settings)

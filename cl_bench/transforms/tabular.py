@@ -13,6 +13,8 @@ from torch import Tensor
 
 from ..common.errors import UsageError
 from ..common.wording import some
+from ..encoders import spectrogram
+from ..encoders.frozen import AUTO, load_text_encoder
 from ..io import photos
 from ..io.cells import Notation, key
 from ..io.dataset import RawDataset
@@ -21,9 +23,8 @@ from ..io.media import FEWEST_ROWS, NOUN, Array, Medium
 from ..io.options import ReadOptions
 from ..io.schema import MAX_CATEGORIES, Column
 from ..io.table import Table
-from . import scaling, spectrogram
+from . import scaling
 from .base import S, in_chunks
-from .encoders import AUTO, load_text_encoder
 from .media import transform_class
 from .numeric_columns import read_schema_numbers
 from .sample_errors import SampleErrors

@@ -1,20 +1,14 @@
-"""The options of the two scorers that fit Weibull tails."""
+"""The options of the two published scorers that fit Weibull tails."""
 
-from types import MappingProxyType
-from typing import Literal
+from collections.abc import Mapping
+from typing import ClassVar
 
 from pydantic import Field
 
 import cl_bench
 
 
-class _Refitting(cl_bench.Config):
-    formerly = MappingProxyType({"refit": False})
-
-    refit: bool = Field(default=True, description="Fit all classes again on the samples that the strategy stores.")
-
-
-class EVTConfig(_Refitting):
+class EVTConfig(cl_bench.Config):
     """The options of `evt`, which `cl-bench describe evt` lists.
 
     Examples:
@@ -22,20 +16,17 @@ class EVTConfig(_Refitting):
         0.1
     """
 
+    removed: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("old_classes", "reconstruction", "refit"), "It is an option of the scorer evt-plus, which has our additions."
+    )
+
     tail_size: float = Field(
         default=0.05, gt=0, le=1, description="The share of a class's distances that its tail is fitted on."
     )
-    old_classes: Literal["keep", "replay"] = Field(
-        default="keep",
-        description="Keep the fit from a class's real data, or fit it again on replay, as the paper does.",
-    )
-    reconstruction: bool = Field(
-        default=True,
-        description="Also fit tails to the reconstruction errors, if the model reconstructs. The paper does not.",
-    )
 
 
-class OpenMaxConfig(_Refitting):
+class OpenMaxConfig(cl_bench.Config):
+    refit: bool = Field(default=True, description="Fit all classes again on the samples that the strategy stores.")
     tail_size: float = Field(
         default=0.05, gt=0, le=1, description="The share of a class's distances that its tail is fitted on."
     )

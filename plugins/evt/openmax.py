@@ -53,7 +53,7 @@ class OpenMaxScorer(cl_bench.Stateful, SupervisedPlugin):
             name = f"openmax: class {label}"
             members = logits[weibull.correct_or_all(y == label, correct, name)]
             mean = members.mean(0)
-            tail = weibull.fit_tail(weibull.cosine_distances(members, mean[None])[:, 0], self.config.tail_size, name)
+            tail = weibull.fit_excess(weibull.cosine_distances(members, mean[None])[:, 0], self.config.tail_size, name)
             self.fits[label] = (taught, mean, mean.new_tensor(tail))
 
     @torch.no_grad()
@@ -64,8 +64,8 @@ class OpenMaxScorer(cl_bench.Stateful, SupervisedPlugin):
         scores = []
         for compared, mean, tail in (self.fits[label] for label in taught):
             distance = weibull.cosine_distances(logits[:, compared], mean.to(x.device)[None])
-            scores.append(weibull.outlier_score(distance[:, :, None], tail.to(x.device)[None, None]))
-        outlier = weibull.outlier_probability(torch.stack(scores, 1))
+            scores.append(weibull.log_hazard(distance, tail.to(x.device)[None]))
+        outlier = weibull.probability(torch.cat(scores, 1))
         logits = logits[:, taught].double()
         negated = torch.cat([mean for _, mean, _ in self.fits.values()]).max().to(x.device) <= 0
         logits = logits - negated * logits.mean(1, keepdim=True)  # negated distances have nothing to give away

@@ -11,7 +11,7 @@ from .config import EVTConfig, OpenMaxConfig
 def build_evt(config: EVTConfig, context: cl_bench.Context) -> Any:
     from .plugin import EVTScorer
 
-    return EVTScorer(config, past_data=context.past_data)
+    return EVTScorer(config)
 
 
 def build_openmax(config: OpenMaxConfig, context: cl_bench.Context) -> Any:
@@ -27,6 +27,7 @@ def cl_bench_scorers() -> Iterator[cl_bench.Scorer[Any]]:
         summary="Weibull tails on the distance to each class's mean embedding (Mundt et al. 2022)",
         config=EVTConfig,
         build=build_evt,
+        version=2,
         needs=("classify", "embed"),
     )
     yield cl_bench.Scorer(

@@ -1,4 +1,8 @@
-"""One component of the mixture: a conditional VAE and, if there are labels, a classifier."""
+"""One component of the mixture: a conditional VAE (eq. 9, 12) and, if there are labels, a classifier (eq. 10, 11).
+
+As in the authors' code, the classifier reads x alone, since the z of eq. 11 needs the label. Its objective is then the
+cross-entropy, which is the strategy's criterion.
+"""
 
 from typing import Any, cast
 
@@ -11,24 +15,25 @@ CONDITION_SIZE = 16
 ABSENT = -1e4
 
 
+def elbo(x: Tensor, drawn: Tensor, mean: Tensor, log_variance: Tensor, kl_weight: float = 1.0) -> Tensor:
+    """Eq. 9 and 12 for each sample. As in the authors' code, the likelihood is the squared error summed over it."""
+    return -(drawn - x).square().flatten(1).sum(1) - kl_weight * kl_from_prior(mean, log_variance).sum(1)
+
+
 class Head(nn.Module):
-    """What a component keeps apart for a task: a last layer, and the code that tells the VAE what to draw."""
+    """All that concerns the labels: the classifier's last layer, and the code that tells the VAE what to draw."""
 
     counts: Tensor
-    own_loss: Tensor
 
     def __init__(self, features: int | None, labels: int) -> None:
         super().__init__()
         self.linear = nn.Linear(features, labels) if features else nn.Identity()
         self.condition = nn.Embedding(labels, CONDITION_SIZE)
         self.register_buffer("counts", torch.zeros(labels))
-        self.register_buffer("own_loss", torch.ones(()))
 
     def forward(self, features: Tensor) -> Tensor:
         logits: Tensor = self.linear(features)
-        if self.training:
-            return logits
-        return logits.masked_fill(self.counts == 0, ABSENT)
+        return logits if self.training else logits.masked_fill(self.counts == 0, ABSENT)
 
 
 class _Blind(nn.Sequential):
@@ -57,22 +62,10 @@ class Component(nn.Module):
         self._given = shape[0] - targets
         self.posterior = nn.Linear(encoded + CONDITION_SIZE, 2 * latent_size)
         self.decoder = vae_decoder(backbone, latent_size + CONDITION_SIZE, shape)
-        self.heads = nn.ModuleList()
+        self.head_size = (features, labels or 1)
+        self.head = Head(*self.head_size)
         self.latent_size = latent_size
         self._kl_weight = kl_weight
-        self._head_size = (features, labels or 1)
-
-    def head(self, index: int) -> Head:
-        return cast(Head, self.heads[index])
-
-    def add_head(self) -> int:
-        self.heads.append(Head(*self._head_size).to(self.posterior.weight.device))
-        return len(self.heads) - 1
-
-    def start_from(self, other: "Component") -> None:
-        """Take over all of its weights but the heads'."""
-        for name in ("features", "encoder", "posterior", "decoder"):
-            self.get_submodule(name).load_state_dict(other.get_submodule(name).state_dict())
 
     def trunk(self) -> list[tuple[nn.Sequential, int]]:
         """The blocks that components can share, as (network, index): the first half of each network."""
@@ -82,8 +75,12 @@ class Component(nn.Module):
         ]
         return [(net, i) for net, blocks in zip(networks, weighted, strict=True) for i in blocks[: len(blocks) // 2]]
 
-    def classify(self, x: Tensor, head: int) -> Tensor:
-        return cast(Tensor, self.heads[head](self.features(x)))
+    def share_trunk(self, other: "Component") -> None:
+        for (network, i), (source, _) in zip(self.trunk(), other.trunk(), strict=True):
+            network[i] = source[i]
+
+    def classify(self, x: Tensor) -> Tensor:
+        return cast(Tensor, self.head(self.features(x)))
 
     def encode(self, x: Tensor, condition: Tensor) -> tuple[Tensor, Tensor]:
         return gaussian_head(self.posterior(torch.cat([self.encoder(x), condition], 1)))
@@ -93,24 +90,24 @@ class Component(nn.Module):
         return x.sigmoid() if x.ndim == 4 else x
 
     def autoencode(self, x: Tensor, condition: Tensor, *, exam: bool = False) -> tuple[Tensor, Tensor]:
-        """The reconstruction, and the ELBO of eq. 9 or 12. Outside training, z is the posterior's mean.
+        """The reconstruction and the ELBO. Outside training, z is the posterior's mean.
 
         In translation, the ELBO of an exam is that of the given channels alone.
         """
         mean, log_variance = self.encode(x, condition)
         drawn = self.decode(reparameterise(mean, log_variance) if self.training else mean, condition)
-        kl = kl_from_prior(mean, log_variance).sum(1)
-        errors = (drawn - x)[:, : self._given] if exam else drawn - x
-        return drawn, -errors.square().flatten(1).sum(1) - self._kl_weight * kl
+        judged = self._given if exam else None
+        return drawn, elbo(x[:, :judged], drawn[:, :judged], mean, log_variance, self._kl_weight)
 
-    def explain(self, x: Tensor, head: int) -> tuple[Tensor, Tensor]:
-        """`autoencode`, given the label that the component itself predicts."""
-        return self.autoencode(x, self.head(head).condition(self.classify(x, head).argmax(1)), exam=True)
+    def explain(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The logits, and the reconstruction and the ELBO given the label that they predict."""
+        logits = self.classify(x)
+        return logits, *self.autoencode(x, self.head.condition(logits.argmax(1)), exam=True)
 
-    def elbo(self, x: Tensor, y: Tensor, head: int) -> Tensor:
-        return self.autoencode(x, self.head(head).condition(y))[1]
+    def elbo(self, x: Tensor, y: Tensor) -> Tensor:
+        return self.autoencode(x, self.head.condition(y))[1]
 
-    def generate(self, n: int, head: int) -> tuple[Tensor, Tensor]:
-        """Samples from the prior, with labels as frequent as they were in the head's data."""
-        y = self.head(head).counts.multinomial(n, replacement=True)
-        return self.decode(torch.randn(n, self.latent_size, device=y.device), self.head(head).condition(y)), y
+    def generate(self, n: int) -> tuple[Tensor, Tensor]:
+        """Samples from the prior, with labels as frequent as they were in its data."""
+        y = self.head.counts.multinomial(n, replacement=True)
+        return self.decode(torch.randn(n, self.latent_size, device=y.device), self.head.condition(y)), y

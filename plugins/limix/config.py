@@ -1,11 +1,13 @@
 """The options of LIMix and its student."""
 
-from types import MappingProxyType
-from typing import ClassVar, Literal, Self
+from collections.abc import Mapping
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
 import cl_bench
+
+_OURS = "It is an addition of ours, which the strategy limix-plus has."
 
 
 class LIMixConfig(cl_bench.RecipeConfig):
@@ -16,13 +18,19 @@ class LIMixConfig(cl_bench.RecipeConfig):
         3
     """
 
-    formerly = MappingProxyType({"warm_start": False, "vae_batch": None, "patches": "random"})
+    removed: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(("reuse", "router", "vote", "warm_start", "vae_batch"), _OURS),
+        "patches": "Set scenario.encoder=patches, or run limix-plus with strategy.router=patches.",
+        "relative": "strategy.threshold is in the ELBO's own unit. Leave that out to have it derived from the data.",
+    }
     _UNLABELLED_KL_WEIGHT: ClassVar[float] = 0.05
 
-    threshold: float = Field(
-        default=1.6, gt=0, le=1e9, description="A task that is further than this (V in eq. 5) gets a new component."
+    threshold: float | None = Field(
+        default=None,
+        gt=0,
+        le=1e9,
+        description="A task whose K is above this (V in eq. 5) gets a new component. Default: it is derived.",
     )
-    relative: bool = Field(default=True, description="Measure K and V in units of a component's loss on its own data.")
     concentration: float = Field(
         default=0.01, ge=0, le=1e9, description="The prior weight of a new component (a in eq. 7)."
     )
@@ -36,31 +44,8 @@ class LIMixConfig(cl_bench.RecipeConfig):
         default=(),
         description="Force the first experiences onto these components, such as 0,1,0. The gate does the rest.",
     )
-    reuse: Literal["distil", "replay"] = Field(
-        default="distil",
-        description="distil gives each task a last layer, and distils old ones; replay is the paper's classifier.",
-    )
-    router: Literal["features", "elbo"] | None = Field(
-        default=None,
-        description="What picks a sample's component. Default: Gaussians on fixed features; without labels, the ELBO.",
-    )
-    patches: Literal["whitened", "random"] = Field(
-        default="whitened", description="The router's features for labelled images from 16 x 16 up."
-    )
-    vote: float = Field(
-        default=0.15,
-        ge=0,
-        le=100,
-        description="On whitened patches, the weight of the router in the answer.",
-    )
     shared_trunk: bool = Field(
         default=False, description="Share the first half of each network, frozen after the first task."
-    )
-    warm_start: bool = Field(default=True, description="Start a new component from the weights of the nearest one.")
-    vae_batch: int | None = Field(
-        default=16,
-        ge=2,
-        description="With labels, the most real samples of a step that the VAE learns from, and the most replayed.",
     )
     latent_size: int | None = Field(
         default=None, ge=1, le=4096, description="The size of z. Default: 32, or 64 without labels."
@@ -82,7 +67,7 @@ class LIMixConfig(cl_bench.RecipeConfig):
         return self
 
     def vae(self, *, labelled: bool) -> tuple[int, float]:
-        """The latent size and the KL's weight. With labels the VAE only gates and replays; without, it is examined."""
+        """The latent size and the KL's weight. With labels the VAE routes and replays; without, it is examined."""
         size, weight = (32, 1.0) if labelled else (64, self._UNLABELLED_KL_WEIGHT)
         return self.latent_size or size, weight if self.kl_weight is None else self.kl_weight
 
@@ -90,6 +75,9 @@ class LIMixConfig(cl_bench.RecipeConfig):
 class StudentConfig(LIMixConfig):
     _UNLABELLED_KL_WEIGHT: ClassVar[float] = 0.3  # it learns the past from draws of the prior
 
+    shared_trunk: bool = Field(
+        default=True, description="The student and the components share the first half of each network (eq. 13)."
+    )
     max_replay: float = Field(
         default=1, gt=0, le=100, description="The most samples from the mixture in a step for each real one."
     )

@@ -1,19 +1,29 @@
-"""The Dirichlet-process gate: does a new task reuse a component, or get its own?"""
+"""The Dirichlet-process gate of equations 4 to 8: does a new task reuse a component, or get its own?"""
+
+import math
+from collections.abc import Sequence
+from statistics import geometric_mean
 
 import torch
 from torch import Tensor
 
+MARGIN = 1.05  # by which K must exceed that of a component's own data, as two draws of one task differ a little
 
-def distances(new: Tensor, generated: Tensor) -> Tensor:
-    """K of eq. 6, from a component's ELBO on new samples and on as many of its own making."""
-    return (new - generated).abs()
+
+def distance(new: Tensor, generated: Tensor) -> float:
+    """K of eq. 6, from a component's ELBO on new samples and on its own. As in the authors' code, of their means."""
+    return abs(float(new.mean() - generated.mean()))
+
+
+def shares(k: Tensor, threshold: float) -> Tensor:
+    """The fraction in eq. 5 for each row of `k` (rows, components). The added last column is that of V."""
+    k = torch.cat([k.double(), torch.full((len(k), 1), threshold, dtype=torch.float64, device=k.device)], 1)
+    return k.clamp(min=1e-300).reciprocal().softmax(1)  # exp(1 / K) itself overflows near K = 0
 
 
 def probabilities(k: Tensor, threshold: float, samples: int, concentration: float) -> Tensor:
-    """Eq. 4, 5 and 7 for each row of `k` (group, components). The added last column is for a new component."""
-    k = torch.cat([k.double(), torch.full((len(k), 1), threshold, dtype=torch.float64, device=k.device)], 1)
-    shares = k.clamp(min=1e-300).reciprocal().softmax(1)  # exp(1 / K) itself overflows near K = 0
-    counts = (samples - 1) * shares
+    """Eq. 4 for each component, and in the last column eq. 7 for a new one."""
+    counts = (samples - 1) * shares(k, threshold)
     counts[:, -1] += concentration
     return counts / (samples - 1 + concentration)
 
@@ -21,8 +31,18 @@ def probabilities(k: Tensor, threshold: float, samples: int, concentration: floa
 def choose(
     k: Tensor, threshold: float, samples: int, concentration: float, *, may_expand: bool = True
 ) -> tuple[int, list[float]]:
-    """Eq. 8: the most probable component over the group, and the mean probabilities."""
+    """Eq. 8: the most probable component over the rows, and the mean probabilities."""
     mean = probabilities(k, threshold, samples, concentration).mean(0)
     # A small V leaves the components no probability to be told apart by, so they are compared among themselves.
     best = mean.argmax() if may_expand else probabilities(k, torch.inf, samples, 0).mean(0)[:-1].argmax()
     return int(best), mean.tolist()
+
+
+def derived_threshold(own: Sequence[float], apart: Sequence[float]) -> float:
+    """V, which the paper sets by hand for each experiment.
+
+    `own` has the K of each earlier task under the component that learned it, and `apart` the smallest K that each task
+    had which then got a new component. V lies midway between the two on a logarithmic scale, and just above `own`.
+    """
+    near = geometric_mean([max(k, 1e-9) for k in own])
+    return max(MARGIN * near, math.sqrt(near * geometric_mean([max(k, 1e-9) for k in apart] or [near])))

@@ -6,23 +6,20 @@ from typing import Any, ClassVar
 import torch
 from avalanche.core import SupervisedPlugin
 from torch import Tensor
-from torch.nn import functional
 
 import cl_bench
-from cl_bench.data import batches, eval_batch_size, join_replay, require_unit_range, split_replay
-from cl_bench.networks import distillation, evaluating, frozen_copy
+from cl_bench.data import batches, eval_batch_size, require_unit_range, with_replay
+from cl_bench.networks import evaluating
 
-from . import gate
-from .component import ABSENT, Component
-from .figures import explanations, figures
+from . import figures, gate
+from .component import Component
 from .mixture import Mixture
 
 BATCH = 250
 
 
-def _split(x: Tensor, y: Tensor) -> tuple[tuple[Tensor, ...], tuple[Tensor, ...]]:
-    size = min(BATCH, eval_batch_size(x.shape[1:]))
-    return x.split(size), y.split(size)
+def batch_size_for(model: Mixture) -> int:
+    return min(BATCH, eval_batch_size(model.input_shape))
 
 
 class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
@@ -42,18 +39,14 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     """
 
     stored_samples = 0
-    ends_the_batch = True
+    owns_the_batch = True
     saved: ClassVar[Sequence[str]] = ("evidence", "samples")
 
     def __init__(self) -> None:
         super().__init__()
         self.evidence: list[dict[str, Any]] = []
         self.samples = 0
-        self._teacher: Component | None = None
-        self._replay: tuple[Tensor, Tensor, Tensor] | None = None  # inputs, labels, heads
-        self._seen: dict[str, Tensor] = {}  # this step's inputs and their features
-        self._hook: Any = None
-        self._model: Mixture | None = None
+        self._model: Any = None
 
     def _mixture(self, strategy: Any) -> Mixture:
         if not isinstance(strategy.model, Mixture):
@@ -64,137 +57,76 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     @torch.no_grad()
     def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         model = self._model = self._mixture(strategy)
-        require_unit_range(strategy.experience.dataset, "LIMix")
-        self.samples += len(strategy.experience.dataset)
-        evidence: dict[str, Any]
+        dataset = strategy.experience.dataset
+        require_unit_range(dataset, "LIMix")
+        self.samples += len(dataset)
         with evaluating(model):
-            evidence = self._consult_gate(model, *self._group(strategy)) if model.routes else {"component": 0}
-        forced = model.config.assignments[len(model.routes) :][:1]
-        if forced:
-            evidence |= {"component": forced[0], "forced": True}
-        index = evidence["component"]
-        reused = index in (route.component for route in model.routes)
-        self.evidence.append(evidence | {"reused": reused})
-        self._teacher = frozen_copy(model.component(index)) if reused else None
-        route, model.learning = model.assign(index), True
-        counts = model.component(index).head(route.head).counts
-        labels = [int(label) if model.num_labels else 0 for label in strategy.experience.dataset.targets]
+            evidence = self._consult_gate(*self._group(strategy)) if model.assignments else {"component": 0}
+            for forced in model.config.assignments[len(model.assignments) :][:1]:
+                evidence |= {"component": forced, "forced": True}
+            self.evidence.append(evidence | {"reused": evidence["component"] in model.assignments})
+            if self.evidence[-1]["reused"]:
+                self._prepare_reuse(strategy, model.component(evidence["component"]))
+        model.assign(evidence["component"])
+        counts = self._learner.head.counts
+        labels = [int(label) if model.num_labels else 0 for label in dataset.targets]
         counts += torch.tensor(labels, device=counts.device).bincount(minlength=len(counts))
-        if model.config.warm_start and not reused and "k" in evidence:
-            model.component(index).start_from(model.component(evidence["k"].index(min(evidence["k"]))))
 
-    def _note_features(self, _: object, inputs: tuple[Tensor], features: Tensor) -> None:
-        self._seen = {"x": inputs[0], "features": features}
+    @property
+    def _learner(self) -> Component:
+        learner: Component = self._model.learner_of(len(self._model.assignments) - 1)
+        return learner
+
+    def _labels(self, y: Tensor) -> Tensor:
+        return y if self._model.num_labels else torch.zeros_like(y)
 
     def _group(self, strategy: Any) -> tuple[Tensor, Tensor]:
-        model = self._mixture(strategy)
-        x, y, _ = next(batches(strategy.experience.dataset, model.config.group_size, strategy.device, shuffle=True))
-        return x, y if model.num_labels else torch.zeros_like(y)
+        size = self._model.config.group_size
+        x, y, _ = next(batches(strategy.experience.dataset, size, strategy.device, shuffle=True))
+        return x, y
 
-    def _consult_gate(self, model: Mixture, x: Tensor, y: Tensor) -> dict[str, Any]:
-        config = model.config
-        columns = []
-        for component in map(model.component, range(len(model.components))):
-            by_head = []
-            for head in range(len(component.heads)):
-                parts = [
-                    gate.distances(
-                        component.elbo(*new, head), component.elbo(*component.generate(len(new[1]), head), head)
-                    )
-                    for new in zip(*_split(x, y), strict=True)
-                ]
-                by_head.append((torch.cat(parts), component.head(head).own_loss if config.relative else 1.0))
-            raw, unit = min(by_head, key=lambda pair: float(pair[0].mean() / pair[1]))  # its most similar task
-            columns.append((raw, raw / unit))
-        raws, k = (torch.stack(values, 1) for values in zip(*columns, strict=True))
-        room = config.max_components is None or len(columns) < config.max_components
-        index, probabilities = gate.choose(k, config.threshold, self.samples, config.concentration, may_expand=room)
-        return {
-            "component": index,
-            "k": k.mean(0).tolist(),
-            "raw_k": raws.mean(0).tolist(),
-            "threshold": config.threshold,
-            "probabilities": probabilities,
-        }
+    def _distance(self, component: Component, x: Tensor, y: Tensor) -> float:
+        size = batch_size_for(self._model)
+        parts = list(zip(x.split(size), self._labels(y).split(size), strict=True))
+        new = [component.elbo(*part) for part in parts]
+        generated = [component.elbo(*component.generate(len(labels))) for _, labels in parts]
+        return gate.distance(torch.cat(new), torch.cat(generated))
 
-    @torch.no_grad()
-    def _draw_replay(self, teacher: Component, size: int) -> tuple[Tensor, Tensor, Tensor]:
-        heads = torch.randint(len(teacher.heads), (size,)).sort().values
-        parts = [teacher.generate(int(n), head) for head, n in enumerate(heads.bincount()) if n]
-        x, y = (torch.cat(column) for column in zip(*parts, strict=True))
-        return x, y, heads.to(y.device)
+    def _may_expand(self) -> bool:
+        most = self._model.config.max_components
+        return most is None or len(self._model.components) < most
 
-    def before_forward(self, strategy: Any, **kwargs: Any) -> None:
-        """Replay joins the real batch for the forward pass, so that batch norm sees the old tasks too."""
-        if self._teacher is not None and strategy.model.num_labels:
-            self._replay = self._draw_replay(self._teacher, len(strategy.mb_x[: strategy.model.config.vae_batch]))
-            join_replay(strategy, self._replay[0])
-        component = strategy.model.component(strategy.model.routes[-1].component)
-        self._hook = component.features.register_forward_hook(self._note_features)
+    def _consult_gate(self, x: Tensor, y: Tensor) -> dict[str, Any]:
+        config = self._model.config
+        k = [self._distance(component, x, y) for component in self._model.components]
+        apart = [min(entry["k"]) for entry in self.evidence if "k" in entry and not entry["reused"]]
+        threshold = config.threshold or gate.derived_threshold([entry["own_k"] for entry in self.evidence], apart)
+        index, probabilities = gate.choose(
+            torch.tensor([k]), threshold, self.samples, config.concentration, may_expand=self._may_expand()
+        )
+        return {"component": index, "k": k, "threshold": threshold, "probabilities": probabilities}
 
-    def after_forward(self, strategy: Any, **kwargs: Any) -> None:
-        self._hook.remove()
-        split_replay(strategy)
+    def _prepare_reuse(self, strategy: Any, component: Component) -> None:
+        """As in the authors' code, a task's worth of its own samples, labelled by its classifier, joins the data."""
+        tasks = self._model.assignments.count(self.evidence[-1]["component"])
+        count = max(len(strategy.experience.dataset), int(component.head.counts.sum()) // tasks)
+        parts = [component.generate(len(part))[0] for part in torch.arange(count).split(batch_size_for(self._model))]
+        y = torch.cat([component.classify(x).argmax(1) for x in parts])
+        strategy.adapted_dataset = with_replay(strategy.adapted_dataset, torch.cat(parts), y)
 
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
-        if not strategy.model.num_labels:  # the criterion has nothing to say
-            strategy.loss = self._unlabelled_loss(strategy.model, strategy.mb_x)
-            return
-        route = strategy.model.routes[-1]
-        component = strategy.model.component(route.component)
-        y = strategy.mb_y[: strategy.model.config.vae_batch]
-        x, condition = self._seen["x"][: len(y)], component.head(route.head).condition(y)
-        if self._teacher is not None and self._replay is not None:
-            loss, replay_condition = self._rehearse(component, self._teacher, *self._replay, route.head)
-            strategy.loss += loss
-            x, condition = torch.cat([x, self._seen["x"][-len(y) :]]), torch.cat([condition, replay_condition])
         # The VAE and the classifier share no weights, so one sum optimises them separately.
-        strategy.loss -= component.autoencode(x, condition)[1].mean()
+        loss = self._generative_loss(strategy.mb_x, strategy.mb_y)
+        strategy.loss = strategy.loss + loss if self._model.num_labels else loss
 
-    def _unlabelled_loss(self, model: Mixture, x: Tensor) -> Tensor:
-        """Eq. 9, on the batch and, in a reused component, on as many of its own samples."""
-        route = model.routes[-1]
-        component = model.component(route.component)
-        heads = torch.full((len(x),), route.head, device=x.device)
-        if self._teacher is not None:
-            replay, _, old_heads = self._draw_replay(self._teacher, len(x))
-            x, heads = torch.cat([x, replay]), torch.cat([heads, old_heads])
-        conditions = torch.cat([component.head(i).condition.weight for i in range(len(component.heads))])
-        return -component.autoencode(x, conditions[heads])[1].mean()
-
-    def _rehearse(
-        self, component: Component, teacher: Component, x: Tensor, y: Tensor, heads: Tensor, current: int
-    ) -> tuple[Tensor, Tensor]:
-        """The classifier's loss for the old tasks, and the VAE's condition for the replayed samples."""
-        features = self._seen["features"]
-        if current < len(teacher.heads):  # one classifier, which labels its own replay
-            with torch.no_grad():
-                labels = teacher.classify(x, current).argmax(1)
-            head = component.head(current)
-            return functional.cross_entropy(head(features[-len(x) :]), labels), head.condition(labels)
-        with torch.no_grad():
-            old_features = teacher.features(self._seen["x"])
-        losses, conditions = [], []
-        for i in range(len(teacher.heads)):
-            logits = component.head(i)(features).masked_fill(teacher.head(i).counts == 0, ABSENT)
-            losses.append(distillation(logits, teacher.head(i)(old_features)))
-            conditions.append(component.head(i).condition(y))
-        return torch.stack(losses).sum(), torch.stack(conditions)[heads, torch.arange(len(y), device=y.device)]
+    def _generative_loss(self, x: Tensor, y: Tensor) -> Tensor:
+        return -self._learner.elbo(x, self._labels(y)).mean()
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        self._teacher, self._replay, self._seen, self._hook = None, None, {}, None
-        model, dataset = self._mixture(strategy), strategy.experience.dataset
-        route = model.routes[-1]
-        component = model.component(route.component)
-        component.zero_grad()
-        model.learning = False
-        if model.by_features:
-            model.router.learn(dataset)
-        with evaluating(model):
-            x, y = self._group(strategy)
-            losses = [-component.elbo(*part, route.head) for part in zip(*_split(x, y), strict=True)]
-            component.head(route.head).own_loss.copy_(torch.cat(losses).mean().clamp(min=1e-6))
+        self._model.zero_grad()
+        with evaluating(self._model):
+            self.evidence[-1]["own_k"] = self._distance(self._learner, *self._group(strategy))
 
     def before_eval(self, strategy: Any, **kwargs: Any) -> None:
         self._model = self._mixture(strategy)
@@ -202,9 +134,11 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     def details(self) -> dict[str, Any]:
         assignments = [entry["component"] for entry in self.evidence]
         facts = {"components": len(set(assignments)), "assignments": assignments, "gate": self.evidence}
-        relative = self._model is None or self._model.config.relative
-        return facts | {"explanations": explanations(self.evidence, relative=relative)}
+        return facts | {"explanations": figures.explanations(self.evidence, self._rule())}
+
+    def _rule(self) -> str:
+        return figures.RULE
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         if self._model is not None:
-            yield from figures(self._model, self.evidence)
+            yield from figures.figures(self._model, self.evidence)

@@ -8,11 +8,7 @@ import cl_bench
 from .config import LIMixConfig, StudentConfig
 
 PAPER = {
-    "strategy.reuse": "replay",
-    "strategy.router": "elbo",
     "strategy.shared_trunk": True,
-    "strategy.warm_start": False,
-    "strategy.vae_batch": None,
     "strategy.latent_size": 100,
     "strategy.kl_weight": 1.0,
     "strategy.lr": 2e-4,
@@ -23,16 +19,20 @@ PAPER = {
 }
 
 
-def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
+def make_mixture(kind: Any, config: LIMixConfig, context: cl_bench.Context) -> Any:
     from cl_bench.networks import task_aware
 
+    design = {"backbone": context.train.backbone, "normalization": context.normalization}
+    return task_aware(kind, context.task_labels)(
+        context.input_shape, context.num_labels, config, target_channels=context.target_channels, **design
+    )
+
+
+def build(config: LIMixConfig, context: cl_bench.Context) -> cl_bench.Learner:
     from .mixture import Mixture
     from .plugin import LIMixPlugin
 
-    kind = task_aware(Mixture, context.task_labels)
-    design: dict[str, Any] = {"backbone": context.train.backbone, "normalization": context.normalization}
-    model = kind(context.input_shape, context.num_labels, config, target_channels=context.target_channels, **design)
-    return cl_bench.Learner(model=model, plugins=[LIMixPlugin()])
+    return cl_bench.Learner(model=make_mixture(Mixture, config, context), plugins=[LIMixPlugin()])
 
 
 def build_student(config: StudentConfig, context: cl_bench.Context) -> cl_bench.Learner:
@@ -56,7 +56,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="A growing mixture of VAEs and classifiers behind a Dirichlet-process gate (Ye and Bors 2021)",
         config=LIMixConfig,
         build=build,
-        version=2,
+        version=3,
         needs=("boundaries",),
         offers=("classify", "embed", "reconstruct", "sample", "novelty"),
         presets={"paper": PAPER},
@@ -67,7 +67,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="One compact VAE, distilled from unsupervised LIMix as the stream goes by (Ye and Bors 2021)",
         config=StudentConfig,
         build=build_student,
-        version=2,
+        version=3,
         needs=("boundaries",),
         offers=("reconstruct",),
         presets={"paper": PAPER},

@@ -1,14 +1,14 @@
 """Equation 13: one VAE, distilled from the mixture as the stream goes by."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 import cl_bench
-from cl_bench.networks import evaluating
+from cl_bench.networks import evaluating, frozen_copy
 
 from .component import Component
 from .config import StudentConfig
@@ -19,16 +19,22 @@ STEPS = 10  # images in a row of the interpolation
 MAX_ROWS = 12
 
 
+def objective(real: Tensor, generated: Sequence[Tensor]) -> Tensor:
+    """Eq. 13, from the student's ELBO on the real samples and on those of each component."""
+    return sum((part.mean() for part in generated), real.mean())
+
+
 class Student(nn.Module):
     """It has the shape of one component, and is not told which task a sample is from."""
 
     def __init__(self, mixture: Mixture) -> None:
         super().__init__()
         self.vae = Component(*mixture.design)
-        self.vae.add_head()
+        if mixture.config.shared_trunk:
+            self.vae.share_trunk(mixture.component(0))
 
     def condition(self, n: int) -> Tensor:
-        return self.vae.head(0).condition.weight.expand(n, -1)
+        return self.vae.head.condition.weight.expand(n, -1)
 
     def forward(self, x: Tensor) -> Tensor:
         """The ELBO of each input."""
@@ -53,54 +59,56 @@ class StudentPlugin(LIMixPlugin):
         super().__init__()
         self.config = config
         self.mixture = mixture.eval()
-        self.student = Student(mixture).to(mixture.router.owners.device)
+        self.student = Student(mixture).to(context.device)
         self.optimizer = context.optimizer(self.student.parameters())
         self.optimizer.add_param_group({"params": []})  # the component that is being trained
+        self._teachers: list[Component] = []
 
     def _mixture(self, strategy: Any) -> Mixture:
         return self.mixture
 
+    def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
+        """The teachers are the components as they were before this experience."""
+        self._teachers = list(map(frozen_copy, self.mixture.candidates())) if self.mixture.assignments else []
+        super().after_train_dataset_adaptation(strategy, **kwargs)
+
+    def _prepare_reuse(self, strategy: Any, component: Component) -> None:
+        """`step` gives a reused component its replay, as the student must not take that for real data."""
+
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        self.optimizer.param_groups[1]["params"] = [p for p in self.mixture.train().parameters() if p.requires_grad]
+        shared = set(self.student.parameters())
+        own = [weight for weight in self.mixture.parameters() if weight.requires_grad and weight not in shared]
+        self.optimizer.param_groups[1]["params"] = own
 
     def step(self, x: Tensor, y: Tensor, task: Tensor) -> Tensor:
-        """Each earlier experience counts as much as the new one, however few samples stand for it."""
-        old = len(self.mixture.routes) - 1
-        elbos = self.student(torch.cat([x, *self._knowledge(len(x), old)]))
-        loss: Tensor = -(elbos[: len(x)].mean() + old * elbos[len(x) :].sum() / max(1, len(elbos) - len(x))) / (old + 1)
-        loss = loss + self._unlabelled_loss(self.mixture, x)  # no weight is shared, so each learns by its own term
+        self.mixture.train()  # which also keeps a frozen trunk, and so the student's, in eval mode
+        teachers, latest = self._teachers, self.evidence[-1]
+        each = max(1, round(min(1, self.config.max_replay / max(1, len(teachers))) * len(x)))
+        with torch.no_grad():
+            generated = [teacher.generate(each)[0] for teacher in teachers]
+            both = torch.cat([x, teachers[latest["component"]].generate(len(x))[0]]) if latest["reused"] else x
+        real, *distilled = self.student(torch.cat([x, *generated])).split([len(x), *map(len, generated)])
+        loss = self._generative_loss(both, y.new_zeros(len(both))) - objective(real, distilled) / (1 + len(teachers))
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
         return loss
 
-    @torch.no_grad()
-    def _knowledge(self, real: int, old: int) -> list[Tensor]:
-        """Samples of the earlier experiences. A component that is being reused gives them as it was before."""
-        if not old:
-            return []
-        mixture, n = self.mixture, max(1, round(min(old, self.config.max_replay) * real))
-        parts = []
-        for (index, head), count in zip(mixture.routes, torch.randint(old, (n,)).bincount().tolist(), strict=False):
-            reused = self._teacher if index == mixture.routes[-1].component else None
-            parts += [(reused or mixture.component(index)).generate(count, head)[0]] if count else []
-        return parts
-
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        self.optimizer.param_groups[1]["params"] = []
+        self.optimizer.param_groups[1]["params"], self._teachers = [], []
         super().after_training_exp(strategy, **kwargs)
         self.mixture.eval()
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         yield from super().artifacts()
-        ends, _ = self.mixture.sample(len(self.mixture.routes))
-        pairs = list(itertools.islice(itertools.pairwise(range(len(ends))), MAX_ROWS))
-        if ends.ndim == 4 and pairs:
+        ends, _ = self.mixture.sample(len(self.mixture.assignments))
+        if pairs := list(itertools.islice(itertools.pairwise(range(len(ends))), MAX_ROWS)):
             with evaluating(self.student):
                 rows = [self.student.interpolate(ends[list(pair)], STEPS) for pair in pairs]
             yield cl_bench.Artifact(
                 name="interpolation",
                 title="The student's interpolation between samples of two experiences",
-                values=torch.cat(rows)[:, -self.mixture.design[-1] :].cpu().numpy(),
+                values=torch.cat(rows)[:, -self.mixture.target_channels :].cpu().numpy(),
                 captions=[text for a, b in pairs for text in (f"{a + 1}", *[""] * (STEPS - 2), f"{b + 1}")],
+                inputs=True,
             )

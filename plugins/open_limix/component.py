@@ -9,10 +9,11 @@ from torch.nn import functional
 from cl_bench.networks import adam
 
 from ..evt import weibull
-from ..openvae.config import OpenVAEConfig
-from ..openvae.model import OpenVAE
-from ..openvae.rehearsal import Rehearsal
-from ..openvae.sampling import fit_region
+from ..evt_plus.cues import outlier_probability, outlier_score
+from ..openvae_plus.config import OpenVAEPlusConfig
+from ..openvae_plus.model import OpenVAEPlus
+from ..openvae_plus.regions import fit_region
+from ..openvae_plus.rehearsal import Rehearsal
 from .config import OpenLIMixConfig
 
 BATCH = 64
@@ -25,8 +26,8 @@ REPLAYED = 256  # for each class
 class Component(nn.Module):
     def __init__(self, features: int, labels: int, config: OpenLIMixConfig, *, whitened: bool) -> None:
         super().__init__()
-        own = OpenVAEConfig(latent_size=config.latent_size, tail_size=config.tail_size, denoise=0)
-        self.vae = OpenVAE((features,), labels, own, whitened=whitened)
+        own = OpenVAEPlusConfig(latent_size=config.latent_size, tail_size=config.tail_size, denoise=0)
+        self.vae = OpenVAEPlus((features,), labels, own, whitened=whitened)
         self._config = config
         self.cues: dict[int, Tensor] = {}
         """For each label, what `measure` gave for its held-out samples."""
@@ -47,13 +48,13 @@ class Component(nn.Module):
 
     def novelty(self, u: Tensor) -> Tensor:
         """The EVT score under the class that fits best."""
-        return weibull.outlier_score(self.measure(u), self.tails.to(u.device))
+        return outlier_score(self.measure(u), self.tails.to(u.device))
 
     def rejection(self, u: Tensor, y: Tensor) -> Tensor:
         """The outlier probability of each sample under its own class, which is 1 if the component lacks that."""
         own = y[:, None] == y.new_tensor(self.labels)
         values = self.measure(u).masked_fill(~own[:, :, None], torch.inf)
-        return weibull.outlier_probability(weibull.outlier_score(values, self.tails.to(u.device)))
+        return outlier_probability(outlier_score(values, self.tails.to(u.device)))
 
     def distance(self, u: Tensor) -> Tensor:
         """K: each sample's squared error, as a multiple of the most that the component accepts."""
@@ -81,8 +82,9 @@ class Component(nn.Module):
             x, labels = u[rows], y[rows]
             if (replay := rehearsal.draw(x, labels)) is not None:
                 x, labels = torch.cat([x, replay[0]]), torch.cat([labels, replay[1]])
-            loss = functional.cross_entropy(vae(x) + rehearsal.log_prior, labels) + rehearsal.loss(x, BATCH)
-            loss.backward()
+            classification = functional.cross_entropy(vae(x) + rehearsal.log_prior, labels)
+            posterior, vae.last = vae.last or (), None
+            rehearsal.loss(x, classification, posterior, BATCH).backward()
             optimizer.step()
             optimizer.zero_grad()
 
@@ -103,7 +105,7 @@ class Component(nn.Module):
         for label in centres:
             cues = self.cues[label] if len(self.cues[label]) >= FEWEST else pooled
             name = f"open-limix: class {label}"
-            tails[self.labels.index(label)] = [weibull.fit_tail(cue, vae.config.tail_size, name) for cue in cues.T]
+            tails[self.labels.index(label)] = [weibull.fit_excess(cue, vae.config.tail_size, name) for cue in cues.T]
         self.tails = torch.tensor(tails, dtype=torch.float64)
 
     def get_extra_state(self) -> list[Any]:

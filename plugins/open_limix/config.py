@@ -22,7 +22,10 @@ class OpenLIMixConfig(cl_bench.Config):
         default=0.1, gt=0, le=1, description="The share of a class's distances that its tail is fitted on."
     )
     vote: float = Field(
-        default=0.4, ge=0, le=100, description="The weight of the router in the answer within a component."
+        default=0, ge=0, le=1e6, description="The weight of the router in the answer within a component."
+    )
+    whiten: bool = Field(
+        default=False, description="The components read the input's main directions, whitened on the first samples."
     )
     steps: int = Field(
         default=100, ge=1, le=100_000, description="The number of steps in which new classes are learned."

@@ -1,4 +1,4 @@
-"""The model: fixed features, the components, and the Gaussians that route a sample to one of them."""
+"""The model: the components, and the Gaussians that route a sample to one of them."""
 
 import math
 from typing import Any, cast
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 import cl_bench
-from cl_bench.networks import GaussianClassifier, WhitenedFeatures
+from cl_bench.networks import GaussianClassifier, Whitening
 
 from .component import Component
 from .config import OpenLIMixConfig
@@ -19,14 +19,15 @@ _ABSENT = -1e30
 
 
 class OpenMixture(nn.Module):
-    def __init__(self, shape: tuple[int, ...], labels: int, config: OpenLIMixConfig) -> None:
+    def __init__(self, shape: tuple[int, ...], labels: int, config: OpenLIMixConfig, *, whitened: bool = False) -> None:
+        """`whitened` says that the inputs are whitened features already."""
         super().__init__()
         self.config, self._labels = config, labels
-        self.space = WhitenedFeatures(shape) if len(shape) == 3 and shape[0] in (1, 3) else None
-        features = math.prod(shape) if self.space is None else self.space.patches.out_features
+        features, self._whitened = math.prod(shape), whitened or config.whiten
         if features > MAX_FEATURES:
             raise cl_bench.UsageError(f"open-limix takes up to {MAX_FEATURES:,} features, not {features:,}.")
-        self._width = features if self.space is None else self.space.out_features
+        self.whitening = Whitening(features) if config.whiten else None
+        self._width = features if self.whitening is None else self.whitening.out_features
         self.router = GaussianClassifier(features)
         self.groups: list[tuple[int, int]] = []
         """The component and the label of each of the router's Gaussians."""
@@ -36,17 +37,17 @@ class OpenMixture(nn.Module):
         return cast(Component, self.components[index])
 
     def grow(self) -> int:
-        new = Component(self._width, self._labels, self.config, whitened=self.space is not None)
+        new = Component(self._width, self._labels, self.config, whitened=self._whitened)
         self.components.append(new.to(self.router.sums.device).train(self.training))
         return len(self.components) - 1
 
     def embed(self, x: Tensor) -> Tensor:
         """What the router reads, and the short-term memory holds."""
-        return x.flatten(1) if self.space is None else cast(Tensor, self.space.patches(x))
+        return x.flatten(1)
 
-    def inner(self, features: Tensor) -> Tensor:
+    def for_components(self, features: Tensor) -> Tensor:
         """What the components read."""
-        return features if self.space is None else self.space.project(features)
+        return features if self.whitening is None else self.whitening.project(features)
 
     def _groups_of(self, owner: int, y: Tensor) -> Tensor:
         labels, index = y.unique(return_inverse=True)
@@ -62,9 +63,9 @@ class OpenMixture(nn.Module):
         own = self._groups_of(owner, y)
         self.router.move(features, self._groups_of(WAITING, y), own)
         groups = own.unique()
-        means = self.inner((self.router.sums[groups] / self.router.counts[groups, None]).float())
+        means = self.for_components((self.router.sums[groups] / self.router.counts[groups, None]).float())
         centres = {self.groups[group][1]: mean for group, mean in zip(groups.tolist(), means, strict=True)}
-        self.component(owner).learn(self.inner(features), y, centres)
+        self.component(owner).learn(self.for_components(features), y, centres)
 
     def forward(self, x: Tensor) -> Tensor:
         """The router gives each component its probability, which the component shares out among its labels."""
@@ -73,7 +74,7 @@ class OpenMixture(nn.Module):
         if not self.router.solved:  # a covariance is poorly known from few samples
             self.router.shrinkage = max(0.01, 0.1 * len(self.router.products) / float(self.router.counts.sum()))
         features = self.embed(x)
-        evidence, u = self.router(features).clamp(min=_ABSENT), self.inner(features)
+        evidence, u = self.router(features).clamp(min=_ABSENT), self.for_components(features)
         evidence = self.config.vote * evidence if self.config.vote else evidence
         parts, order = [], []
         for owner in sorted({owner for owner, _ in self.groups}):
@@ -90,7 +91,7 @@ class OpenMixture(nn.Module):
 
     def novelty(self, x: Tensor) -> Tensor:
         """The EVT score under the component that fits best. Until there is one, nothing is unknown."""
-        u = self.inner(self.embed(x))
+        u = self.for_components(self.embed(x))
         scores = [self.component(index).novelty(u) for index in range(len(self.components))]
         return torch.stack(scores).amin(0) if scores else u.new_zeros(len(u))
 

@@ -60,9 +60,9 @@ class OpenLIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     def _place(self, model: OpenMixture, *, everything: bool) -> None:
         """Give each component the samples that it accepts, and ask the gate about those that all reject."""
         features, y, task = self.memory.sample(len(self.memory), model.router.sums.device)
-        if model.space is not None and not len(model.components):
-            model.space.fit(features)
-        u, owners = model.inner(features), torch.full_like(y, WAITING)
+        if model.whitening is not None and not len(model.components):
+            model.whitening.fit(features)
+        u, owners = model.for_components(features), torch.full_like(y, WAITING)
         if len(model.components):
             chances = torch.stack([model.component(i).rejection(u, y) for i in range(len(model.components))], 1)
             owners = chances.argmin(1).masked_fill(chances.amin(1) > model.config.rejection, WAITING)

@@ -12,7 +12,7 @@ def build(config: OpenLIMixConfig, context: cl_bench.Context) -> cl_bench.Learne
     from .mixture import OpenMixture
     from .plugin import OpenLIMixPlugin
 
-    model = OpenMixture(context.input_shape, context.labels, config)
+    model = OpenMixture(context.input_shape, context.labels, config, whitened=context.encoder == "patches")
     plugin = OpenLIMixPlugin(context.train.memory, online=context.online)
     return cl_bench.Learner(model=model, plugins=[plugin], step=lambda x, y, task: None)
 
@@ -21,7 +21,8 @@ def build(config: OpenLIMixConfig, context: cl_bench.Context) -> cl_bench.Learne
 def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     yield cl_bench.Strategy(
         name="open-limix",
-        summary="A mixture of OpenVAEs that grows where their Weibull bounds reject, with no need of boundaries",
+        summary="Ours: a mixture of OpenVAEs that grows where their Weibull bounds reject, and needs no boundaries",
+        version=2,
         config=OpenLIMixConfig,
         build=build,
         offers=("classify", "embed", "novelty"),

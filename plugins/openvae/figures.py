@@ -13,16 +13,15 @@ SHOWN = 10
 
 
 def samples(model: OpenVAE) -> Iterator[cl_bench.Artifact]:
-    if len(model.shape) != 3 and model.space is None:
-        return
-    replayed = model.draw(SHOWN)[0][: 20 * SHOWN]
+    replayed = model.draw(SHOWN * len(model.labels))[0][: 20 * SHOWN]
     shown = {"replay": ("Replay", replayed), "prior": ("Unfiltered draws", torch.randn_like(replayed[: 3 * SHOWN]))}
     for name, (title, z) in shown.items():
         pairs = zip(model.label_of(z).tolist(), model.outlier_probability(z).tolist(), strict=True)
         yield cl_bench.Artifact(
             name=name,
             title=f"{title} (label: outlier probability)",
-            values=model.outer(model.decoder.sample(z)).cpu().numpy(),
+            values=model.decoder.sample(z).cpu().numpy(),
+            inputs=True,
             captions=[f"{label}: {probability:.1%}" for label, probability in pairs],
         )
 

@@ -1,5 +1,6 @@
 """The joint model of eq. 1: one encoder, and on its z a decoder and a linear classifier."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any, cast
@@ -8,22 +9,16 @@ import torch
 from torch import Tensor, nn
 from torchvision.transforms.v2.functional import gaussian_blur
 
-from cl_bench.networks import (
-    FeatureSpace,
-    MonteCarlo,
-    PixelDecoder,
-    centred_residuals,
-    evaluating,
-    gaussian_head,
-    reparameterise,
-    vae_encoder,
-)
+from cl_bench.networks import MonteCarlo, PixelDecoder, kl_from_prior, reparameterise, vae_encoder
 
 from ..evt import weibull
 from . import sampling
-from .config import OpenPixelVAEConfig, OpenVAEConfig
+from .config import OpenVAEConfig
 from .decoder import PlainDecoder
-from .sampling import Region
+from .introspection import introspection, untracked
+from .loss import joint_loss
+
+MARGIN = 1.25  # of introspection, times the KL of the real data
 
 
 class OpenVAE(nn.Module):
@@ -35,12 +30,14 @@ class OpenVAE(nn.Module):
         config: Its options.
         backbone: A value of `train.backbone`.
         normalization: The mean and standard deviation of each channel, as in `context.normalization`.
-        whitened: Whether the inputs are `WhitenedFeatures` already.
+        whitened: Whether the inputs are whitened features, which call for more noise.
 
     Examples:
         >>> OpenVAE((1, 8, 8), 10).eval().embed(torch.rand(2, 1, 8, 8)).shape
         torch.Size([2, 60])
     """
+
+    config: Any
 
     def __init__(
         self,
@@ -54,38 +51,36 @@ class OpenVAE(nn.Module):
     ) -> None:
         super().__init__()
         self.config = config = config or OpenVAEConfig()
-        space = "pixels" if config.blur and config.space is None else config.space
-        chosen = FeatureSpace.is_chosen(space, input_shape, backbone, config.patches)
-        self.space = FeatureSpace(input_shape, config.patches) if chosen else None
-        self.whitened = whitened or (self.space is not None and self.space.whitened)
-        self.shape = tuple(input_shape) if self.space is None else self.space.shape
-        """Of what the encoder reads and the decoder draws."""
-        if self.space is not None:
-            backbone, normalization = "mlp", None
-        self.encoder, features = vae_encoder(backbone, self.shape, normalization=normalization)
+        self.input_shape, self.whitened = tuple(input_shape), whitened
+        self.encoder, features = vae_encoder(backbone, self.input_shape, normalization=normalization)
         self.posterior = nn.Linear(features, 2 * config.latent_size)
         self.decoder: PlainDecoder | PixelDecoder
-        if isinstance(config, OpenPixelVAEConfig):
-            self.decoder = PixelDecoder(backbone, config.latent_size, self.shape, **config.pixel_options)
+        if config.kind == "pixel":
+            sizes = {name.removeprefix("pixel_"): value for name, value in config if name.startswith("pixel_")}
+            self.decoder = PixelDecoder(backbone, config.latent_size, self.input_shape, **sizes)
         else:
-            self.decoder = PlainDecoder(backbone, config.latent_size, self.shape)
+            self.decoder = PlainDecoder(backbone, config.latent_size, self.input_shape)
         self.classifier = nn.Linear(config.latent_size, num_labels, bias=False)
-        self.regions: list[Region] = []
+        self._initialise()
+        self.bounds: dict[int, tuple[Tensor, Tensor]] = {}
+        """The mean latent and the Weibull tail of each label that it has learned."""
         self.last: tuple[Tensor, Tensor, Tensor] | None = None
-        """The mean, log-variance and z of the latest training pass, for the plugin's part of the loss."""
-        self._noise, self._blur = config.perturbation(self.shape, whitened=self.whitened)
-        self.residual = float(self.space is not None or whitened) if config.residual is None else config.residual
+        """The mean, log-variance and z of the latest training pass, for `loss`."""
+        self._noise, self._blur = config.perturbation(self.input_shape, whitened=whitened)
         self._passes = MonteCarlo(self, config.dropout, config.passes)
 
-    def inner(self, x: Tensor) -> Tensor:
-        return x if self.space is None else cast(Tensor, self.space(x))
-
-    def outer(self, drawn: Tensor) -> Tensor:
-        """What the decoder has drawn, as an input."""
-        return drawn if self.space is None else self.space.draw(drawn)
+    def _initialise(self) -> None:
+        """As in the authors' code, no linear layer has a bias, and the weights start as in He et al. (2015)."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                layer.register_parameter("bias", None)
+            if type(layer) in (nn.Linear, nn.Conv2d, nn.ConvTranspose2d):
+                nn.init.kaiming_normal_(cast(Tensor, layer.weight))
 
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        return gaussian_head(self.posterior(self.encoder(self.inner(x))))
+        """The posterior's mean and log-variance. As in the authors' code, the deviation is a plain linear output."""
+        mean, deviation = self.posterior(self.encoder(x)).chunk(2, -1)
+        return mean, (deviation.float().square() + 1e-8).log()
 
     def perturb(self, x: Tensor) -> Tensor:
         if self._blur:
@@ -94,13 +89,7 @@ class OpenVAE(nn.Module):
             x = x.lerp(blurred.to(x.dtype), torch.rand(len(x), 1, 1, 1, device=x.device))
         return torch.randn_like(x).mul_(self._noise).add_(x) if self._noise else x
 
-    @torch.no_grad()
-    def residuals(self, x: Tensor, y: Tensor) -> Tensor:
-        with evaluating(self):
-            return centred_residuals(x, self.decoder.expected(self.encode(x)[0], x), y)
-
     def forward(self, x: Tensor) -> Tensor:
-        x = self.inner(x)
         if not self.training:
             return self._passes.logits(self._classify, x)
         mean, log_variance = self.encode(self.perturb(x))
@@ -108,47 +97,70 @@ class OpenVAE(nn.Module):
         return cast(Tensor, self.classifier(self.last[2]))
 
     def _classify(self, x: Tensor) -> Tensor:
-        z = self.encode(x)[0]
-        if self.config.denoise:  # old classes were last seen as the decoder draws them, so look at that drawing too
-            z = z.lerp(self.encode(self.decoder.expected(z, x))[0], self.config.denoise)
-        return cast(Tensor, self.classifier(z))
+        """The classifier is linear, so its logits at the posterior's mean are their expectation."""
+        return cast(Tensor, self.classifier(self.encode(x)[0]))
+
+    def loss(
+        self, x: Tensor, classification: Tensor, posterior: Sequence[Tensor], batch_size: int | None = None
+    ) -> Tensor:
+        """The whole loss of a batch, given what `last` held for it. Introspection takes `batch_size` samples."""
+        config, (mean, log_variance, z) = self.config, posterior
+        reconstruction = self.decoder.loss(z, x).sum() / x.numel()
+        loss = joint_loss(reconstruction, classification, mean, log_variance, config.kl_weight, config.class_weight)
+        if config.kind != "intro":
+            return loss
+        with untracked(self):
+            some = torch.randperm(len(z), device=z.device)[:batch_size]
+            fake = self.decoder.expected(z.detach()[some], x[some])
+            usual = MARGIN * kl_from_prior(mean, log_variance).mean().detach()
+            margin, weights = (
+                usual if config.margin is None else config.margin,
+                (config.encoder_weight, config.decoder_weight),
+            )
+            contest = introspection(lambda x: self.encode(self.perturb(x)), fake, margin, *weights)
+        return loss + float(config.kl_weight / config.class_weight) * contest
 
     def embed(self, x: Tensor) -> Tensor:
-        return self._passes.mean(lambda x: self.encode(x)[0], self.inner(x))
+        return self._passes.mean(lambda x: self.encode(x)[0], x)
 
     def reconstruct(self, x: Tensor) -> Tensor:
-        return self.outer(self._passes.mean(lambda x: self.decoder.expected(self.encode(x)[0], x), self.inner(x)))
+        return self._passes.mean(lambda x: self.decoder.expected(self.encode(x)[0], x), x)
+
+    @property
+    def labels(self) -> list[int]:
+        """Those that it has learned."""
+        return sorted(self.bounds)
 
     def label_of(self, z: Tensor, labels: list[int] | None = None) -> Tensor:
-        """The classifier's choice among `labels`, by default those that have a region."""
-        allowed = torch.tensor(labels or sorted({region.label for region in self.regions}), device=z.device)
+        """The classifier's choice among `labels`, by default those that it has learned."""
+        allowed = torch.tensor(labels or self.labels, device=z.device)
         return allowed[self.classifier(z)[:, allowed].argmax(1)]
 
-    def draw(self, each: int) -> tuple[Tensor, Tensor]:
-        """`each` latents for every region in turn, and their labels (eq. 3)."""
+    def draw(self, n: int) -> tuple[Tensor, Tensor]:
+        """About `n` latents and their labels. Within the bounds, each class gets as many."""
         config, device = self.config, self.classifier.weight.device
-        self.regions = [r._replace(mean=r.mean.to(device), factor=r.factor.to(device)) for r in self.regions]
-        z = torch.cat(
-            [sampling.draw(r, each, config.sampler, config.rejection_prior, self.label_of) for r in self.regions]
-        )
         if config.sampler == "prior":
-            return z, self.label_of(z)
-        return z, torch.tensor([region.label for region in self.regions], device=device).repeat_interleave(each)
+            return sampling.draw_from_prior(n, config.latent_size, self.label_of, device)
+        each = -(-n // len(self.bounds))
+        z = torch.cat([self._draw_within_bound(label, each) for label in self.labels])
+        return z, torch.tensor(self.labels, device=device).repeat_interleave(each)
+
+    def _draw_within_bound(self, label: int, n: int) -> Tensor:
+        mean, tail = self.bounds[label]
+        bound = weibull.Tail(*tail.tolist()).bound(self.config.rejection_prior)
+        propose = functools.partial(sampling.draw_in_cone, mean.to(self.classifier.weight.device), bound)
+        return sampling.draw_accepted(n, propose, lambda z: self.label_of(z) == label, f"openvae: class {label}")
 
     def sample(self, n: int) -> tuple[Tensor, Tensor]:
-        z, y = self.draw(-(-n // len(self.regions)))
-        return self.outer(self.decoder.sample(z)), y
+        z, y = self.draw(n)
+        return self.decoder.sample(z), y
 
     def outlier_probability(self, z: Tensor) -> Tensor:
-        """Eq. 6 for latents."""
-        distances = weibull.cosine_distances(z, torch.stack([region.mean for region in self.regions]))
-        tails = distances.new_tensor([region.tail for region in self.regions])
-        return weibull.outlier_probability(weibull.outlier_score(distances[:, :, None], tails[:, None]))
+        means, tails = (torch.stack(column).to(z.device) for column in zip(*self.bounds.values(), strict=True))
+        return weibull.outlier_probability(z, means, tails)
 
-    def get_extra_state(self) -> list[list[Any]]:
-        return [[*region[:3], list(region.tail), region.centre] for region in self.regions]
+    def get_extra_state(self) -> Any:
+        return [[label, *bound] for label, bound in self.bounds.items()]
 
-    def set_extra_state(self, state: list[list[Any]]) -> None:
-        self.regions = [
-            Region(label, mean, factor, weibull.Tail(*tail), *centre) for label, mean, factor, tail, *centre in state
-        ]
+    def set_extra_state(self, state: Any) -> None:
+        self.bounds = {label: (mean, tail) for label, mean, tail in state}

@@ -1,6 +1,7 @@
 """When OpenVAE replays, what it adds to the loss, and when it fits its bounds."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
@@ -8,18 +9,22 @@ from avalanche.core import SupervisedPlugin
 from torch import Tensor
 
 import cl_bench
-from cl_bench.data import batches, eval_batch_size, join_replay, labels_of, require_unit_range
+from cl_bench.data import batches, labels_of, require_unit_range
 from cl_bench.networks import evaluating, reparameterise
 
 from ..evt import weibull
 from . import figures
+from .loss import training_data
 from .model import OpenVAE
-from .rehearsal import Rehearsal, Replay
-from .sampling import Region, fit_region
 
-MIN_REPLAY = 500  # for each class, however small it was
+MAX_REPLAY_VALUES = 2**28  # of all the replay together, which then takes up to 1 GiB
+ABSENT = -1e4
 PLOTTED = 2000
 PLOTS = 6
+
+
+def joined(rows: Iterable[tuple[Tensor, ...]]) -> list[Tensor]:
+    return [torch.cat(column) for column in zip(*rows, strict=True)]
 
 
 class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
@@ -39,82 +44,65 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
     """
 
     stored_samples = 0
-    ends_the_batch = True
+    owns_the_batch = True
     saved = ("seen", "posteriors")
+    trains: type[OpenVAE] = OpenVAE
 
     def __init__(self) -> None:
         super().__init__()
         self.seen = 0
-        self._rehearsal: Any = None
-        self._model: OpenVAE | None = None
         self.posteriors: list[tuple[Tensor, Tensor]] = []  # z and labels after the latest experiences, if z is a plane
+        self._model: Any = None
+        self._offsets: Any = None  # what is added to the logits in training
+        self._step: Any = None  # the inputs of this step, and their posterior
 
     @torch.no_grad()
-    def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+    def after_train_dataset_adaptation(self, strategy: Any, **kwargs: Any) -> None:
         model = self._model = strategy.model
-        if not isinstance(model, OpenVAE):
-            raise TypeError(f"OpenVAEPlugin trains an OpenVAE, not a {type(model).__name__}")
+        if not isinstance(model, self.trains):
+            raise TypeError(f"{type(self).__name__} trains an {self.trains.__name__}, not a {type(model).__name__}")
         require_unit_range(strategy.experience.dataset, "OpenVAE")
-        if model.space is not None:
-            model.space.learn(strategy.experience.dataset, remember=True)
-        each = max(MIN_REPLAY, self.seen // max(1, len(model.regions)))
-        self._rehearsal = Rehearsal(model, labels_of(strategy.experience.dataset), each)
+        with evaluating(model):
+            self._prepare_replay(strategy)
 
-    def before_training_iteration(self, strategy: Any, **kwargs: Any) -> None:
-        if strategy.model.space is None:
-            self._join_replay(strategy)
-        else:
-            strategy.model.space.note(strategy.mb_x)
-
-    def before_forward(self, strategy: Any, **kwargs: Any) -> None:
-        if strategy.model.space is not None:  # only now are the images augmented
-            strategy.mbatch[0] = strategy.model.space.of_step(strategy.mb_x)
-            self._join_replay(strategy)
-
-    def _join_replay(self, strategy: Any) -> None:
-        if (replay := self._rehearsal.draw(strategy.mb_x, strategy.mb_y)) is not None:
-            join_replay(strategy, *replay)
+    def _prepare_replay(self, strategy: Any) -> None:
+        """As many samples are generated as have been seen. The classifier has an output for each label so far."""
+        model = self._model
+        self._offsets = torch.full((model.classifier.out_features,), ABSENT, device=strategy.device)
+        self._offsets[[*model.labels, *labels_of(strategy.experience.dataset)]] = 0
+        if model.labels:
+            replay = model.sample(max(1, min(self.seen, MAX_REPLAY_VALUES // math.prod(model.input_shape))))
+            strategy.adapted_dataset = training_data(strategy.adapted_dataset, *replay)
 
     def after_forward(self, strategy: Any, **kwargs: Any) -> None:
-        strategy.mb_output = strategy.mb_output + self._rehearsal.log_prior
-        self._loss = self._rehearsal.loss(strategy.mb_x, strategy.train_mb_size)
+        strategy.mb_output = strategy.mb_output + self._offsets
+        self._step, self._model.last = (strategy.mb_x, self._model.last), None
 
     def before_backward(self, strategy: Any, **kwargs: Any) -> None:
-        strategy.loss += self._loss
+        (x, posterior), self._step = self._step, None
+        strategy.loss = self._loss(x, strategy.loss, posterior, strategy.train_mb_size)
+
+    def _loss(self, x: Tensor, classification: Tensor, posterior: Any, batch_size: int) -> Tensor:
+        loss: Tensor = self._model.loss(x, classification, posterior, batch_size)
+        return loss
 
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
-        model, dataset = strategy.model, strategy.experience.dataset
-        replay, self._rehearsal = self._rehearsal.replay, None
-        new = labels_of(dataset)
-        taught = sorted({*new, *(region.label for region in model.regions)})
+        self._model.last = None
+        with evaluating(self._model):
+            z, y = self._fit_bounds(strategy)
+        self.seen += len(strategy.experience.dataset)
+        if z.shape[1] == 2:
+            step = -(-len(y) // PLOTTED)
+            self.posteriors = [*self.posteriors[1 - PLOTS :], (z[::step].clone(), y[::step].clone())]
 
-        def fit(label: int, members: Tensor, mean: Tensor, log_variance: Tensor) -> Region:
-            correct = model.label_of(mean, taught) == label
-            chosen = weibull.correct_or_all(members, correct, f"openvae: class {label}")
-            return fit_region(label, mean[chosen], log_variance[chosen], model.config.tail_size)
-
-        with evaluating(model):
-            if replay is not None and not model.config.alignment:  # the old classes have moved
-                for i, x in enumerate(replay.x.chunk(len(model.regions))):
-                    posterior = _join([model.encode(part.float()) for part in x.split(eval_batch_size(model.shape))])
-                    label, centre = model.regions[i].label, model.regions[i].centre
-                    model.regions[i] = fit(label, x.new_ones(len(x), dtype=torch.bool), *posterior)._replace(
-                        centre=centre
-                    )
-            parts, sums = [], torch.zeros(model.classifier.out_features, model.shape[0], device=strategy.device)
-            for x, y, _ in batches(dataset, None, strategy.device):
-                parts.append((y, *model.encode(features := model.inner(x))))
-                sums = sums.index_add(0, y, features) if model.whitened else sums
-            y, *posterior = _join(parts)
-            for label in new:
-                centre = sums[label] / (y == label).sum() if model.whitened else None
-                model.regions.append(fit(label, y == label, *posterior)._replace(centre=centre))
-            if model.config.latent_size == 2:
-                self.posteriors = [*self.posteriors[1 - PLOTS :], _points(model, y, posterior, replay)]
-        self.seen += len(dataset)
-        if model.space is not None:
-            model.space.release()
+    def _fit_bounds(self, strategy: Any) -> tuple[Tensor, Tensor]:
+        """As in the authors' code, on a draw of z for each new and replayed sample. It returns those draws."""
+        model, parts = self._model, batches(strategy.adapted_dataset, None, strategy.device)
+        z, y = joined((reparameterise(*model.encode(x)), y) for x, y, _ in parts)
+        correct = model.label_of(z, sorted({*model.labels, *y.unique().tolist()})) == y
+        model.bounds |= weibull.fit_classes(z, y, correct, model.config.tail_size, "openvae")
+        return z, y
 
     def before_eval(self, strategy: Any, **kwargs: Any) -> None:
         self._model = strategy.model
@@ -123,18 +111,3 @@ class OpenVAEPlugin(cl_bench.Stateful, SupervisedPlugin):
         if self._model is not None:
             yield from figures.samples(self._model)
             yield from figures.posteriors(self.posteriors)
-
-
-def _points(model: OpenVAE, y: Tensor, posterior: list[Tensor], replay: Replay | None) -> tuple[Tensor, Tensor]:
-    """Draws from the posterior, with their labels: of the real data for new classes, and of the replay for old ones."""
-    parts = [(reparameterise(*posterior), y)]
-    if replay is not None:
-        encoded = _join([model.encode(part.float()) for part in replay.x.split(eval_batch_size(model.shape))])
-        parts.append((reparameterise(*encoded), replay.y))
-    z, y = _join(parts)
-    step = -(-len(y) // PLOTTED)
-    return z[::step].clone(), y[::step].clone()
-
-
-def _join(rows: Sequence[tuple[Tensor, ...]]) -> list[Tensor]:
-    return [torch.cat(column) for column in zip(*rows, strict=True)]

@@ -1,8 +1,7 @@
-"""Where a class lies in the latent space, and drawing from there."""
+"""Latents for replay (eq. 3), from the prior or from where the aggregate posterior of a class lies (eq. 4 to 6)."""
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,33 +9,16 @@ from scipy import special
 from torch import Tensor
 from torch.nn import functional
 
-from cl_bench.networks import reparameterise
-
-from ..evt import weibull
-from .config import Sampler
-
 ROUNDS = 12
 MIN_DRAWS = 256
 
 
-class Region(NamedTuple):
-    """One class of one experience."""
-
-    label: int
-    mean: Tensor
-    factor: Tensor  # Cholesky factor of the aggregate posterior's covariance
-    tail: weibull.Tail
-    centre: Tensor | None = None  # among whitened features, the mean of its real samples
-
-
-def fit_region(label: int, mean: Tensor, log_variance: Tensor, tail_size: float) -> Region:
-    """From the posteriors of a class's samples. The tail is fitted on draws from them, as replay consists of draws."""
-    centre = mean.mean(0)
-    spread = (mean - centre).double()
-    covariance = spread.T @ spread / len(mean) + (log_variance.double().exp().mean(0) + 1e-8).diag()
-    distances = weibull.cosine_distances(reparameterise(mean, log_variance), centre[None])[:, 0]
-    tail = weibull.fit_tail(distances, tail_size, f"openvae: class {label}")
-    return Region(label, centre, torch.linalg.cholesky(covariance).float(), tail)
+def draw_from_prior(
+    n: int, dimensions: int, classify: Callable[[Tensor], Tensor], device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Eq. 3: latents from the whole prior, and the classifier's label for each."""
+    z = torch.randn(n, dimensions, device=device)
+    return z, classify(z)
 
 
 def draw_in_cone(axis: Tensor, max_distance: float, n: int) -> Tensor:
@@ -63,28 +45,16 @@ def draw_in_cone(axis: Tensor, max_distance: float, n: int) -> Tensor:
     return radius * (along * unit + across * sideways)
 
 
-def draw(
-    region: Region, n: int, sampler: Sampler, rejection_prior: float, classify: Callable[[Tensor], Tensor]
-) -> Tensor:
-    """`n` latents that `classify` gives to the region's class. It always ends: too few are repeated."""
-    bound, size = region.tail.bound(rejection_prior), max(n, MIN_DRAWS)
+def draw_accepted(n: int, propose: Callable[[int], Tensor], accept: Callable[[Tensor], Tensor], name: str) -> Tensor:
+    """`n` of the latents that `propose(count)` gives and `accept` takes. It always ends: too few are repeated."""
     kept = []
     for _ in range(ROUNDS):
-        if sampler == "cone":
-            z = draw_in_cone(region.mean, bound, size)
-        else:
-            z = torch.randn(size, len(region.mean), device=region.mean.device)
-        accepted = torch.ones(size, dtype=torch.bool, device=z.device)
-        if sampler == "posterior":
-            z = region.mean + z @ region.factor.T
-            accepted = weibull.cosine_distances(z, region.mean[None])[:, 0] <= bound
-        kept.append(z[accepted & (classify(z) == region.label)])
+        z = propose(max(n, MIN_DRAWS))
+        kept.append(z[accept(z)])
         if sum(map(len, kept)) >= n:
             break
     found = torch.cat(kept)
     if not len(found):
-        warnings.warn(
-            f"openvae: no draw for class {region.label} was accepted. Replaying unfiltered ones.", stacklevel=1
-        )
+        warnings.warn(f"{name} had no draw that was accepted. Replaying unfiltered ones.", stacklevel=1)
         found = z
     return found[torch.arange(n, device=z.device) % len(found)]

@@ -8,11 +8,11 @@ import cl_bench
 from .config import OpenIntroVAEConfig, OpenPixelVAEConfig, OpenVAEConfig, SupervisedVAEConfig
 
 PAPER = {
-    "strategy.space": "pixels",
     "strategy.beta": 0.1,
     "strategy.class_weight": 1.0,
-    "strategy.alignment": 0.0,
-    "strategy.denoise": 0.0,
+    "strategy.rejection_prior": 0.01,
+    "strategy.tail_size": 0.05,
+    "strategy.latent_size": 60,
     "strategy.lr": 1e-3,
     "strategy.schedule": "constant",
 }
@@ -24,20 +24,23 @@ PAPER_PIXELS = {
 }
 
 
+def make_model(kind: Any, config: OpenVAEConfig, context: cl_bench.Context) -> Any:
+    design = {"backbone": context.train.backbone, "normalization": context.normalization}
+    return kind(context.input_shape, context.labels, config, whitened=context.encoder == "patches", **design)
+
+
 def build(config: OpenVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
     from .model import OpenVAE
     from .plugin import OpenVAEPlugin
 
-    backbone = context.train.backbone
-    model = OpenVAE(context.input_shape, context.labels, config, backbone=backbone, normalization=context.normalization)
-    return cl_bench.Learner(model=model, plugins=[OpenVAEPlugin()])
+    return cl_bench.Learner(model=make_model(OpenVAE, config, context), plugins=[OpenVAEPlugin()])
 
 
 @cl_bench.hookimpl
 def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     shared: dict[str, Any] = {
         "build": build,
-        "version": 2,
+        "version": 3,
         "offers": ("classify", "embed", "reconstruct", "sample"),
         "scorers": ("evt", "reconstruction", "entropy"),
     }
@@ -46,7 +49,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         needs=("labels", "boundaries"),
         summary="One VAE with a linear classifier, replaying only what its Weibull bounds accept (Mundt et al. 2022)",
         config=OpenVAEConfig,
-        presets={"paper": PAPER | {"strategy.sampler": "cone"}},
+        presets={"paper": PAPER},
         **shared,
     )
     yield cl_bench.Strategy(
@@ -54,7 +57,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         needs=("labels", "boundaries"),
         summary="OpenVAE with an autoregressive decoder (Gulrajani et al. 2017)",
         config=OpenPixelVAEConfig,
-        presets={"paper": PAPER | PAPER_PIXELS | {"strategy.sampler": "cone"}},
+        presets={"paper": PAPER | PAPER_PIXELS},
         **shared,
     )
     yield cl_bench.Strategy(
@@ -62,7 +65,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         needs=("labels", "boundaries"),
         summary="OpenVAE with introspective training (Huang et al. 2018)",
         config=OpenIntroVAEConfig,
-        presets={"paper": PAPER | {"strategy.sampler": "cone"}},
+        presets={"paper": PAPER},
         **shared,
     )
     yield cl_bench.Strategy(

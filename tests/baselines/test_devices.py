@@ -15,8 +15,8 @@ from pretend_gpu import pretend_gpu
 
 import cl_bench
 from cl_bench.common.randomness import isolated
+from cl_bench.encoders.precision import has_bfloat16
 from cl_bench.training import devices
-from cl_bench.transforms.precision import has_bfloat16
 from support.records import same, weights
 from support.runs import UNLABELLED, built_in, run, small
 

@@ -1,15 +1,15 @@
 import math
-import re
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-import cl_bench
 from cl_bench_plugins.limix import LIMixConfig, LIMixPlugin, Mixture, gate
+from cl_bench_plugins.limix.component import elbo
+from cl_bench_plugins.limix.student import objective
 from support.records import part, same, weights
-from support.runs import build, run
+from support.runs import run
 from support.samples import digits
 from support.stock import stock_benchmark, stock_strategy
 
@@ -26,7 +26,34 @@ def test_gate_probabilities_match_values_worked_by_hand():
     k = torch.tensor([[1 / math.log(4), 1 / math.log(2)]])
     probabilities = gate.probabilities(k, threshold=1 / math.log(2), samples=9, concentration=2)
     assert probabilities[0].tolist() == pytest.approx([4 / 10, 2 / 10, (2 + 2) / 10])
-    assert gate.distances(torch.tensor([-50.0, -20.0]), torch.tensor([-30.0, -30.0])).tolist() == [20, 10]
+    assert gate.shares(k, 1 / math.log(2))[0].tolist() == pytest.approx([1 / 2, 1 / 4, 1 / 4])
+    assert gate.distance(torch.tensor([-50.0, -20.0]), torch.tensor([-30.0, -30.0])) == 5
+
+
+def test_v_lies_midway_between_the_same_and_other_tasks():
+    assert gate.derived_threshold([2, 8], []) == pytest.approx(1.05 * 4)
+    assert gate.derived_threshold([2, 8], [50, 200]) == pytest.approx(20)
+
+
+def test_the_elbo_and_the_students_objective_match_values_worked_by_hand():
+    # The squared error is 1 + 4. The KL is 4 / 2 for the first dimension, and (e - 2) / 2 for the second.
+    x, drawn = torch.tensor([[1.0, 2.0]]), torch.zeros(1, 2)
+    value = elbo(x, drawn, torch.tensor([[2.0, 0.0]]), torch.tensor([[0.0, 1.0]]))
+    assert float(value) == pytest.approx(-5 - 2 - (math.e - 2) / 2)
+    assert objective(torch.tensor([-1.0, -3.0]), [torch.tensor([-4.0]), torch.tensor([-5.0, -7.0])]) == -12
+
+
+@pytest.mark.usefixtures("small_networks")
+def test_a_reused_component_trains_on_as_many_of_its_own_samples_which_are_no_pass():
+    alone, reused = (learn("digits,scrambled", epochs=4, assignments=choice) for choice in ("0,1", "0,0"))
+    assert reused.cost.steps == pytest.approx(1.5 * alone.cost.steps, abs=4)
+    assert (reused.cost.passes, reused.cost.stored_samples, reused.strategy.privileges) == (4, 0, [])
+    assert min(reused.accuracy_matrix[-1]) > 0.7
+
+
+@pytest.mark.parametrize(("option", "replacement"), [("router", "limix-plus"), ("patches", "scenario.encoder=patches")])
+def test_an_option_that_is_gone_names_its_replacement(option, replacement, refused):
+    assert replacement in refused(f"run --strategy limix --scenario digits-domains --set strategy.{option}=x")
 
 
 def test_gate_averages_probabilities_over_the_group():
@@ -52,12 +79,11 @@ def test_a_repeated_task_reuses_a_new_one_expands_and_the_rest_stay_bit_for_bit(
     assert after.details["assignments"] == [0, 1, 0, 2]
     assert after.details["components"] == 3
     rule, _, added, reused, _ = after.details["explanations"]
-    assert ("K is a sample's distance" in rule, "V, here 1.6" in rule) == (True, True)
-    assert added.startswith("Experience 2 added component 1, as that was the most probable option.")
-    shares = [float(share) for share in re.findall(r"([\d.]+)%", reused)]
-    assert (len(shares), sum(shares), max(shares)) == (3, pytest.approx(100, abs=0.2), shares[0])
+    assert "K is a task's distance" in rule
+    assert added.startswith("Experience 2 added component 1, as that was the nearest option.")
+    assert reused.startswith("Experience 3 reused component 0")
     assert [len(entry.get("k", ())) for entry in after.details["gate"]] == [0, 1, 2, 2]
-    assert after.details["gate"][2]["k"][0] < 1.6 < after.details["gate"][2]["k"][1]
+    assert after.details["gate"][2]["k"][0] < after.details["gate"][2]["threshold"] < after.details["gate"][2]["k"][1]
     assert same(part(before, "components.1."), part(after, "components.1."))
     assert not same(part(before, "components.0.features"), part(after, "components.0.features"))
     assert after.metrics.final_accuracy > 0.93
@@ -73,15 +99,6 @@ def test_a_shared_trunk_is_frozen_after_the_first_task():
         assert same(part(one, f"components.0.{block}"), part(many, f"components.0.{block}"))
     assert torch.equal(*(weights(many)[f"components.{i}.encoder.1.0.weight"] for i in (0, 1)))
     assert many.cost.parameters < 2 * one.cost.parameters
-
-
-@pytest.mark.parametrize("reuse", ["distil", "replay"])
-@pytest.mark.usefixtures("small_networks")
-@pytest.mark.slow
-def test_a_reused_component_remembers_through_its_own_replay(reuse):
-    record = learn("digits,scrambled", threshold=1e6, reuse=reuse)
-    assert record.details["components"] == 1
-    assert min(record.accuracy_matrix[-1]) > 0.8
 
 
 def test_at_the_cap_the_nearest_component_is_reused_however_small_v_is():
@@ -106,12 +123,6 @@ def test_assignments_that_cannot_be_met_are_refused(options, refused):
     assert "assignments" in refused(f"run --strategy limix --scenario digits-domains --set strategy.{options}")
 
 
-def test_the_elbo_router_finds_the_right_component():
-    record = learn("digits,inverted", router="elbo")
-    assert record.metrics.final_accuracy == pytest.approx(record.diagnostics["oracle_accuracy"], abs=0.01)
-    assert record.metrics.final_accuracy > 0.93
-
-
 def test_limix_learns_in_a_stock_strategy_on_a_stock_benchmark():
     model, benchmark = Mixture((1, 8, 8), 10, backbone="mlp"), stock_benchmark(2)
     strategy = stock_strategy(model, [LIMixPlugin()], epochs=5)
@@ -130,35 +141,4 @@ def test_the_paper_preset_builds_and_trains():
         "scenario.order": "digits,rotated",
     }
     config = run("limix", preset="paper", options=options).strategy.config
-    assert (config["reuse"], config["router"], config["latent_size"], config["lr"]) == ("replay", "elbo", 100, 2e-4)
-
-
-def test_too_many_features_for_the_router_are_refused_at_once():
-    with pytest.raises(cl_bench.UsageError, match="20,000 features, and its limit is 16,384"):
-        build("limix", (20_000,))
-
-
-@pytest.mark.slow
-def test_a_new_component_starts_from_the_nearest_one():
-    def distances(warm_start):
-        record = learn("digits,inverted,rotated", epochs=3, assignments="0,1,2", warm_start=warm_start)
-        k = record.details["gate"][2]["k"]
-        assert k[0] < k[1]
-        first = [weights(record)[f"components.{i}.features.1.0.weight"] for i in range(3)]
-        return [float(torch.dist(first[2], other) / other.norm()) for other in first[:2]]
-
-    warm, cold = distances(True), distances(False)
-    assert warm[0] < warm[1] < min(cold)
-
-
-@pytest.mark.parametrize(("vae_batch", "classified", "encoded"), [(16, 80, 32), (None, 128, 128), (500, 128, 128)])
-def test_the_classifier_learns_from_the_whole_batch_and_the_vae_from_a_part(vae_batch, classified, encoded):
-    model = Mixture((1, 8, 8), 10, LIMixConfig(vae_batch=vae_batch, assignments=(0, 0)), backbone="mlp")
-    strategy, (first, second) = stock_strategy(model, [LIMixPlugin()], epochs=1), stock_benchmark(2).train_stream
-    strategy.train(first)
-    sizes = {"features": [0], "encoder": [0]}
-    for name, seen in sizes.items():
-        note = lambda network, inputs, seen=seen: seen.append(len(inputs[0]) * network.training)  # noqa: E731
-        model.component(0).get_submodule(name).register_forward_pre_hook(note)
-    strategy.train(second)
-    assert (max(sizes["features"]), max(sizes["encoder"])) == (classified, encoded)
+    assert (config["shared_trunk"], config["latent_size"], config["lr"], config["momentum"]) == (True, 100, 2e-4, 0.5)

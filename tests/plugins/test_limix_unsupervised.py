@@ -5,7 +5,7 @@ import torch
 import cl_bench
 from cl_bench.plugin.registry import Registry
 from cl_bench_plugins.limix import LIMixPlugin, Mixture
-from support.records import part, same
+from support.records import part, same, weights
 from support.runs import without_labels
 from support.samples import digits
 from support.stock import stock_benchmark, stock_strategy
@@ -30,9 +30,9 @@ def test_the_gate_reuses_and_expands_without_labels_and_the_rest_stay_bit_for_bi
     assert after.metrics.mse < 0.55 * MEAN_IMAGE
 
 
-@pytest.mark.parametrize("router", ["elbo", "features"])
-def test_each_sample_finds_its_component(router):
-    errors = without_labels("limix", router=router).reconstruction["mse"]
+@pytest.mark.parametrize("strategy", ["limix", "limix-plus"])
+def test_each_sample_finds_its_component(strategy):
+    errors = without_labels(strategy).reconstruction["mse"]
     assert errors[1][0] == pytest.approx(errors[0][0], rel=0.02)
 
 
@@ -44,7 +44,7 @@ def test_a_reused_component_remembers_through_its_own_replay():
 @pytest.mark.usefixtures("small_networks")
 @pytest.mark.slow
 def test_the_student_is_one_component_that_knows_every_domain():
-    student, alone = without_labels("limix-student", "aba", LONG), without_labels("limix", "a", 1)
+    student, alone = without_labels("limix-student", "aba", LONG, shared_trunk=False), without_labels("limix", "a", 1)
     assert student.cost.parameters == alone.cost.parameters
     assert student.cost.state_bytes > 3 * 4 * alone.cost.parameters  # the mixture is counted too
     assert student.details["assignments"] == [0, 1, 0]
@@ -53,6 +53,15 @@ def test_the_student_is_one_component_that_knows_every_domain():
     brightness = artifact(student, "interpolation")["values"][:10].mean((1, 2, 3))
     assert brightness[9] - brightness[0] > 60  # from plain digits to inverted ones
     assert (np.diff(brightness) > -5).all()
+
+
+@pytest.mark.usefixtures("small_networks")
+def test_the_student_has_the_shared_layers_which_only_the_first_task_trains():
+    first, both = (without_labels("limix-student", order, 2) for order in ("a", "ab"))
+    assert same(part(first, "vae.encoder.1."), part(both, "vae.encoder.1."))
+    assert not same(part(first, "vae.encoder.2."), part(both, "vae.encoder.2."))
+    mixture = torch.load(both.folder / "checkpoint.pt")["trainee"]["plugins"][0]["mixture"]["state"]
+    assert torch.equal(mixture["components.1.encoder.1.0.weight"], weights(both)["vae.encoder.1.0.weight"])
 
 
 def test_the_report_shows_inputs_beside_reconstructions(cli):

@@ -35,7 +35,7 @@ def mixture(*tasks, each=200, **options):
 
 
 def test_it_grows_for_new_classes_and_for_a_new_look_of_old_ones_but_not_for_a_return(cli):
-    record = mixture({0: 0, 1: 1}, {2: 2, 3: 3}, {0: 0, 1: 1}, {0: 4, 1: 5})
+    record = mixture({0: 0, 1: 1}, {2: 2, 3: 3}, {0: 0, 1: 1}, {0: 4, 1: 5}, **{"strategy.vote": 0.4})
     grown = [(one["component"], one["label"], one["k"] is None) for one in record.details["gate"] if not one["reused"]]
     assert grown == [(0, 0, True), (0, 1, True), (1, 2, True), (1, 3, True), (2, 0, False), (2, 1, False)]
     assert (record.details["components"], record.metrics.final_accuracy, record.overspent) == (3, 1, [])
@@ -51,6 +51,11 @@ def test_at_its_cap_it_reuses_a_component_which_keeps_its_classes_by_replay():
     )
     assert (record.details["components"], record.accuracy_matrix[-1]) == (1, pytest.approx([1, 1], abs=0.05))
     assert "strategy.max_components allowed no more" in record.details["explanations"][-1]
+
+
+def test_its_components_do_the_classifying():
+    trained, untrained = (mixture({0: 0, 1: 1, 2: 2, 3: 3}, **{"strategy.rate": rate, "strategy.steps": 200}) for rate in (2e-3, 1e-12))
+    assert trained.metrics.final_accuracy > max(0.95, untrained.metrics.final_accuracy + 0.2)
 
 
 def test_a_class_is_answered_while_its_samples_still_wait():

@@ -50,9 +50,9 @@ def test_a_higher_margin_pushes_the_encoding_of_fakes_further_from_the_prior():
     def kl_of_fakes(margin):
         torch.manual_seed(0)
         model = OpenVAE(
-            (1, 8, 8), 10, OpenIntroVAEConfig(margin=margin, beta=0.1, decoder_weight=0), backbone="mlp-2x100"
+            (1, 8, 8), 10, OpenIntroVAEConfig(margin=margin, encoder_weight=30, decoder_weight=0), backbone="mlp-2x100"
         )
-        stock_strategy(model, [OpenVAEPlugin()], epochs=3).train(stock_benchmark(2).train_stream[0])
+        stock_strategy(model, [OpenVAEPlugin()], epochs=8).train(stock_benchmark(2).train_stream[0])
         fakes = model.eval().sample(200)[0]
         return kl_from_prior(*model.encode(fakes)).mean()
 
@@ -64,7 +64,7 @@ def test_a_higher_margin_pushes_the_encoding_of_fakes_further_from_the_prior():
 def test_a_variant_remembers_and_its_twin_differs_only_in_replay(strategy):
     options = {"scenario.experiences": 2, "train.epochs": 12, "strategy.beta": 0.04}
     bounded, twin = (
-        run(strategy, "split-digits", options=options | {"strategy.sampler": name}) for name in ("posterior", "prior")
+        run(strategy, "split-digits", options=options | {"strategy.sampler": name}) for name in ("cone", "prior")
     )
     assert bounded.accuracy_matrix[0] == twin.accuracy_matrix[0]
     assert not same(weights(bounded), weights(twin))

@@ -8,12 +8,16 @@ from avalanche.training.plugins import EarlyStoppingPlugin
 import cl_bench
 from cl_bench.data.tensors import detached_experience
 from cl_bench_plugins.limix import LIMixPlugin, Mixture
+from cl_bench_plugins.limix_plus import LIMixPlusPlugin, RoutedMixture
 from cl_bench_plugins.openvae import OpenVAE, OpenVAEPlugin
+from cl_bench_plugins.openvae_plus import OpenVAEPlus, OpenVAEPlusPlugin
 from support.stock import stock_benchmark, stock_strategy
 
 pytestmark = [pytest.mark.usefixtures("small_networks"), pytest.mark.filterwarnings("ignore")]
 METHODS = {
     "limix": lambda: (Mixture((1, 8, 8), 10, backbone="mlp"), LIMixPlugin()),
+    "limix-plus": lambda: (RoutedMixture((1, 8, 8), 10, backbone="mlp"), LIMixPlusPlugin()),
+    "openvae-plus": lambda: (OpenVAEPlus((1, 8, 8), 10), OpenVAEPlusPlugin()),
     "openvae": lambda: (OpenVAE((1, 8, 8), 10), OpenVAEPlugin()),
 }
 

@@ -6,7 +6,7 @@ import torch
 import cl_bench
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.plugin.registry import Registry
-from cl_bench.protocols.base import Lesson, Outline
+from cl_bench.protocols.base import ExperienceData, ExperienceInfo
 from cl_bench.training.strategy_runner import StrategyRunner
 from support.runs import CPU
 
@@ -40,7 +40,7 @@ def test_it_takes_a_step(scenario, strategy):
     """On two images of 8 x 8, as one step on a real batch of flowers is minutes of work for a CPU."""
     plan, context = build(scenario, strategy, (3, 8, 8))
     runner = StrategyRunner(plan.strategy, (), context, 0, plan.registry)
-    lesson = Lesson((torch.rand(2, 3, 8, 8), torch.arange(2), torch.zeros(2).long()), Outline([0, 1], 0))
+    lesson = ExperienceData((torch.rand(2, 3, 8, 8), torch.arange(2), torch.zeros(2).long()), ExperienceInfo([0, 1], 0))
     before = [weight.detach().flatten()[:100].clone() for weight in runner.model.parameters()]
 
     def stop(loss):

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from ...common.wording import listed, text
+from ...encoders.frozen import is_file
 from ...plugin.config import Train
 from ...plugin.provenance import DISTRIBUTION
 from ...plugin.registry import Registry
@@ -14,7 +15,6 @@ from ...reporting.leaderboard.grouping_keys import row_key, table_key
 from ...reporting.rerun_command import options_of, plugins_of
 from ...storage.bundle import SEEDS
 from ...storage.record import FORMAT, PROTOCOL, Record
-from ...transforms.encoders import is_file
 
 _PATH = re.compile(r"(^|[\s=,\"']|^[\w-]+:)(~?/[^/\s]|\.\.?[/\\]|[A-Za-z]:[/\\](?!/)|\\\\)")
 _PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.!+-]+", re.ASCII)

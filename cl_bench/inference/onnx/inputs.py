@@ -12,12 +12,12 @@ from onnx import TensorProto, helper
 from torch import Tensor, nn
 
 from ...common.errors import UsageError
+from ...encoders.frozen import load_text_encoder
+from ...encoders.waveform import Waveform
 from ...io.media import FILE_MEDIA, Array
 from ...transforms.audio import AudioTransform
 from ...transforms.base import Transform
-from ...transforms.encoders import load_text_encoder
 from ...transforms.tabular import TableTransform
-from ...transforms.waveform import Waveform
 from .categories import category_indices
 from .graph import Graph
 

@@ -17,7 +17,7 @@ class Served(nn.Module):
 
         def answer(given: Tensor) -> tuple[Tensor, Tensor]:
             x, blank = transform.serve(given)
-            sound = transform.standardize.is_sound(x)
+            sound = transform.standardize.is_valid(x)
             x = torch.where(sound.view(-1, *[1] * (x.ndim - 1)), x, 0.0)
             score = torch.zeros(1) if judge is None else judge.score(network, x).float()
             logits, score = model.judge(network(x)[:, taught].float(), score, scorer)

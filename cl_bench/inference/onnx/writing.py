@@ -16,7 +16,7 @@ from ...common.files import atomic, write_text
 from ...data.arrays import concatenate
 from ...io.media import Array
 from ...reporting.privacy import what_is_held
-from ...training.past import Past
+from ...training.past import Calibration
 from ..inputs import read_given
 from ..model import BLANK_SCORE, TrainedModel
 from ..thresholds import Threshold
@@ -32,9 +32,9 @@ def _examples(model: TrainedModel) -> Array:
     known: Any = ()
     if parts := model.saved.validation():
         known = concatenate(parts).x
-    elif past := model.saved.content["past"]:
+    elif past := model.saved.content.past:
         width = model.preprocessing.scale and len(model.preprocessing.scale)
-        known = Past.from_dict(past).summaries.stand_ins((width,) if width else model.context.input_shape).x
+        known = Calibration.from_dict(past).summaries.stand_ins((width,) if width else model.context.input_shape).x
     return model.transform.examples(np.asarray(known[:: -(-len(known) // CHECKED)]) if len(known) else None)
 
 

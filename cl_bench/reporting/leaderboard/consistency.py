@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from ...evaluation.metrics import mean, some_classes_return, stages, stream_metrics
-from ...storage.record import PROTOCOL, Metrics, PerExperience, Record
+from ...storage.migrations.records import counts_returning_classes_once, weighs_by_classes
+from ...storage.record import Metrics, PerExperience, Record
 
 TOLERANCE = 1e-9
 Claim = tuple[str, float | None, float | None]
@@ -56,18 +57,17 @@ def _claims(record: Record) -> Iterator[Claim]:
 def _accuracies(record: Record, matrix: list[PerExperience]) -> Iterator[Claim]:
     metrics, experiences = record.metrics, record.scenario.experiences
     labels = [experience.labels for experience in experiences]
-    classes = [len(own) for own in labels] if record.protocol >= PROTOCOL else None
+    classes = [len(own) for own in labels] if weighs_by_classes(record) else None
     expected, stored = stream_metrics(matrix, classes), record.by_experience.get("accuracy", [])
     yield "count of exams", len(stored), len(matrix)
     along = stages(matrix, classes)
-    # Since format 3, the mean over the classes takes the place of the matrix's where some of them return.
-    by_class = record.format >= 3 and some_classes_return(labels)
+    # Where some classes return, the mean over the classes takes the place of the matrix's.
+    once = counts_returning_classes_once(record)
+    by_class = once and some_classes_return(labels)
     yield "final_accuracy", metrics.final_accuracy, metrics.balanced_accuracy if by_class else expected.final_accuracy
     yield "last accuracy so far", stored[-1].all, metrics.final_accuracy
     for t, (stage, worked_out) in enumerate(zip(stored, along, strict=True), 1):
-        for part in (
-            ("base", "new") if record.format >= 3 and some_classes_return(labels[:t]) else ("base", "new", "all")
-        ):
+        for part in ("base", "new") if once and some_classes_return(labels[:t]) else ("base", "new", "all"):
             yield f"accuracy ({part}) after experience {t}", getattr(stage, part), getattr(worked_out, part)
     yield "average_incremental_accuracy", metrics.average_incremental_accuracy, mean(stage.all for stage in stored)
     yield "forgetting", metrics.forgetting, expected.forgetting

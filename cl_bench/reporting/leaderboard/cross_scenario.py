@@ -9,9 +9,9 @@ from ...common.errors import UsageError
 from ...common.wording import listed
 from . import grouping_keys
 from .measures import MEASURES
-from .ranking import Board, Row, Standing
+from .ranking import Board, Row, Standing, given_input
 from .significance import Statistic
-from .tables import MARKS, MEANINGS, SPREAD, Cell, TextTable, cell
+from .tables import MARKS, MEANINGS, SPREAD, Cell, TextTable, cell, remarks
 
 
 class ScenarioColumn(NamedTuple):
@@ -24,6 +24,14 @@ class ScenarioColumn(NamedTuple):
     @property
     def scenario(self) -> str:
         return self.board.example.scenario.name
+
+    @property
+    def input(self) -> str:
+        return ", ".join(given_input(self.board.example))
+
+    @property
+    def title(self) -> str:
+        return f"{self.scenario}, {self.input}"
 
     def value(self, name: str) -> Statistic | None:
         return self.rows[name].values[self.metric] if name in self.rows else None
@@ -53,8 +61,10 @@ def _groups(boards: Sequence[Board]) -> list[tuple[list[Any], str]]:
     """For each board, what to sort its group by, and its name."""
     keys: dict[str, dict[str, None]] = {}
     for name in {board.example.scenario.name for board in boards}:
-        settings = [grouping_keys.setting(board.example) for board in boards if board.example.scenario.name == name]
-        keys[name] = dict.fromkeys(grouping_keys.differing(settings))
+        by_input: dict[str, list[dict[str, Any]]] = {}  # a column's heading names its input
+        for record in (board.example for board in boards if board.example.scenario.name == name):
+            by_input.setdefault(str(given_input(record)), []).append(grouping_keys.setting(record))
+        keys[name] = dict.fromkeys(key for settings in by_input.values() for key in grouping_keys.differing(settings))
     shared = {key for own in keys.values() for key in own if key.startswith("train.")}
     groups = []
     for board in boards:
@@ -95,6 +105,11 @@ class CrossScenarioTable:
     def privileges(self, name: str) -> list[str]:
         return sorted({privilege for row in self._rows(name) for privilege in row.example.strategy.privileges})
 
+    def _caption(self, name: str) -> str:
+        """With all that sets the method's terms apart, in any of the columns."""
+        found = dict.fromkeys(remark for row in self._rows(name) for remark in remarks(row) if remark not in name)
+        return f"{name} ({', '.join(found)})" if found else name
+
     def _note(self) -> str:
         seeds = sorted({len(row.records) for name in self.names for row in self._rows(name)} - {0}) or [0]
         count = f"{seeds[0]} to {seeds[-1]}" if seeds[1:] else str(seeds[0])
@@ -110,8 +125,8 @@ class CrossScenarioTable:
 
     def table(self) -> TextTable:
         titles = list(dict.fromkeys(MEASURES[column.metric].title for column in self.columns))
-        header = [plain(c.scenario + (f": {MEASURES[c.metric].title}" if titles[1:] else "")) for c in self.columns]
-        rows = [[Cell(plain(name))] for name in self.names]
+        header = [plain(c.title + (f": {MEASURES[c.metric].title}" if titles[1:] else "")) for c in self.columns]
+        rows = [[Cell(plain(self._caption(name)))] for name in self.names]
         for column in self.columns:
             marks = column.standings()
             for name, cells in zip(self.names, rows, strict=True):
@@ -140,7 +155,10 @@ class CrossScenarioTable:
             return figures | {"rank": row.rank, "reason": row.reason, "standing": standing}
 
         return {
-            "columns": [{"scenario": c.scenario, "settings": c.group, "metric": c.metric} for c in self.columns],
+            "columns": [
+                {"scenario": c.scenario, "input": c.input, "settings": c.group, "metric": c.metric}
+                for c in self.columns
+            ],
             "rows": [
                 {
                     "name": name,
@@ -153,7 +171,7 @@ class CrossScenarioTable:
     def flat(self) -> tuple[list[str], list[list[Any]]]:
         header, parts = ["strategy"], ("mean", "std", "n", "rank")
         for column in self.columns:
-            name = " ".join(filter(None, [column.scenario, column.group, column.metric]))
+            name = " ".join(filter(None, [column.scenario, column.input, column.group, column.metric]))
             header += [f"{name}_{part}" for part in parts]
         rows = self.as_data()["rows"]
         return header, [[row["name"], *(c and c[part] for c in row["cells"] for part in parts)] for row in rows]

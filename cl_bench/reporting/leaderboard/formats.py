@@ -72,6 +72,7 @@ def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
             "config": strategy.config,
             "privileges": strategy.privileges,
             "overrides": row.example.overrides,
+            "additions": row.example.additions,
             "seeds": list(row.records),
             "diverged": row.diverged,
             "interval": ends(row, measure),
@@ -109,7 +110,7 @@ def flat(boards: Sequence[Board]) -> tuple[list[str], list[list[Any]]]:
                 [board.title, row.rank, row.standing, row.example.origin.status, row.name, privileges, row.scorer]
             )
             rows[-1] += [len(row.records), *figures, *(ends(row, board.measure) or (None, None))]
-            rows[-1] += [", ".join(formatting.overrides(row.example.overrides)), row.reason]
+            rows[-1] += [", ".join([*formatting.overrides(row.example.overrides), *row.example.additions]), row.reason]
             rows[-1] += [row.example.origin.trials, " ".join(row.best_at)]
     return header, rows
 

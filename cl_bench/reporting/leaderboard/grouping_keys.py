@@ -7,7 +7,8 @@ from typing import Any
 from ...common.hashing import digest
 from ...common.wording import text
 from ...plugin.config import Train
-from ...storage.record import PROTOCOL, Record
+from ...storage.migrations.records import has_a_whole_fingerprint
+from ...storage.record import Record
 
 # A key that a later release adds to `train.` has a default that leaves the earlier runs as they were.
 _DEFAULTS = {name: field.default for name, field in Train.model_fields.items()}
@@ -33,7 +34,7 @@ def setting(record: Record) -> dict[str, Any]:
 def table_key(record: Record) -> str:
     """What is taught and tested, and on what terms. The scenario's name and options count only through the data."""
     scenario = record.scenario
-    if record.protocol != PROTOCOL:  # whose fingerprint may not tell all
+    if not has_a_whole_fingerprint(record):
         return _key(scenario.name, setting(record))
     labelled = record.accuracy_matrix is not None
     return _key(

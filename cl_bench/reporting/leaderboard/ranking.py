@@ -10,14 +10,23 @@ from typing import Literal
 
 from ...common.errors import UsageError
 from ...common.wording import listed
+from ...plugin.config import PATCH_ENCODERS
 from ...storage.record import PROTOCOL, Record
+from .. import formatting
 from . import grouping_keys
 from .consistency import contradiction
 from .measures import COSTS, FAR, MEASURES, OPEN_SET
 from .significance import MARGIN, Statistic, difference, statistic
 from .unknowns import CommonUnknowns
 
-FALLBACK_SCORER = "evt"
+FALLBACK_SCORERS = ("evt", "evt-plus")
+_PLAIN_INPUTS: Mapping[str | None, str] = {
+    "image": "pixels",
+    "audio": "spectrograms",
+    "vector": "vectors",
+    "series": "time series",
+    "table": "the columns of a table",
+}
 REFERENCE = " (reference)"
 
 Standing = Literal["best", "tied", "untested", "behind", "privileged", "unranked"]
@@ -141,7 +150,7 @@ def _one_of(first: Record, second: Record) -> Record:
 
 def default_scorer(record: Record) -> str | None:
     """The first that its method names and that it ran with, or else evt, or else its first."""
-    names = (*record.strategy.scorers, FALLBACK_SCORER, *record.open_set)
+    names = (*record.strategy.scorers, *FALLBACK_SCORERS, *record.open_set)
     return next((name for name in names if name in record.open_set), None)
 
 
@@ -162,7 +171,7 @@ def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row
         reasons.insert(0, f"{len(row.diverged)} of its {len(runs)} seeds diverged ({listed(map(str, row.diverged))})")
     if first.strategy.privileges:
         row.standing = "privileged"
-        reasons.append(f"it is given {listed(first.strategy.privileges).replace('_', ' ')}")
+        reasons.append(f"it is given {listed(formatting.privileges(first.strategy.privileges))}")
     row.reason = ", and ".join(reasons) or None
     return row
 
@@ -200,20 +209,22 @@ def _board(rows: list[Row]) -> Board:
         notes.append(
             f"These runs have protocol {first.protocol}, and are ranked apart from those of protocol {PROTOCOL}."
         )
-    title = ", ".join([listed(scenarios), first.preset, *pretrained(first)])
+    title = ", ".join([listed(scenarios), first.preset, *given_input(first)])
     board = Board(title, first, rows, measure, unknowns.names, notes, unknowns)
     _place(board)
     return board
 
 
-def pretrained(record: Record) -> list[str]:
-    """The weights that every row of a table is given, so that no figure reads as one from scratch."""
+def given_input(record: Record) -> list[str]:
+    """What every row of a table reads, and any weights that it starts from."""
     scenario, (kind, _, backbone) = record.scenario, record.train["backbone"].partition(":")
     remarks = [f"from pretrained {PurePath(backbone).name}"] if kind == "timm" else []
+    if scenario.encoder in PATCH_ENCODERS:
+        return [*remarks, f"on {scenario.encoder.replace('-', ' ')}"]
     if scenario.encoder is not None:
         precision = " in bfloat16" * (scenario.config.get("encoder_precision") == "bfloat16")
-        remarks.append(f"on pretrained {scenario.encoder}{precision}")
-    return remarks
+        return [*remarks, f"on pretrained {scenario.encoder}{precision}"]
+    return [*remarks, f"on {_PLAIN_INPUTS.get(scenario.medium, 'the data as given')}"]
 
 
 def _place(board: Board) -> None:

@@ -1,10 +1,12 @@
 """Plain names for the tables of the reference. Each table is known by one of its rows, as SCENARIO/LABEL."""
 
-from .ranking import Board, pretrained
+from .ranking import Board, given_input
 
 MAIN = {
     "open-world-mnist/replay": "MNIST, two digits at a time",
     "msfirc/replay": "Six image domains in turn (MSFIRC)",
+    "open-world-mnist/replay-patches": "MNIST, two digits at a time",
+    "msfirc/replay-patches": "Six image domains in turn (MSFIRC)",
     "split-cifar100/replay": "CIFAR-100 in ten steps, from scratch",
     "split-cifar100/ncm-vit-b": "CIFAR-100 in ten steps",
     "open-world-fashion/replay": "Fashion-MNIST, two classes at a time",
@@ -15,22 +17,25 @@ OTHER = {
     "split-cifar100/replay-few-shot": "CIFAR-100 from five shots, after 60 whole classes",
     "split-cifar100/replay-long-tailed": "CIFAR-100 with a long tail",
     "split-cifar10/analytic": "CIFAR-10 on 12,000 images, two classes at a time",
+    "split-cifar10/ncm-patches": "CIFAR-10 on 12,000 images, two classes at a time",
+    "split-cifar100/ncm-patches": "CIFAR-100 in ten steps",
     "permuted-mnist/ewc": "MNIST under ten permutations",
     "split-mnist/vcl-tasks": "MNIST, two digits at a time, with task ids",
     "blurry-mnist/replay": "MNIST online, with blurred boundaries",
-    "online-mnist/open-limix": "MNIST online",
-    "online-cifar10/open-limix": "CIFAR-10 online",
-    "discover-clinc150/limix": "Discovering intents of text",
+    "blurry-mnist/open-limix-patches": "MNIST online, with blurred boundaries",
+    "online-mnist/open-limix-patches": "MNIST online",
+    "online-cifar10/open-limix-patches": "CIFAR-10 online",
+    "discover-clinc150/ncm-all": "Discovering intents of text",
     "discover-cifar100/ncm-all": "Discovering classes of CIFAR-100",
-    "discover-digits/limix": "Discovering small digits",
-    "split-fsdd/openvae": "Spoken digits",
-    "split-flowers/openvae": "Five kinds of flower, from scratch",
-    "msfir/limix": "Reconstructing five image domains (MSFIR)",
-    "translate-edges/limix": "Drawing images from their edges",
+    "discover-digits/ncm-all": "Discovering small digits",
+    "split-fsdd/patch-lda": "Spoken digits",
+    "split-fsdd/dgr-patches": "Spoken digits",
+    "msfir/lgm": "Reconstructing five image domains (MSFIR)",
+    "translate-edges/lgm": "Drawing images from their edges",
     "open-world-digits/replay": "Small digits, two at a time (the demo)",
     "digits-domains/replay": "Small digits in several domains (the demo)",
     "open-world-mnist/openvae-once": "All of MNIST at once, against unknowns",
-    "open-world-fashion/openvae-once": "All of Fashion-MNIST at once, against unknowns",
+    "open-world-fashion/dual-vae-once": "All of Fashion-MNIST at once, against unknowns",
     "open-world-cifar100/ncm-half": "Half of CIFAR-100 against the other half",
     "open-world/analytic-clinc150": "All of CLINC150 at once",
     "split/analytic-headlines": "Chinese headlines at once",
@@ -57,7 +62,7 @@ def _key(board: Board) -> str | None:
 
 def title(board: Board) -> str:
     key = _key(board)
-    return board.title if key is None else ", ".join([_TITLES[key], *pretrained(board.example)])
+    return board.title if key is None else ", ".join([_TITLES[key], *given_input(board.example)])
 
 
 def is_main(board: Board) -> bool:

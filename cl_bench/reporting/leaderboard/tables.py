@@ -94,16 +94,20 @@ def _interval(row: Row, key: str) -> Cell:
     )
 
 
-def _caption(row: Row) -> str:
-    """The name, and all that sets the row's terms apart from the others'."""
-    privileges = ", ".join(row.example.strategy.privileges).replace("_", " ")
-    remarks = [f"with {privileges}"] if privileges else []
-    remarks += [text for text in formatting.overrides(row.example.overrides) if text not in row.name]
+def remarks(row: Row) -> list[str]:
+    """All that sets the row's terms apart from the others'."""
+    given = [*formatting.privileges(row.example.strategy.privileges), *row.example.additions]
+    found = [f"with {', '.join(given)}"] if given else []
+    found += [text for text in formatting.overrides(row.example.overrides) if text not in row.name]
     if row.diverged:
-        remarks.append("diverged")
+        found.append("diverged")
     if any(record.overspent for record in row.records.values()):
-        remarks.append("over budget")
-    return plain(f"{row.name} ({', '.join(remarks)})" if remarks else row.name)
+        found.append("over budget")
+    return found
+
+
+def _caption(row: Row) -> str:
+    return plain(f"{row.name} ({', '.join(found)})" if (found := remarks(row)) else row.name)
 
 
 def _note(board: Board) -> str:

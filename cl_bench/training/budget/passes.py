@@ -31,6 +31,8 @@ class PassMeter:
 
     def __init__(self, x: Tensor, taught: Collection[int]) -> None:
         self.x = x
+        self.with_replay: Any = None
+        """`x` followed by generated samples, if the method has made that."""
         self._taught = taught
         self._in_the_loop = 0
         self._in_phases: list[int] = []  # the row of each sample that was trained on outside the loop
@@ -66,22 +68,26 @@ class PassMeter:
         rows: list[int] = []
         for source, index in reads:
             picked = torch.as_tensor(index).cpu()
-            rows += picked.tolist() if source is self.x else self._recognised(as_floats(source[picked]))
+            is_known = source is self.x or source is self.with_replay
+            rows += picked[picked < len(self.x)].tolist() if is_known else self._recognised(as_floats(source[picked]))
         return rows
 
-    def delivered(self, x: Tensor, y: Tensor, *, own: bool) -> None:
-        """Unless the batch is known to be the experience's `own`, its samples of earlier ones are replay.
+    def delivered(self, x: Tensor, y: Tensor, source: Any) -> bool:
+        """Count a batch, and return whether it came from a `source` whose rows are known.
 
-        A sample with a new label can only come from this experience, however it was changed on the way.
+        In any other batch, samples of earlier experiences are replay. A sample with a new label can only come from this
+        experience, however it was changed on the way.
         """
+        latest = [read for reads in self._sweeps.values() for read in reads if read[0] is source][-1:]
         self._loose.clear()
         for reads in self._sweeps.values():
             reads.clear()
-        if own:
-            self._in_the_loop += len(x)
-            return
+        if source is self.x or (latest and source is self.with_replay):
+            self._in_the_loop += len(x) if source is self.x else len(self._rows(latest))
+            return True
         old = [label in self._taught for label in (y if y.ndim == 1 else y.argmax(1)).tolist()]
         self._in_the_loop += old.count(False) + len(self._recognised(x[old]))
+        return False
 
     def were_changed(self, x: Tensor, y: Tensor) -> bool:
         """True if a batch has a sample with a new label that is none of the experience's."""

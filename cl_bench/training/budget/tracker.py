@@ -28,13 +28,19 @@ class BudgetTracker(Observer):
         self.own_augmentation = False
         """True once the method has been seen to change the images that the loop delivered."""
         self.peak_stored = 0
+        self._has_stored = False
         self._buffers: weakref.WeakSet[Any] = weakref.WeakSet()
 
     def stored(self, buffer: Sized) -> None:
         self._buffers.add(buffer)
+        self._has_stored = True
 
     def drawn(self, x: Tensor) -> Tensor:
         return x if self.augmenter is None else self.augmenter.all(x)
+
+    def joined(self, source: Any, real: Any) -> None:
+        if self.passes is not None and real is self.passes.x:
+            self.passes.with_replay = source
 
     def read(self, source: Any, row: int) -> None:
         if self.passes is not None:
@@ -64,7 +70,7 @@ class BudgetTracker(Observer):
         assert self.passes is not None
         rehearses = bool(self.buffered or self.declared)
         passes, balancing = self.passes.spent(memory, rehearses=rehearses)
-        has_other_inputs = rehearses or len(self._buffers) or generates
+        has_other_inputs = rehearses or self._has_stored or generates
         if (changed and not passes and not balancing) or (self.passes.unexplained and not has_other_inputs):
             passes = math.inf
         self.take_stock()

@@ -171,8 +171,8 @@ def test_a_sound_goes_in_as_its_waveform_at_any_rate():
 @pytest.mark.parametrize("whole", [False, True])
 @pytest.mark.parametrize(("rate", "seconds"), [(8000, 0.3), (11_025, 2), (44_100, 9), (4000, 1)])
 def test_the_spectrogram_in_torch_is_librosas(whole, rate, seconds):
-    from cl_bench.transforms.spectrogram import read_sound
-    from cl_bench.transforms.waveform import Waveform
+    from cl_bench.encoders.spectrogram import read_sound
+    from cl_bench.encoders.waveform import Waveform
 
     time = np.linspace(0, 1, int(rate * seconds))
     wave = np.random.default_rng(0).normal(0, 0.1, len(time)) * (np.sin(np.pi * time) ** 8 + 1e-3)

@@ -13,7 +13,7 @@ import cl_bench
 from cl_bench.data import streams
 from cl_bench.storage.record_reader import read_record
 from cl_bench.training.class_summaries import ClassSummaries
-from cl_bench.training.past import Anchor, moved
+from cl_bench.training.past import ScoreReference, moved
 from cl_bench.training.state import leaves
 from support.runs import built_in, own, small, toy
 from support.samples import digits, machines, saved
@@ -106,7 +106,10 @@ def test_stand_ins_have_the_mean_and_about_the_spread_of_parts_that_came_in_turn
 
 
 def test_a_score_follows_the_stand_ins_of_its_class():
-    before, after = Anchor(np.array([1.0, np.nan, 3.0]), 1.0), Anchor(np.array([10.0, np.nan, 20.0]), 2.0)
+    before, after = (
+        ScoreReference(np.array([1.0, np.nan, 3.0]), 1.0),
+        ScoreReference(np.array([10.0, np.nan, 20.0]), 2.0),
+    )
     assert moved(np.array([2.0, 2.0, 2.0, 3.0]), np.array([0, 1, 2, 7]), before, after).tolist() == [12, 15, 18, 17]
 
 

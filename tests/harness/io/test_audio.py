@@ -3,7 +3,7 @@ import pytest
 
 import cl_bench
 from cl_bench.data import read_sounds
-from cl_bench.transforms import spectrogram
+from cl_bench.encoders import spectrogram
 from support.samples import write_tone
 
 

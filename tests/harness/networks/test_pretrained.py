@@ -91,7 +91,7 @@ def test_a_model_downloads_by_name_and_tells_the_digits_apart(monkeypatch):
 
 @pytest.mark.parametrize("native", [True, False])
 def test_an_encoder_in_bfloat16_has_near_features_and_a_table_that_names_it(vit, cli, refused, monkeypatch, native):
-    monkeypatch.setattr("cl_bench.transforms.encoders.has_bfloat16", lambda device: native)
+    monkeypatch.setattr("cl_bench.encoders.frozen.has_bfloat16", lambda device: native)
     exact = {"scenario.encoder": VIT, "scenario.image_size": 32, "scenario.train_size": 100}
     rounded = exact | {"scenario.encoder_precision": "bfloat16"}
     first, second = (

@@ -86,8 +86,8 @@ def test_a_third_partys_method_gets_the_shared_network_and_the_run_loads_and_lea
     [
         ("openvae+limix", "openvae and limix each bring a network"),
         ("ncm+ewc", "ncm has a step of its own, and ewc acts within"),
-        ("dgr+derpp", "dgr and derpp each need their replay to come last"),
-        ("openvae+derpp", "openvae and derpp each need their replay to come last"),
+        ("dgr+derpp", "dgr and derpp each decide what a batch holds"),
+        ("openvae+derpp", "openvae and derpp each decide what a batch holds"),
         ("ewc+limix", "ewc needs one network for all"),
         ("replay+replay", "names a strategy twice"),
         ("replay+ewk", "Did you mean ewc"),
@@ -100,6 +100,7 @@ def test_what_cannot_work_is_refused_with_the_reason(refused, name, reason):
 
 # A penalty, a teacher, three ways to rehearse, a fresh start, a step, generated replay, and two models of parts.
 KINDS = ["ewc", "lwf", "replay", "derpp", "mir", "gdumb", "ncm", "dgr", "openvae", "limix", "batch-ensemble"]
+KINDS += ["openvae-plus", "limix-plus"]
 
 
 @pytest.mark.slow
@@ -128,9 +129,9 @@ def test_it_is_tuned_swept_reported_checked_and_reproduced(cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["openvae+lwf", "lwf+openvae", "openvae+replay"])
-def test_openvae_takes_a_partner_in_its_feature_space_too(name):
-    record = short(name, train__backbone="conv", strategy__openvae__space="features")
+@pytest.mark.parametrize("name", ["openvae+lwf", "lwf+openvae-plus", "openvae-plus+replay"])
+def test_openvae_takes_a_partner_on_patches_too(name):
+    record = short(name, scenario__encoder="patches")
     assert record.metrics.final_accuracy > 0.2
 
 

@@ -9,8 +9,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cl_bench.encoders.precision import has_bfloat16
 from cl_bench.training import matmul
-from cl_bench.transforms.precision import has_bfloat16
 from support.records import weights
 from support.runs import Stateless, run, with_plugins
 

@@ -9,8 +9,8 @@ import torch
 from pretend_gpu import GPU, pretend_gpu
 
 import cl_bench
+from cl_bench.encoders.frozen import ImageEncoder, encoding_on
 from cl_bench.training import devices
-from cl_bench.transforms.encoders import ImageEncoder, encoding_on
 from support.processes import interrupted
 from support.runs import run
 from support.samples import digits, machines

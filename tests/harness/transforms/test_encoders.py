@@ -9,9 +9,9 @@ import torch
 import cl_bench
 from cl_bench.common.locations import cache_dir
 from cl_bench.data import Preprocessing, Sources
+from cl_bench.encoders.frozen import ImageEncoder
 from cl_bench.planning.plan import Request, resolve
 from cl_bench.training.job import build_scenario
-from cl_bench.transforms.encoders import ImageEncoder
 from support.runs import run
 from support.samples import write_image_folder
 

@@ -1,0 +1,1 @@
+"""All that turns an input into fixed features. Nothing here is trained."""

@@ -1,0 +1,4 @@
+from .config import EVTPlusConfig
+from .plugin import EVTPlusScorer
+
+__all__ = ["EVTPlusConfig", "EVTPlusScorer"]

@@ -1,0 +1,5 @@
+from .config import OpenVAEPlusConfig
+from .model import OpenVAEPlus
+from .plugin import OpenVAEPlusPlugin
+
+__all__ = ["OpenVAEPlus", "OpenVAEPlusConfig", "OpenVAEPlusPlugin"]
