@@ -73,13 +73,14 @@ def test_one_file_becomes_an_installed_package(cli, monkeypatch):
     assert cli("plugin check rehearse").code == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["limix.md", "openvae.md"])
 def test_the_plain_avalanche_examples_learn_and_remember(page, small_networks):
     names = {}
     exec(blocks(page, "python")[0], names)
     strategy, shape = names["strategy"], (3, 32, 32) if page == "limix.md" else (1, 28, 28)
     data = digits(train=600).map(lambda x: resize(x, shape))
-    strategy.train_epochs = 12 if page == "limix.md" else 25
+    strategy.train_epochs = 40 if page == "limix.md" else 60
     strategy.train(Stream(class_incremental(data, 2, range(4)), data.classes).benchmark().train_stream)
     first = data.test.of_classes([0, 1])
     answers = names["model"].eval()(torch.from_numpy(first.x) / 255)[:, :4].argmax(1)

@@ -7,6 +7,7 @@ from .grouping import group_novel
 from .losses import centred_residuals, distillation
 from .modes import evaluating, frozen_copy
 from .pixel import PixelDecoder
+from .remembering import Remembered
 from .routing import FeatureRouter, LayerRouter, Router, dispatch, make_router
 from .schedule import Schedule, adam
 from .tasks import task_aware
@@ -19,6 +20,7 @@ __all__ = [
     "MonteCarlo",
     "PatchFeatures",
     "PixelDecoder",
+    "Remembered",
     "Router",
     "Schedule",
     "WhitenedFeatures",

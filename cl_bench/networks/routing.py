@@ -82,7 +82,11 @@ class Router(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """The most probable experience for each input, summed over its labels."""
-        posterior = self.gaussians(self.features(x)).softmax(1)
+        return self.choose(self.features(x))
+
+    def choose(self, features: Tensor) -> Tensor:
+        """The same, from what `features` has given."""
+        posterior = self.gaussians(features).softmax(1)
         # Each Gaussian gets the total of its experience.
         return self.owners[(posterior @ (self.owners[:, None] == self.owners).to(posterior)).argmax(1)]
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 MARGIN = 1.05  # by which K must exceed that of a component's own data, as two draws of one task differ a little
+POSITION = 1 / 3  # of the way to another task's K; midway, reuse cost MSFIRC four points on validation data
 
 
 def distance(new: Tensor, generated: Tensor) -> float:
@@ -42,7 +43,8 @@ def derived_threshold(own: Sequence[float], apart: Sequence[float]) -> float:
     """V, which the paper sets by hand for each experiment.
 
     `own` has the K of each earlier task under the component that learned it, and `apart` the smallest K that each task
-    had which then got a new component. V lies midway between the two on a logarithmic scale, and just above `own`.
+    had which then got a new component. V lies between the two on a logarithmic scale, and always above `own`.
     """
     near = geometric_mean([max(k, 1e-9) for k in own])
-    return max(MARGIN * near, math.sqrt(near * geometric_mean([max(k, 1e-9) for k in apart] or [near])))
+    far = geometric_mean([max(k, 1e-9) for k in apart] or [near])
+    return near * max(MARGIN, math.pow(far / near, POSITION))

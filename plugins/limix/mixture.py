@@ -1,12 +1,13 @@
 """The model: the components, the one that each experience was given to, and the shared trunk."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
 
-from cl_bench.networks import dispatch
+from cl_bench.networks import Remembered, dispatch
 
 from .component import Component
 from .config import LIMixConfig
@@ -51,6 +52,14 @@ class Mixture(nn.Module):
         self.components = nn.ModuleList([Component(*self.design)])  # an optimizer needs something to start with
         self.assignments: list[int] = []
         """The component of each experience."""
+        self._answers: defaultdict[object, Remembered] | None = None
+
+    def remember_answers(self) -> None:
+        """From now on, a part that has not changed works a sample out only once. That pays in a run of exams."""
+        self._answers = self._answers or defaultdict(Remembered)
+
+    def ask(self, key: object, module: nn.Module, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+        return function(x) if self._answers is None else self._answers[key](module, function, x)
 
     def component(self, index: int) -> Component:
         return cast(Component, self.components[index])
@@ -90,11 +99,24 @@ class Mixture(nn.Module):
                 block.eval()
         return self
 
-    def explain(self, x: Tensor) -> list[Tensor]:
-        """The logits, the reconstruction and the ELBO of the component with the best ELBO on each input."""
-        answers = [torch.stack(part, 1) for part in zip(*(one.explain(x) for one in self.candidates()), strict=True)]
-        rows, best = torch.arange(len(x), device=x.device), answers[2].argmax(1)
-        return [part[rows, best] for part in answers]
+    def _judgement(self, component: Component, x: Tensor) -> Tensor:
+        """The logits, and in the last column the ELBO."""
+
+        def judge(x: Tensor) -> Tensor:
+            logits, _, elbo = component.explain(x)
+            return torch.cat([logits, elbo[:, None]], 1)
+
+        return self.ask(("judgement", id(component.head)), component, judge, x)
+
+    def _best(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The candidate with the best ELBO on each input, and its judgement."""
+        judgements = torch.stack([self._judgement(one, x) for one in self.candidates()], 1)
+        best = judgements[:, :, -1].argmax(1)
+        return best, judgements[torch.arange(len(x), device=x.device), best]
+
+    def _logits(self, experience: int, x: Tensor) -> Tensor:
+        learner = self.learner_of(experience)
+        return self.ask(("logits", id(learner.head)), learner, learner.classify, x)
 
     def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
         """With task ids there is nothing to choose: task `i` is experience `i`."""
@@ -103,12 +125,12 @@ class Mixture(nn.Module):
         if self.training:
             return self.learner_of(len(self.assignments) - 1).classify(x)
         if task is None:
-            return self.explain(x)[0]
-        return dispatch(x, task, lambda i, part: self.learner_of(i).classify(part), len(self.assignments))
+            return self._best(x)[1][:, :-1]
+        return dispatch(x, task, self._logits, len(self.assignments))
 
     def answer_by_component(self, x: Tensor) -> Tensor:
-        features = [self.component(index).features(x) for index in range(len(self.components))]
-        return torch.stack([self.learner_of(i).head(features[index]) for i, index in enumerate(self.assignments)], 1)
+        learners = map(self.learner_of, range(len(self.assignments)))
+        return torch.stack([self._judgement(learner, x)[:, :-1] for learner in learners], 1)
 
     def embed(self, x: Tensor) -> Tensor:
         """The features of the first component, as the components have no space in common."""
@@ -117,10 +139,11 @@ class Mixture(nn.Module):
 
     def novelty(self, x: Tensor) -> Tensor:
         """The negative of the best ELBO."""
-        return -self.explain(x)[2]
+        return -self._best(x)[1][:, -1]
 
     def reconstruct(self, x: Tensor) -> Tensor:
-        return self.explain(x)[1]
+        candidates = self.candidates()
+        return dispatch(x, self._best(x)[0], lambda i, part: candidates[i].explain(part)[1], len(candidates))
 
     def sample(self, n: int) -> tuple[Tensor, Tensor]:
         experiences = len(self.assignments)

@@ -125,6 +125,7 @@ class LIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     @torch.no_grad()
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         self._model.zero_grad()
+        self._model.remember_answers()
         with evaluating(self._model):
             self.evidence[-1]["own_k"] = self._distance(self._learner, *self._group(strategy))
 

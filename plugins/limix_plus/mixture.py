@@ -86,7 +86,7 @@ class RoutedMixture(Mixture):
     def _route(self, x: Tensor) -> Tensor:
         """Within an experience, which the router does not know yet, its own head answers."""
         if torch.compiler.is_exporting() or len(self.router.owners.unique()) == len(self.assignments):
-            return cast(Tensor, self.router(x))
+            return self.router.choose(self.embed(x))
         return torch.full((len(x),), len(self.assignments) - 1, device=x.device)
 
     def forward(self, x: Tensor, task: Tensor | None = None) -> Tensor:
@@ -96,11 +96,11 @@ class RoutedMixture(Mixture):
         return self.router.votes(x, experiences, super().forward(x, experiences))
 
     def answer_by_component(self, x: Tensor) -> Tensor:
-        return self.router.votes_of_each(x, super().answer_by_component(x).unbind(1))
+        return self.router.votes_of_each(x, [self._logits(i, x) for i in range(len(self.assignments))])
 
     def embed(self, x: Tensor) -> Tensor:
         """The router's features: the one space that all components have in common."""
-        return cast(Tensor, self.router.features(x))
+        return self.ask("features", self.router.features, self.router.features, x)
 
     def novelty(self, x: Tensor) -> Tensor:
         """How badly the best route fits, by the router's own measure."""

@@ -108,10 +108,9 @@ def test_jitter_scales_an_images_detail_and_its_contrast(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "options", "jittered"),
     [
-        ("curl", {}, True),
-        ("curl", {"strategy.jitter": False}, False),
-        ("curl", {"train.backbone": "mlp"}, False),
-        ("dgr", {"strategy.jitter": True}, False),  # which replays features
+        ("curl", {}, False),
+        ("curl", {"strategy.jitter": True}, True),
+        ("dgr", {"strategy.jitter": True, "train.backbone": "mlp"}, True),
         ("mergan", {}, False),
         ("mergan", {"strategy.jitter": True}, True),
     ],

@@ -30,9 +30,9 @@ def test_gate_probabilities_match_values_worked_by_hand():
     assert gate.distance(torch.tensor([-50.0, -20.0]), torch.tensor([-30.0, -30.0])) == 5
 
 
-def test_v_lies_midway_between_the_same_and_other_tasks():
+def test_v_lies_a_third_of_the_way_from_the_same_to_other_tasks():
     assert gate.derived_threshold([2, 8], []) == pytest.approx(1.05 * 4)
-    assert gate.derived_threshold([2, 8], [50, 200]) == pytest.approx(20)
+    assert gate.derived_threshold([2, 8], [250, 1000]) == pytest.approx(4 * 5)
 
 
 def test_the_elbo_and_the_students_objective_match_values_worked_by_hand():

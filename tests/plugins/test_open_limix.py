@@ -54,7 +54,9 @@ def test_at_its_cap_it_reuses_a_component_which_keeps_its_classes_by_replay():
 
 
 def test_its_components_do_the_classifying():
-    trained, untrained = (mixture({0: 0, 1: 1, 2: 2, 3: 3}, **{"strategy.rate": rate, "strategy.steps": 200}) for rate in (2e-3, 1e-12))
+    trained, untrained = (
+        mixture({0: 0, 1: 1, 2: 2, 3: 3}, **{"strategy.rate": rate, "strategy.steps": 200}) for rate in (2e-3, 1e-12)
+    )
     assert trained.metrics.final_accuracy > max(0.95, untrained.metrics.final_accuracy + 0.2)
 
 

@@ -61,7 +61,9 @@ def test_scores_reach_the_right_inputs():
 
 def test_a_scorer_that_the_strategy_cannot_serve_is_refused_with_those_it_can(refused):
     message = refused("run --strategy finetune --scenario open-world-digits --scorer reconstruction")
-    assert "It can serve: energy, entropy, evt, knn, mahalanobis, max-logit, msp, openmax, rmds, vim." in message
+    assert (
+        "It can serve: energy, entropy, evt, evt-plus, knn, mahalanobis, max-logit, msp, openmax, rmds, vim." in message
+    )
     linear = toy(
         lambda context: cl_bench.Learner(model=torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 10)))
     )

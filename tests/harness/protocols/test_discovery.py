@@ -1,5 +1,6 @@
 """Discovery: what a policy is given, what it may ask, and what the record says of it."""
 
+import csv
 import gc
 from pathlib import Path
 
@@ -44,10 +45,9 @@ def test_groups_beat_random_questions_and_all_is_a_privilege(cli):
     last = cluster.accuracy_matrix[-1]
     assert (cluster.metrics.old_accuracy, cluster.metrics.new_accuracy) == pytest.approx((last[0], np.mean(last[1:])))
     rows = [
-        line.split(",")[1:5:3]
-        for line in cli("leaderboard runs --format csv").out.replace('"discover-digits,', "").splitlines()
+        [row["rank"], row["strategy"]] for row in csv.DictReader(cli("leaderboard runs --format csv").out.splitlines())
     ]
-    assert rows[1:] == [["1", "ncm + cluster"], ["2", "ncm + random"], ["", "ncm + all"]]
+    assert rows == [["1", "ncm + cluster"], ["2", "ncm + random"], ["", "ncm + all"]]
     page = Path(cli("report", cluster.folder).out.strip()).read_text()
     assert ("Old and new accuracy by round" in page, "Accuracy against the labels asked" in page) == (True, True)
 

@@ -172,6 +172,6 @@ def test_the_page_of_all_references_is_small_and_works_on_a_phone_and_on_a_desk(
     assert evaluate("board.html", HELPERS + script, width) == {
         "open": width > 900,
         **dict.fromkeys(("fits", "figure", "closed", "why", "limited"), True),
-        "title": "Six image domains in turn (MSFIRC)",
+        "title": "Six image domains in turn (MSFIRC), on pixels",
         "nothing": 'No row has a name with "nobody" in it and at most 1 MB of state.',
     }

@@ -46,7 +46,9 @@ def runs(record):
 def test_settings_become_groups_of_columns_and_the_best_is_marked(runs, cli):
     assert cli("leaderboard runs --across-scenarios --output table.md").code == 0
     lines = [line.strip("| ").split(" | ") for line in Path("table.md").read_text().splitlines() if line[:1] == "|"]
-    assert lines[0][1:] == [f"{name} (train.memory={size})" for size in (500, 2000) for name in ("first", "second")]
+    assert lines[0][1:] == [
+        f"{name}, on pixels (train.memory={size})" for size in (500, 2000) for name in ("first", "second")
+    ]
     assert [line[:3] for line in lines[2:]] == [
         ["er", "**91.0 ± 1.4**", "51.0 ± 1.4"],
         ["λ-net", "81.0 ± 1.4", "**71.0 ± 1.4**"],
@@ -187,5 +189,6 @@ def test_a_rows_command_repeats_its_run(strategy, scenario, cli):
 
 def test_the_command_of_an_older_run_turns_off_what_was_added_since():
     record = read_record(Path(__file__).parents[2] / "fixtures/format-1/openvae")
-    assert {"space", "residual"}.isdisjoint(record.strategy.config)
-    assert {"strategy.space=pixels", "strategy.residual=0.0"} < set(rerun_command.command(record, Registry()).split())
+    words = rerun_command.command(record, Registry()).split()
+    assert {"openvae-plus", "strategy.residual=0.0", "scorer.evt-plus.refit=false"} < set(words)
+    assert not any(word.startswith(("strategy.space", "scenario.encoder=patches")) for word in words)

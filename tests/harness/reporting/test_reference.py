@@ -26,7 +26,7 @@ def board(cli, content):
 def test_a_like_run_is_ranked_among_the_reference(cli):
     table = board(cli, variant(shipped("open-world-mnist/ewc"), accuracy=0.9, label="mine"))
     names = [row["name"] for row in table["rows"]]
-    assert names.index("patch-lda (reference)") < names.index("mine") < names.index("ewc (reference)")
+    assert names.index("openvae-plus (reference)") < names.index("mine") < names.index("ewc (reference)")
     assert not any("†" in note for note in table["notes"])
 
 
@@ -67,10 +67,10 @@ def test_a_run_with_other_options_is_told_the_flags_that_make_it_comparable(cli)
 
 
 def test_the_advice_names_no_preset_since_a_reference_run_may_depart_from_its_own(cli):
-    changes = {"preset": "smoke", "train.epochs": 1, "scenario.config.image_size": 16, "scenario.fingerprint": "other"}
-    table = board(cli, variant(shipped("split-flowers/openvae"), **changes))
+    changes = {"preset": "smoke", "train.epochs": 1, "scenario.config.train_size": 16, "scenario.fingerprint": "other"}
+    table = board(cli, variant(shipped("split-fashion/replay-small"), **changes))
     flags = shlex.split(table["notes"][-1].partition("Run with ")[2])
-    assert flags == ["--set", "scenario.image_size=32", "--set", "train.epochs=40"]  # `standard` has 64 pixels
+    assert flags == ["--set", "scenario.train_size=10000", "--set", "train.epochs=8"]  # `standard` has all the data
 
 
 def test_a_run_on_the_official_files_is_told_how_to_make_the_baselines_on_them(cli):
@@ -124,6 +124,6 @@ def test_every_table_of_the_reference_has_a_plain_name_of_its_own_that_tells_of_
     titles = list(map(reference_titles.title, boards))
     assert len(set(titles)) == len(titles)
     assert set(titles).isdisjoint(board.title for board in boards)
-    assert titles[0] == "MNIST, two digits at a time"
+    assert titles[0] == "MNIST, two digits at a time, on pixels"
     assert "Half of CIFAR-100 against the other half, on pretrained vit_small_patch14_dinov2.lvd142m" in titles
     assert all("pretrained" in title for title in titles if "Flowers" in title or "CLINC150" in title)

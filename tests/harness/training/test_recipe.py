@@ -216,7 +216,7 @@ def test_the_replay_of_dgr_is_augmented(monkeypatch, small_networks):
     assert 0.4 < np.mean(borders) < 0.9
 
 
-def test_generative_rivals_replay_as_much_as_openvae():
+def test_generative_rivals_replay_as_much_as_openvae_plus():
     registry = Registry()
-    names = ("openvae", "dgr", "vgr", "dual-vae", "lgm", "curl", "mergan")
+    names = ("openvae-plus", "dgr", "vgr", "dual-vae", "lgm", "curl", "mergan")
     assert {registry.get(cl_bench.Strategy, name).spec.config().max_replay for name in names} == {4}
