@@ -49,7 +49,7 @@ class Remembered:
         state = [float(part.sum()) for part in itertools.chain(module.parameters(), module.buffers())]
         if state != self._state:
             self._rows, self._state = {}, state
-        keys, new = _keys(x), {}
+        keys, new = _keys(x), dict[int, Tensor]()
         missing = [row for row, key in enumerate(keys) if key not in self._rows]
         for rows in (missing[start : start + ROWS] for start in range(0, len(missing), ROWS)):
             # Every batch is filled up, as a smaller one may be rounded in another way.

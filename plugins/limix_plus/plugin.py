@@ -56,7 +56,7 @@ class LIMixPlusPlugin(LIMixPlugin):
             return super()._consult_gate(x, y)
         gaussians = router.gaussians
         new = torch.cat([gaussians.whitened(router.features(part)) for part in x.split(batch_size_for(model))])
-        means, k = gaussians.whitened((gaussians.sums / gaussians.counts[:, None]).float()), {}
+        means, k = gaussians.whitened((gaussians.sums / gaussians.counts[:, None]).float()), dict[int, float]()
         for experience, index in enumerate(model.assignments):
             own = router.owners == experience
             shift = gate.shift(new, y, means[own], router.labels[own], gaussians.counts[own].float())

@@ -57,7 +57,7 @@ def _rename_scorer(content: dict[str, Any], old: str, new: str | None) -> None:
     for table in (*_by_scorer(content), *(exam["open_set"] for exam in history["exams"])):
         entries = [(new if name == old else name, value) for name, value in table.items()]
         table.clear()
-        table.update(entry for entry in entries if entry[0] is not None)
+        table.update((name, value) for name, value in entries if name is not None)
     content["history"] = json.dumps(history)
 
 
