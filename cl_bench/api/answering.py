@@ -71,7 +71,7 @@ def evaluate(
         >>> cl_bench.evaluate(record.folder, "digits")["accuracy"] == record.metrics.pooled_accuracy
         True
     """
-    model = open_model(run_dir, plugins, device)
+    model = open_model(run_dir, plugins, device, data, unknowns)
     from ..inference.evaluate import assess
 
     limit = model.threshold(scorer, false_reject_rate, threshold)
@@ -113,7 +113,7 @@ def discover(
         >>> cl_bench.discover(record.folder, "inverted.npz", labels=10, output="found").name
         'groups.csv'
     """
-    model, folder = open_model(run_dir, plugins, device), Path(output).expanduser()
+    model, folder = open_model(run_dir, plugins, device, data), Path(output).expanduser()
     from ..inference.discover import find_groups
     from ..inference.groups_page import PAGE, write_page
     from ..inference.worksheet import check_folder, write_worksheet

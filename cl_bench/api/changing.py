@@ -47,7 +47,7 @@ def learn(
         >>> cl_bench.learn(old.folder, "new.npz", quiet=True).scenario.classes
         ['left', 'right', 'far']
     """
-    saved, registry = open_run(run_dir, plugins, device)
+    saved, registry = open_run(run_dir, plugins, device, data)
     from ..inference.learn import continuation, warn_of_falls
 
     request = Request(
@@ -107,7 +107,7 @@ def forget(
     """
     if not (arguments := data_arguments(data)):
         raise UsageError("forget needs --data: the rows to take out, with their labels.")
-    model = open_model(run_dir, plugins, device)
+    model = open_model(run_dir, plugins, device, data)
     from ..inference.forget import forgotten
 
     with console.quiet(quiet):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.errors import UsageError
 from ..common.process import importing
+from ..planning.plan import check_present
 from ..plugin.registry import Registry
 from ..plugin.specs import Scorer, Spec, Strategy
 from ..storage.record_reader import read_record
@@ -17,17 +18,19 @@ if TYPE_CHECKING:
 Loadable = PathLike | Strategy[Any] | Scorer[Any] | Decorated
 
 
-def open_model(run_dir: PathLike, plugins: object, device: str) -> "TrainedModel":
-    saved, registry = open_run(run_dir, plugins, device)
+def open_model(run_dir: PathLike, plugins: object, device: str, *data: Data) -> "TrainedModel":
+    saved, registry = open_run(run_dir, plugins, device, *data)
     from ..inference.model import TrainedModel
 
     return TrainedModel(saved, registry)
 
 
-def open_run(run_dir: PathLike, plugins: object, device: str) -> tuple["SavedRun", Registry]:
+def open_run(run_dir: PathLike, plugins: object, device: str, *data: Data) -> tuple["SavedRun", Registry]:
+    """`data` is what the command will read. A file that is missing is refused before torch is imported."""
     record = read_record(Path(run_dir).expanduser())
     given = several(plugins)
     registry = load_registry([Path(item) for item in given if not isinstance(item, Spec)])
+    check_present((argument for part in data for argument in data_arguments(part)), registry)
     with importing():
         from ..inference.saved import SavedRun
         from ..training.devices import choose_device

@@ -14,7 +14,6 @@ from ..common.errors import UsageError
 from ..common.hashing import digest
 from ..common.locations import cache_dir, find_data_dir, private_cache
 from ..common.models import Provider
-from ..common.wording import suggest
 from ..io.dataset import RawDataset, RawSplit
 from ..io.folders import FileListing, samples_in
 from ..io.images import resize, resized
@@ -22,6 +21,7 @@ from ..io.in_memory import InMemory, read_in_memory
 from ..io.media import FILE_MEDIA, Medium
 from ..io.options import ReadOptions
 from ..io.readers import from_listing, read_path
+from ..planning.plan import check_present
 from ..plugin.registry import Registry
 from ..plugin.specs import Dataset
 from .arrays import VALIDATION_SHARE, ArrayData, Samples, concatenate
@@ -238,11 +238,7 @@ class Sources:
                 data = self.load(argument)
                 splits = [RawSplit(part.x, list(data.classes), part.y) for part in (data.train, data.test)]
                 return RawDataset(argument, argument, data.medium, splits, prepared=True)
-        if not argument or not path.exists():
-            near = [entry.spec.name for entry in self._registry.entries(Dataset)]
-            raise UsageError(
-                f"--data {argument} is no file, no folder and no data set's name.{suggest(argument, near)}"
-            )
+        check_present([str(argument)], self._registry)
         return read_path(path, options)
 
     def _note_own(self, dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> None:

@@ -1,6 +1,6 @@
 """A request for a run, and its resolution into specs and validated options. Nothing here reads data."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar, get_args
@@ -9,7 +9,7 @@ from ..common.errors import IncompatibleError, UsageError
 from ..common.wording import suggest
 from ..plugin.config import PATCH_ENCODERS, Config, Inputs, Preset, RecipeConfig, Train
 from ..plugin.registry import Entry, Plugin, Registry
-from ..plugin.specs import Backbone, Configurable, Policy, Scenario, Scorer, Strategy
+from ..plugin.specs import Backbone, Configurable, Dataset, Policy, Scenario, Scorer, Strategy
 from . import options
 
 MAX_SEED = 2**32 - 1
@@ -177,6 +177,16 @@ def _check_data(request: Request, scenario: Scenario[Any], registry: Registry) -
         raise UsageError(
             f"{scenario.name} needs --data: a data set's name, a table, an .npz file or a folder of classes."
         )
+
+
+def check_present(arguments: Iterable[str], registry: Registry) -> None:
+    """Refuse a `--data` argument that names nothing. One that carries its data is a subclass of `str`."""
+    names = [entry.spec.name for entry in registry.entries(Dataset)]
+    for argument in (one for one in arguments if type(one) is str and one not in names):
+        if not argument or not Path(argument).expanduser().exists():
+            raise UsageError(
+                f"--data {argument} is no file, no folder and no data set's name.{suggest(argument, names)}"
+            )
 
 
 def _check_pair(strategy: Strategy[Any], scenario: Scenario[Any]) -> None:

@@ -12,7 +12,7 @@ from ..common.errors import UsageError
 from ..io.in_memory import InMemory, is_data
 from ..planning.configfile import ConfigFile
 from ..planning.options import flatten
-from ..planning.plan import Request, resolve
+from ..planning.plan import Request, check_present, resolve
 from ..plugin.registry import Registry
 from ..plugin.specs import Policy, Scenario, Scorer, Strategy, declared
 from ..reporting.wandb.publish import check_project, publish
@@ -135,8 +135,10 @@ def run(
     if unnamed:
         request = replace(request, options={**registry.get(Scenario, request.scenario).spec.unnamed, **request.options})
     check_project(wandb)
+    plan = resolve(request, registry)
+    check_present(arguments, registry)
     with console.quiet(quiet):
-        record = execution.execute(prepare(resolve(request, registry)), with_model=True)
+        record = execution.execute(prepare(plan), with_model=True)
         if wandb is not None:
             publish(wandb, runs=[record])
     return record
