@@ -12,7 +12,7 @@ _PANEL = 512  # rows of the Gram matrix that are stored together
 _EXACT_UP_TO = 3000  # features, up to which the Gram matrix is in float64
 _ROWS_AT_ONCE = 500
 _PROBES = 32
-_MOST_DISCRIMINATED = 4000  # classes
+_SHRINKAGE, _ENOUGH_ROWS = 0.05, 20  # of the scatter, where so many rows stand behind each of its directions
 
 
 def _solved_by(factor: Tensor, right: Tensor) -> Tensor:
@@ -30,16 +30,16 @@ def evidence_update(penalties: Tensor, used: Tensor, norms: Tensor, residual: Te
     return (used * noise / norms.clamp(min=1e-30)).clamp(penalties / 30, penalties * 30)
 
 
-def discriminants(means: Tensor, scatter: Tensor) -> tuple[Tensor, Tensor]:
+def discriminants(means: Tensor, scatter: Tensor, own: Tensor, shrinkage: float) -> tuple[Tensor, Tensor]:
     """The weights and the bias that turn the outputs into cosines to each class (after Hastie et al. 1994).
 
     `means` (classes, outputs) and `scatter`, within the classes, are those of the outputs. Every class counts alike, so
-    a rare one is not drowned; but one that the regression can hardly tell from the others is trusted less.
+    a rare one is not drowned; but one is trusted less if its `own` output, the regression's for its mean, is low.
     """
-    centre, own = means.mean(0), means.diagonal()
+    centre = means.mean(0)
     # Where the fit is all but perfect, the scatter is rounding error, and may be negative.
     rounding = (-10 * torch.linalg.eigvalsh(scatter)[0]).clamp(min=1e-6)
-    ridge = (0.05 * scatter.diagonal().mean() + 1e-9).maximum(rounding) * torch.eye(len(means)).to(means)
+    ridge = (shrinkage * scatter.diagonal().mean() + 1e-9).maximum(rounding) * torch.eye(len(scatter)).to(means)
     directions = torch.linalg.solve(scatter + ridge, (means - centre).T)
     lengths = ((means - centre) * directions.T).sum(1).clamp(min=1e-12).sqrt()
     weight = directions / (lengths * lengths.mean()) * (own / (0.25 * own.max() + 1e-12)).clamp(0, 1)
@@ -162,11 +162,19 @@ class Ridge(nn.Module):
 
     def _answering(self, weight: Tensor, targets: Tensor, counts: Tensor) -> Tensor:
         """The regression's weights, followed by its discriminants."""
-        if not 1 < len(counts) <= _MOST_DISCRIMINATED:
+        if len(counts) <= 1:
             return weight
+        own = (targets * weight).sum(0) / counts
+        if len(counts) <= self._size:
+            products = targets - self.penalties[self.block_of, None] * weight  # the Gram matrix times the weights
+        else:  # a rotation, which changes no cosine, leaves only as many outputs as there are features
+            targets, counts, own, upper = targets.float(), counts.float(), own.float(), self._upper(torch.float32)
+            weight = torch.linalg.qr(weight.float().T, "r").R.T
+            products = (upper.triu() + upper.triu(1).T) @ weight
         means = targets.T @ weight / counts[:, None]
-        squares = weight.T @ (targets - self.penalties[self.block_of, None] * weight)  # of the outputs, over all rows
-        turn, bias = discriminants(means, (squares - means.T @ (counts[:, None] * means)) / counts.sum())
+        scatter = (weight.T @ products - means.T @ (counts[:, None] * means)) / counts.sum()
+        lack = _ENOUGH_ROWS * len(scatter) / max(1.0, float(counts.sum()) - len(counts))
+        turn, bias = discriminants(means, scatter, own, _SHRINKAGE * max(1.0, lack) ** 2)
         weight = weight @ turn
         weight[0] += bias
         return weight

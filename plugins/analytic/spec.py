@@ -15,6 +15,7 @@ FITTED_ON = 2000  # samples of the first experience, at the most
 
 @cl_bench.strategy(
     "analytic",
+    version=2,
     offers=("classify", "embed", "novelty"),
     scorers=("novelty",),
     takes_new_features=True,

@@ -41,7 +41,7 @@ def right(record, frame):
 
 def test_the_regression_is_scikit_learns_with_the_same_penalties(monkeypatch):
     monkeypatch.setattr(ridge, "_PANEL", 5)
-    monkeypatch.setattr(ridge, "_MOST_DISCRIMINATED", 0)
+    monkeypatch.setattr(ridge.Ridge, "_answering", lambda _, weight, *rest: weight)
     x, y = rows()
     model = solved(x, y)
     scaled = x.double() / model.penalties[model.block_of].sqrt()
@@ -71,6 +71,29 @@ def test_balanced_classes_get_the_answers_of_linear_discriminant_analysis():
     assert (solved(x, y)(x).argmax(1).numpy() == expected).mean() > 0.97
 
 
+def test_more_classes_than_features_get_the_discriminants_of_all_their_outputs():
+    x, y = rows(1200, classes=40)
+    model = solved(x, y)
+    x, hot = x.double(), torch.eye(40).double()[y]
+    outputs = x @ torch.linalg.solve(x.T @ x + model.penalties[model.block_of].diag(), x.T @ hot)
+    means = hot.T @ outputs / 30
+    scatter = (outputs - means[y]).T.cov(correction=0)
+    weight, bias = ridge.discriminants(means, scatter, means.diagonal(), 0.05 * 40 / 13)
+    torch.testing.assert_close(model(x.float()).double(), outputs @ weight + bias, atol=2e-3, rtol=0)
+
+
+def test_with_two_rows_of_each_class_the_discriminants_do_no_worse_than_the_regression(monkeypatch):
+    centres, y = torch.randn(300, 256), torch.arange(300).repeat(5)
+    x = torch.cat([torch.ones(1500, 1), (centres[y] + 1.8 * torch.randn(1500, 256)) / 32], 1)
+
+    def accuracy():
+        return (solved(x, y, slice(600), blocks=(1, 256))(x[600:]).argmax(1) == y[600:]).float().mean()
+
+    discriminated = accuracy()
+    monkeypatch.setattr(ridge.Ridge, "_answering", lambda _, weight, *rest: weight)
+    assert discriminated > accuracy()
+
+
 @given(st.permutations(range(3)), st.integers(1, 119))
 def test_neither_the_order_of_the_classes_nor_rows_that_are_taken_out_again_leave_a_trace(order, cut):
     torch.manual_seed(0)
@@ -85,7 +108,7 @@ def test_neither_the_order_of_the_classes_nor_rows_that_are_taken_out_again_leav
 @pytest.mark.parametrize("error", [-1e-5, -1e-8, 0, 1e-8])
 def test_a_perfect_fit_gives_the_right_answers_whatever_its_rounding_error(error):
     means = torch.eye(3).double()
-    weight, bias = ridge.discriminants(means, error * (means - 1 / 3))
+    weight, bias = ridge.discriminants(means, error * (means - 1 / 3), means.diagonal(), 0.05)
     torch.testing.assert_close(means @ weight + bias, 1.5 * means - 0.5)
 
 

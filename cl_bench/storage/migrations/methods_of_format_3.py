@@ -7,6 +7,7 @@ An option that no run takes any more stays in it, so that runs which differed in
 from collections.abc import Iterator
 from typing import Any
 
+from ...common.hashing import digest
 from ...plugin.provenance import DISTRIBUTION
 
 VARIANTS = {"openvae": "plain", "supervised-vae": "plain", "openpixelvae": "pixel", "openintrovae": "intro"}
@@ -112,6 +113,16 @@ def _ensemble(record: Any, config: dict[str, Any]) -> bool:
     return routes and _read_pixels(record)
 
 
+def _is_also_analytic_2(record: Any) -> bool:
+    """The second version of `analytic` computes the same with fewer classes than features, and 21 rows for each."""
+    rows, labels, enough = 0, set[int](), True
+    for experience in record.scenario.experiences:
+        rows, labels = rows + experience.train, labels | set(experience.labels)
+        enough &= rows >= 21 * len(labels)
+    counted = not (record.parent or record.policy or record.scenario.online)  # or else the record hides the rows
+    return enough and counted and len(labels) <= min(4000, (record.strategy.config.get("features") or 2048) // 2)
+
+
 def _add(record: Any, additions: list[str]) -> None:
     if additions:
         record.details["additions"] = [*record.additions, *additions]
@@ -141,6 +152,8 @@ def migrate(record: Any) -> None:
             strategy.config[true_name] = strategy.config.pop(name)
         if record.label and true_name not in record.label:
             record.label = record.label.replace(name, true_name, 1)
+    if strategy.name == "analytic" and strategy.provider.distribution == DISTRIBUTION and _is_also_analytic_2(record):
+        strategy.version, strategy.provider.code = 2, digest([b"analytic 2"])
     for name in (name for name in _REFITTING if name in record.open_set):
         record.open_set[name].config.setdefault("refit", False)
     renamed = {"evt": "evt-plus"}
