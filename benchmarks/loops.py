@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torchvision import datasets, transforms
 
 import cl_bench
-from cl_bench.common.process import import_avalanche, own_the_process
+from cl_bench.common.process import import_avalanche
 from cl_bench.data import Stream
 from cl_bench.networks import adam, classifier
 from cl_bench.planning.plan import Request, resolve
@@ -112,7 +112,6 @@ class Job:
 
     def stock(self, strategy: str, seed: int) -> Outcome:
         """Avalanche's own strategies, without the metrics and the progress bar that they have by default."""
-        own_the_process()
         import_avalanche()
         from avalanche import training
         from avalanche.benchmarks import nc_benchmark

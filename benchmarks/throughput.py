@@ -12,6 +12,7 @@ import timings
 import torch
 from loops import Job, Outcome
 
+from cl_bench.common.process import own_the_process
 from cl_bench.encoders.precision import has_bfloat16
 from cl_bench.training import matmul
 
@@ -57,6 +58,7 @@ def against_stock(job: Job, name: str) -> Ways:
 
 
 def main(names: list[str]) -> None:
+    own_the_process()
     torch.set_num_threads(1)
     job = Job(EPOCHS)
     Job(1, train_size=2000).ours("ewc", 0)  # what a process does only once is not timed

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from ..common.errors import UsageError
+from ..common.process import is_own_process
 
 MIN_SIDE = 16
 MIN_WORK = 2**21  # multiplications; below that, calling oneDNN costs more than it saves
@@ -24,11 +25,11 @@ SWITCH = "CL_BENCH_MATMUL"
 
 
 def kernel() -> Literal["torch", "onednn"]:
-    """The one that a run uses. The environment variable chooses; by default oneDNN is used where it is faster."""
+    """The one that a run uses. By default that is oneDNN where it is faster, unless the process is a host's."""
     choice = os.environ.get(SWITCH, "").strip().lower() or "auto"
     if choice not in ("auto", "torch", "onednn"):
         raise UsageError(f"{SWITCH} must be auto, torch or onednn, not {choice!r}.")
-    wanted = _is_faster() if choice == "auto" else choice == "onednn"
+    wanted = is_own_process() and _is_faster() if choice == "auto" else choice == "onednn"
     return "onednn" if wanted and passes_self_test() else "torch"
 
 
@@ -57,9 +58,10 @@ def passes_self_test() -> bool:
 
 
 def _suits(a: Tensor, b: Tensor) -> bool:
-    if not (a.dtype == b.dtype == torch.float32 and a.ndim == b.ndim == 2 and a.shape[1] == len(b)):
+    if not (a.dtype == b.dtype == torch.float32 and a.ndim == b.ndim == 2):
         return False
-    large = len(a) * b.numel() >= MIN_WORK and min(len(a), *b.shape) >= MIN_SIDE
+    (rows, depth), (same, columns) = a.shape, b.shape
+    large = depth == same and rows * depth * columns >= MIN_WORK and min(rows, depth, columns) >= MIN_SIDE
     return large and (b.is_contiguous() or b.T.is_contiguous())
 
 

@@ -68,6 +68,12 @@ def test_the_kernel_can_be_chosen_and_is_in_the_record(monkeypatch, kernel):
     assert (len(calls) > 10) == (kernel == "onednn")
 
 
+def test_a_hosts_process_keeps_torchs_kernel_even_where_another_is_faster(monkeypatch):
+    monkeypatch.delenv("CL_BENCH_MATMUL", raising=False)
+    monkeypatch.setattr(matmul, "_is_faster", lambda: True)
+    assert run("finetune", options={"train.epochs": 1}).environment.matmul == "torch"
+
+
 def test_a_kernel_that_fails_its_self_test_is_not_used(monkeypatch):
     monkeypatch.setenv("CL_BENCH_MATMUL", "onednn")
     monkeypatch.setattr(matmul, "_linear", lambda a, b, bias: a.new_zeros(len(a), b.shape[1]))
