@@ -40,8 +40,10 @@ SEARCHES = {
         f"msfirc-{name}": f"--strategy {name} --scenario msfirc {SCALE} --grid {RATES} --grid {grid}"
         for name, grid in GRIDS.items()
     },
-    "openvae": "--strategy openvae --scenario split-mnist --jobs 1 --grid strategy.beta=0.06,0.15 "
-    "--grid strategy.noise=0.25,0.45 --grid strategy.latent_size=30,60",
+    "openvae": "--strategy openvae --scenario split-mnist --jobs 1 --set strategy.class_weight=0.03 "
+    "--grid strategy.beta=0.06,0.15 --grid strategy.noise=0.25,0.45 --grid strategy.latent_size=30,60",
+    "openvae-weights": "--strategy openvae --scenario split-mnist --jobs 1 --grid strategy.beta=0.15,0.4 "
+    "--grid strategy.class_weight=0.01,0.08",
     "mir": f"--strategy mir --scenario split-mnist {MIR} --seeds 2 --grid strategy.current=true,false",
     "blurry-mnist": "--strategy er-ace,finetune --scenario blurry-mnist --set scenario.train_size=20000 "
     "--metric anytime_accuracy --grid strategy.lr=0.03,0.1",

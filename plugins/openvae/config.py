@@ -34,8 +34,8 @@ class OpenVAEConfig(cl_bench.RecipeConfig):
     tail_size: float = Field(
         default=0.05, gt=0, le=1, description="The share of a class's distances that its tail is fitted on."
     )
-    beta: float = Field(default=0.04, ge=0, le=100, description="The weight of the KL term.")
-    class_weight: float = Field(default=0.03, gt=0, le=100, description="The weight of the classification loss.")
+    beta: float = Field(default=0.15, ge=0, le=100, description="The weight of the KL term.")
+    class_weight: float = Field(default=0.01, gt=0, le=100, description="The weight of the classification loss.")
     noise: float | None = Field(
         default=None,
         ge=0,
