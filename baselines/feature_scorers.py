@@ -108,7 +108,7 @@ class RelativeMahalanobis(Fitted):
 
     def _add(self, features: Tensor, groups: Tensor, sign: int = 1) -> None:
         self.classes.update(features, groups, sign)
-        self.background.update(features, torch.zeros_like(groups), sign)
+        self.background.pool(self.classes)
 
     def refit(self, model: Any, x: Tensor, y: Tensor, sign: int) -> None:
         self._add(self._scaled(model.embed(x)), y, sign)

@@ -18,9 +18,10 @@ RATES = ("auroc", "fpr95", "fpr95_unknown", "oscr", "detected")
 
 
 def auroc(known: Scores, unknown: Scores) -> float:
-    from sklearn.metrics import roc_auc_score
-
-    return float(roc_auc_score(np.repeat([0, 1], [len(known), len(unknown)]), np.concatenate([known, unknown])))
+    """The share of pairs in which the unknown scores higher, with ties as a half. scikit-learn is slow to import."""
+    ordered = np.sort(known)
+    below, not_above = (np.searchsorted(ordered, unknown, side).sum() for side in ("left", "right"))
+    return float((below + not_above) / (2 * len(known) * len(unknown)))
 
 
 def fpr95(known: Scores, unknown: Scores) -> float:

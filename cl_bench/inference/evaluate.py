@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
 
 from ..common.console import quiet, say
 from ..common.errors import UsageError
@@ -64,8 +63,8 @@ def _classification(marks: _Marks, taught: Sequence[str]) -> dict[str, Any]:
     classes = list(dict.fromkeys([*taught, *present]))
     label = {name: i for i, name in enumerate(classes)}
     truth, answer = ([label[name] for name in names] for names in (marks.truth, marks.answer))
-    with warnings.catch_warnings(action="ignore"):  # about a single label
-        confusion = confusion_matrix(truth, answer, labels=range(len(classes)))
+    confusion = np.zeros((len(classes), len(classes)), np.int64)
+    np.add.at(confusion, (truth, answer), 1)
     counts, hits = confusion.sum(1), confusion.diagonal()
     per_class = {
         name: {"accuracy": float(hits[i] / counts[i]), "samples": int(counts[i]), "taught": i < len(taught)}

@@ -83,6 +83,11 @@ class GaussianClassifier(nn.Module):
         self.sums.index_add_(0, groups, features, alpha=sign)
         self.products.addmm_(features.T, features, alpha=sign)
 
+    def pool(self, other: "GaussianClassifier") -> None:
+        """Become one Gaussian of all the rows that `other` has."""
+        self.counts, self.sums = other.counts.sum(0, keepdim=True), other.sums.sum(0, keepdim=True)
+        self.products, self._solution = other.products.clone(), None
+
     @torch.no_grad()
     def move(self, features: Tensor, source: Tensor, target: Tensor) -> None:
         """Put rows that were added to the groups `source` into the groups `target` instead."""

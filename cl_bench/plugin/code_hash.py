@@ -1,4 +1,7 @@
-"""A hash of the source that one spec can reach. Its neighbours, its comments and its layout are no part of it."""
+"""A hash of the source that one spec can reach. Its neighbours, its comments and its layout are no part of it.
+
+Stored records hold these hashes, and `verify --rerun` compares them. So a change here must leave each hash as it is.
+"""
 
 import ast
 import copy

@@ -113,6 +113,19 @@ def test_a_scorer_that_has_lost_its_errors_in_pixels_says_so(run):
         cl_bench.load(run)
 
 
+@pytest.mark.parametrize(("rows", "version"), [(42, 2), (41, 1)])
+def test_a_stored_analytic_run_shares_a_row_with_new_ones_only_if_it_computed_the_same(rows, version):
+    new = cl_bench.run("analytic", "split-digits", preset="smoke", quiet=True)
+    old = json.loads((new.folder / "result.json").read_text()) | {"format": 3}
+    old["strategy"] |= {"version": 1, "provider": old["strategy"]["provider"] | {"code": "of the first version"}}
+    old["scenario"]["experiences"][0]["train"] = rows
+    for experience in old["scenario"]["experiences"][1:]:
+        experience["train"] = 42
+    Path("result.json").write_text(json.dumps(old))
+    stored = read_record(Path("result.json")).strategy
+    assert (stored.version, stored.provider.code == new.strategy.provider.code) == (version, version == 2)
+
+
 @pytest.mark.parametrize(
     ("name", "true_name", "encoder"),
     [("openvae", "openvae-plus", "patches"), ("dgr", "dgr", "patches"), ("limix", "limix-plus", None)],
