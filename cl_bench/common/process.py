@@ -1,9 +1,7 @@
 """Settings of the whole process. What cannot be undone is done only by the command line and its workers."""
 
-import ctypes
 import gc
 import os
-import platform
 import sys
 import warnings
 from collections.abc import Iterator
@@ -12,8 +10,6 @@ from importlib import import_module
 
 from .libraries import LightAvalanche
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
-_KEPT_BYTES = 256 * 2**20
 _own_process = False
 
 
@@ -27,17 +23,6 @@ def own_the_process() -> None:
 
 def is_own_process() -> bool:
     return _own_process
-
-
-def keep_freed_memory() -> None:
-    """glibc hands a network's activations back to the system, and the next batch then faults each page in again.
-
-    The setting lasts as long as the process, as glibc cannot say what it was before.
-    """
-    if _own_process and platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)  # the most that it allows
-        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 @contextmanager

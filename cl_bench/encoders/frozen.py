@@ -16,7 +16,7 @@ import numpy as np
 from ..common.arithmetic import full_precision
 from ..common.errors import UsageError, one_line
 from ..common.hashing import digest
-from ..common.process import keep_freed_memory, using_threads
+from ..common.process import using_threads
 from ..io.media import Array
 from ..lazy import torch
 from ..plugin import specs
@@ -106,7 +106,6 @@ class FrozenEncoder:
         """The network, on the device and the threads that `encoding_on` has set, and in its precision if possible."""
         device, wanted = torch.device(encoding_device()), _ENCODING.get()
         rounded = wanted.rounded and has_bfloat16(device)
-        keep_freed_memory()
         threads = using_threads(wanted.threads) if wanted.threads else nullcontext()
         precision = torch.autocast(device.type, torch.bfloat16, enabled=rounded)
         with threads, full_precision(device), torch.no_grad(), precision:

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 
 from ..common.errors import UsageError, one_line
-from ..common.process import is_own_process, keep_freed_memory, using_threads
+from ..common.process import is_own_process, using_threads
 from . import matmul
 
 _DEVICE_FAULT = re.compile(r"CUDA|CUBLAS|cuDNN|CUDNN|\bHIP\b|MPS")
@@ -88,7 +88,6 @@ def within_limits_of(device: torch.device) -> Iterator[None]:
 def tuned(threads: int | None) -> Iterator[None]:
     """Set the thread count, speed up matrix products, and flush denormals, which Adam's decaying moments become."""
     flushed = sys.float_info.min / 2 == 0
-    keep_freed_memory()
     with using_threads(threads):
         if is_own_process() or torch.get_num_threads() == 1:  # a thread that torch starts would flush them for good
             torch.set_flush_denormal(True)

@@ -13,7 +13,7 @@ from support.runs import run
 from support.samples import machines, saved, write_image_folder
 
 HOST = """
-import csv, ctypes, gc, json, logging, os, random, sys
+import csv, gc, json, logging, os, random, sys
 from concurrent.futures import ThreadPoolExecutor
 import numpy as np, torch
 from PIL import Image
@@ -31,15 +31,13 @@ def state():
         "gc": [gc.isenabled(), gc.get_freeze_count()],
         "folder": os.getcwd(),
         "logging": logging.root.manager.disable,
-        "malloc": [name for name in symbols if name == "mallopt"],
         "stand-ins": [
             name for name, module in list(sys.modules.items()) if name.startswith("avalanche")
             for value in vars(module).values() if type(value) is type(sys) and value.__spec__ is None
         ],
     }
 
-symbols, done = [], False  # torch's threads must first start within the run
-sys.addaudithook(lambda event, arguments: event == "ctypes.dlsym" and symbols.append(arguments[1]))
+done = False  # torch's threads must first start within the run
 torch.set_num_threads(2)
 before = state()
 import cl_bench

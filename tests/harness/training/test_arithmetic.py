@@ -1,9 +1,5 @@
 """What makes a step faster must not change what it computes."""
 
-import platform
-import subprocess
-import sys
-
 import pytest
 import torch
 from hypothesis import given
@@ -80,28 +76,6 @@ def test_a_kernel_that_fails_its_self_test_is_not_used(monkeypatch):
     monkeypatch.setattr(matmul, "passes_self_test", matmul.passes_self_test.__wrapped__)
     with pytest.warns(UserWarning, match="failed its self-test"):
         assert matmul.kernel() == "torch"
-
-
-STEPS = """
-import resource, torch
-from cl_bench.common.process import own_the_process
-from cl_bench.training import devices
-
-own_the_process()
-with devices.tuned(1):
-    for _ in range(5):
-        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-        activations = [torch.ones(2**20) for _ in range(20)]
-        del activations
-print(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-"""
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
-@pytest.mark.slow
-def test_a_step_reuses_the_memory_of_the_last():
-    faults = int(subprocess.run([sys.executable, "-c", STEPS], capture_output=True, check=True).stdout)
-    assert faults < 4000  # of 20,480 pages
 
 
 @pytest.mark.parametrize("native", [True, False])
