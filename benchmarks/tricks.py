@@ -8,12 +8,10 @@ from statistics import median
 import timings
 
 SHORT = "run --strategy finetune --scenario split-digits --preset smoke"
-CONVOLUTIONS = "run --strategy limix --scenario msfirc --set scenario.order=MS --set scenario.train_size=1000"
 PRODUCTS = "run --strategy finetune --scenario split-mnist --set train.epochs=4"
 TRICKS = {
     "import hook": (SHORT, 5, "import cl_bench.common.libraries as m; m.LightAvalanche.find_spec = lambda *_: None"),
     "gc.freeze": (SHORT, 5, "import gc; gc.freeze = lambda: None"),
-    "mallopt": (CONVOLUTIONS, 2, "import platform; platform.libc_ver = lambda: ('', '')"),
     "oneDNN": (PRODUCTS, 2, "import os; os.environ['CL_BENCH_MATMUL'] = 'torch'"),
 }
 """A command that it is meant for, the number of rounds, and the code that turns it off."""

@@ -1,0 +1,99 @@
+"""Time an epoch of OpenVAE's MLP here and in its authors' code (Mundt et al. 2022), in turn on one thread.
+
+`python benchmarks/authors.py FOLDER` takes a checkout of that code. Both learn the same grey images of MNIST, in
+batches of 128 and in float32.
+"""
+
+import contextlib
+import io
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from unittest import mock
+
+import timings
+import torch
+from torch.utils.data import DataLoader, TensorDataset
+
+import cl_bench
+from cl_bench.common.process import own_the_process
+from cl_bench.planning.plan import Request, resolve
+from cl_bench.training.job import build_scenario
+from cl_bench.training.template import Template
+
+ROUNDS, EPOCHS, BATCH = 5, 3, 128
+OPTIONS = {"scenario.experiences": 1, "scenario.train_size": 12_000, "train.epochs": EPOCHS, "train.batch_size": BATCH}
+UNUSED = ("cv2", "skimage", "skimage.filters")
+"""What their augmentation imports, which is off."""
+
+
+def timed(epoch: Callable[..., None], seconds: list[float]) -> Callable[..., None]:
+    def wrapper(*arguments: object, **keywords: object) -> None:
+        start = time.process_time()
+        epoch(*arguments, **keywords)
+        seconds.append(time.process_time() - start)
+
+    return wrapper
+
+
+def ours(seed: int) -> list[float]:
+    seconds: list[float] = []
+    epoch = timed(Template.training_epoch, seconds)
+    with tempfile.TemporaryDirectory() as out, mock.patch.object(Template, "training_epoch", epoch):
+        cl_bench.run("openvae", "split-mnist", seed=seed, options=OPTIONS, out=out, device="cpu", threads=1, quiet=True)
+    return seconds
+
+
+def theirs(seed: int) -> list[float]:
+    """As their main.py sets it up, without its exams."""
+    from lib.cmdparser import parser
+    from lib.Models.architectures import MLP
+    from lib.Models.initialization import WeightInit
+    from lib.Training.loss_functions import joint_loss_function
+    from lib.Training.train import train
+
+    torch.manual_seed(seed)
+    options = parser.parse_args(["--gray-scale", "True", "--out-channels", "1", "--batch-size", str(BATCH)])
+    samples = (
+        build_scenario(resolve(Request(strategy="openvae", scenario="split-mnist", options=OPTIONS)))[0]
+        .experiences[0]
+        .train
+    )
+    data = TensorDataset(torch.from_numpy(samples.x) / 255, torch.from_numpy(samples.y))
+    source = mock.Mock(train_loader=DataLoader(data, BATCH, shuffle=True))
+    model = torch.nn.DataParallel(MLP("cpu", 10, 1, options))
+    WeightInit(options.weight_init).init_model(model)
+    optimizer, seconds = torch.optim.Adam(model.parameters(), options.learning_rate), list[float]()
+    with contextlib.redirect_stdout(io.StringIO()):
+        for epoch in range(EPOCHS):
+            timed(train, seconds)(source, model, joint_loss_function, epoch, optimizer, mock.Mock(), "cpu", options)
+    return seconds
+
+
+def alone(way: str, seed: int, checkout: Path) -> float:
+    """In a process of its own, so that neither has the other's settings."""
+    return float(timings.usage(Path(__file__).resolve(), checkout, way, seed).printed)
+
+
+def main(checkout: Path) -> None:
+    rounds = [{way: alone(way, seed, checkout) for way in ("ours", "theirs")} for seed in range(ROUNDS)]
+    figures = {way: round(median(one[way] for one in rounds), 3) for way in rounds[0]}
+    commit = subprocess.run(["git", "rev-parse", "--short", "HEAD"], cwd=checkout, capture_output=True, text=True)
+    timings.store("authors", figures | {"rounds": ROUNDS, "commit": commit.stdout.strip(), "options": OPTIONS})
+    print(figures)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 2:
+        main(Path(sys.argv[1]).resolve())
+    elif sys.argv[2] == "ours":
+        own_the_process()
+        print(median(ours(int(sys.argv[3]))))
+    else:
+        sys.path.insert(0, sys.argv[1])
+        sys.modules |= dict.fromkeys(UNUSED, mock.Mock())
+        print(median(theirs(int(sys.argv[3]))))
