@@ -162,7 +162,6 @@ _RUNS = [
     Run(MNIST, "openvae-plus", scorers=ALL_SCORERS),
     *(Run(scenario, strategy, "patches", PATCHES) for scenario in ("msfirc", MNIST) for strategy in HEADLINE),
     *(Run("split-cifar10", name, "patches", PATCHES) for name in ("limix", *OURS, "dgr", "replay", "ncm", "joint")),
-    *(Run("split-cifar100", name, "patches", PATCHES) for name in (*OURS, "ncm")),
     *(
         Run(name, "open-limix", "patches", PATCHES)
         for name in (MNIST, "online-mnist", "online-cifar10", "blurry-mnist")

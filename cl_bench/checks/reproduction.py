@@ -17,7 +17,7 @@ from ..reporting.leaderboard import reference
 from ..reporting.rerun_command import options_to_repeat, settable_options
 from ..storage.record import FILE, PROTOCOL, Record, ScenarioInfo
 from ..storage.record_reader import read_record
-from ..training import execution
+from ..training import execution, matmul
 from ..training.job import prepare
 from ..training.launch import load_registry
 
@@ -104,6 +104,7 @@ def _differences(record: Record, again: Record) -> list[str]:
         "device": old.device != new.device,
         "processor": old.processor != new.processor,
         "threads": old.threads != new.threads,
+        "matmul": old.matmul not in (None, new.matmul),
     }
     changed |= {name: new.versions.get(name) != version for name, version in old.versions.items()}
     return [name for name, differs in changed.items() if differs]
@@ -126,7 +127,8 @@ def run_again(record: Record, request: Request) -> Record:
     if names := _other_data(record, job.scenario):
         copies = " The record's cannot be rebuilt from the official files." if reference.unofficial(record) else ""
         warnings.warn(f"The data here differs from the record's: {listed(names)}.{copies}", stacklevel=1)
-    return execution.execute(job)
+    with matmul.preferring(record.environment.matmul):
+        return execution.execute(job)
 
 
 def show(record: Record, again: Record, tolerance: float, *, as_json: bool) -> bool:

@@ -112,6 +112,10 @@ class GaussianClassifier(nn.Module):
         """False from an update until the next answer, which is when `shrinkage` is read."""
         return self._solution is not None
 
+    def solve_again(self) -> None:
+        """Drop the cached solution, so that work which is counted is the same whatever was asked before."""
+        self._solution = None
+
     def shrink(self, shrinkage: float) -> None:
         """Answer with another `shrinkage` from now on."""
         if shrinkage != self.shrinkage:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 ROWS = 50  # at once, which keeps the activations in a CPU's cache
 MOST_VALUES = 2**26  # that are kept, which take 256 MiB
@@ -45,6 +46,8 @@ class Remembered:
     def __call__(self, module: nn.Module, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         """`function(x)`, whose rows depend on nothing but those of `x` and on `module`."""
         if module.training or torch.is_grad_enabled() or torch.compiler.is_exporting() or not x.is_cpu or not len(x):
+            return function(x)
+        if is_in_torch_dispatch_mode():  # the run counts this work, which must not depend on what was asked before
             return function(x)
         state = [float(part.sum()) for part in itertools.chain(module.parameters(), module.buffers())]
         if state != self._state:

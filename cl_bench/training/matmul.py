@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal
 
@@ -22,11 +23,22 @@ MIN_WORK = 2**21  # multiplications; below that, calling oneDNN costs more than 
 
 
 SWITCH = "CL_BENCH_MATMUL"
+_PREFERRED = ContextVar("kernel", default="auto")
+
+
+@contextmanager
+def preferring(name: str | None) -> Iterator[None]:
+    """Within the block, a run has this kernel unless the environment names one. The two round differently."""
+    token = _PREFERRED.set(name or "auto")
+    try:
+        yield
+    finally:
+        _PREFERRED.reset(token)
 
 
 def kernel() -> Literal["torch", "onednn"]:
     """The one that a run uses. By default that is oneDNN where it is faster, unless the process is a host's."""
-    choice = os.environ.get(SWITCH, "").strip().lower() or "auto"
+    choice = os.environ.get(SWITCH, "").strip().lower() or _PREFERRED.get()
     if choice not in ("auto", "torch", "onednn"):
         raise UsageError(f"{SWITCH} must be auto, torch or onednn, not {choice!r}.")
     wanted = is_own_process() and _is_faster() if choice == "auto" else choice == "onednn"

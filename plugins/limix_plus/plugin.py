@@ -55,6 +55,7 @@ class LIMixPlusPlugin(LIMixPlugin):
         if model.by_elbo:
             return super()._consult_gate(x, y)
         gaussians = router.gaussians
+        gaussians.solve_again()
         new = torch.cat([gaussians.whitened(router.features(part)) for part in x.split(batch_size_for(model))])
         means, k = gaussians.whitened((gaussians.sums / gaussians.counts[:, None]).float()), dict[int, float]()
         for experience, index in enumerate(model.assignments):

@@ -120,6 +120,9 @@ class OpenIntroVAEConfig(IntrospectionOptions, OpenVAEConfig):
         2.5
     """
 
+    beta: float = Field(default=0.04, ge=0, le=100, description="The weight of the KL term.")
+    class_weight: float = Field(default=0.03, gt=0, le=100, description="The weight of the classification loss.")
+
     @property
     def kind(self) -> Variant:
         return "intro"

@@ -39,7 +39,7 @@ each_case = pytest.mark.parametrize(
 
 
 def short_run(name, options, monkeypatch, **rest):
-    monkeypatch.setattr("cl_bench_plugins.openvae.plugin.MIN_REPLAY", 20)
+    monkeypatch.setattr("cl_bench_plugins.openvae_plus.plugin.MIN_REPLAY", 20)
     if name == "limix-student":
         return run(name, UNLABELLED, options={"train.epochs": 1} | options, **rest).metrics.mse
     return run(name, "split-digits", options=SHORT | small(name) | options, **rest).metrics.final_accuracy

@@ -23,7 +23,7 @@ KINDS = {
     "audio": ("split-fsdd", TWO),
     "no labels": (UNLABELLED, {}),
 }
-UNSUPERVISED = ("finetune", "limix", "limix-student", "lgm", "curl", "batch-ensemble")
+UNSUPERVISED = ("finetune", "limix", "limix-plus", "limix-student", "lgm", "curl", "batch-ensemble")
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,7 @@ def copy_before_the_last_experience(out, copy):
 def test_a_pair_runs_and_resumes_exactly_or_is_refused(strategy, kind, data_dir, monkeypatch):
     scenario, options = KINDS[kind]
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
-    monkeypatch.setattr("cl_bench_plugins.openvae.plugin.MIN_REPLAY", 20)
+    monkeypatch.setattr("cl_bench_plugins.openvae_plus.plugin.MIN_REPLAY", 20)
     settings = {
         "options": options | ({} if strategy in ON_A_VIT else small(strategy)) | {"train.epochs": 1},
         "data_dir": data_dir,

@@ -62,7 +62,7 @@ def test_a_higher_margin_pushes_the_encoding_of_fakes_further_from_the_prior():
 @pytest.mark.parametrize("strategy", ["openpixelvae", "openintrovae"])
 @pytest.mark.slow
 def test_a_variant_remembers_and_its_twin_differs_only_in_replay(strategy):
-    options = {"scenario.experiences": 2, "train.epochs": 12, "strategy.beta": 0.04}
+    options = {"scenario.experiences": 2, "scenario.train_size": None, "train.epochs": 20}
     bounded, twin = (
         run(strategy, "split-digits", options=options | {"strategy.sampler": name}) for name in ("cone", "prior")
     )

@@ -14,8 +14,9 @@ from ...reporting.leaderboard.consistency import contradiction
 from ...reporting.leaderboard.grouping_keys import row_key, table_key
 from ...reporting.rerun_command import options_of, plugins_of
 from ...storage.bundle import SEEDS
-from ...storage.record import FORMAT, PROTOCOL, Record
+from ...storage.record import PROTOCOL, Record
 
+FIRST_FORMAT = 3  # earlier runs kept no answers
 _PATH = re.compile(r"(^|[\s=,\"']|^[\w-]+:)(~?/[^/\s]|\.\.?[/\\]|[A-Za-z]:[/\\](?!/)|\\\\)")
 _PIN = re.compile(r"[A-Za-z0-9][\w.-]*==[\w.!+-]+", re.ASCII)
 
@@ -48,8 +49,9 @@ def faults(record: Record, registry: Registry) -> Iterator[str]:
     """Why a run cannot be part of an entry, as far as its record tells."""
     if cause := private_part(record):
         yield cause
-    elif (record.format, record.protocol) != (FORMAT, PROTOCOL):
-        yield f"its format and protocol are {record.format} and {record.protocol}, not {FORMAT} and {PROTOCOL}"
+    elif record.format < FIRST_FORMAT or record.protocol != PROTOCOL:
+        needed = f"at least {FIRST_FORMAT} and {PROTOCOL}"
+        yield f"its format and protocol are {record.format} and {record.protocol}, not {needed}"
     elif record.examined_on != "test":
         yield "it was examined on validation data"
     elif name := _borrowed_name(record, registry):

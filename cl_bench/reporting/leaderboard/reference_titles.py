@@ -18,7 +18,6 @@ OTHER = {
     "split-cifar100/replay-long-tailed": "CIFAR-100 with a long tail",
     "split-cifar10/analytic": "CIFAR-10 on 12,000 images, two classes at a time",
     "split-cifar10/ncm-patches": "CIFAR-10 on 12,000 images, two classes at a time",
-    "split-cifar100/ncm-patches": "CIFAR-100 in ten steps",
     "permuted-mnist/ewc": "MNIST under ten permutations",
     "split-mnist/vcl-tasks": "MNIST, two digits at a time, with task ids",
     "blurry-mnist/replay": "MNIST online, with blurred boundaries",

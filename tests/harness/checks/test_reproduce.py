@@ -6,6 +6,7 @@ import pytest
 from cl_bench.checks import reproduction
 from cl_bench.planning.plan import resolve
 from cl_bench.reporting.leaderboard import reference
+from cl_bench.storage.migrations.records import removed_options
 from support.records import variant, write_records
 from support.runs import run
 from support.samples import write_image_folder
@@ -52,7 +53,9 @@ def test_the_settings_of_every_shipped_record_still_resolve_to_themselves():
     for record in {record.config_hash: record for record in reference.shipped()}.values():
         own = record.scenario.name in ("split", "open-world")
         plan = resolve(reproduction.request_for(record, data=["flowers"] * own))
-        assert record.strategy.config.items() <= plan.strategy.config.model_dump(mode="json").items()
+        removed = removed_options(record)
+        recorded = {key: value for key, value in record.strategy.config.items() if f"strategy.{key}" not in removed}
+        assert recorded.items() <= plan.strategy.config.model_dump(mode="json").items()
         assert (
             record.scenario.config.items() <= (dict(plan.inputs) | plan.scenario.config.model_dump(mode="json")).items()
         )

@@ -1,6 +1,7 @@
 """Ctrl-C in the middle of a write, and a stdout that is not UTF-8."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -43,6 +44,8 @@ def test_ctrl_c_at_any_write_stays_an_interrupt_and_leaves_the_old_file(monkeypa
 @pytest.mark.slow
 def test_a_stdout_in_cp1252_gets_utf_8():
     folder = own(saved(machines(("Łódź", "Kraków")), "Łódź.csv"), "ncm").folder
+    record = json.loads((folder / "result.json").read_text("utf-8"))
+    (folder / "result.json").write_text(json.dumps(record | {"label": "Łódź"}))
     for words in (["predict", folder, "Łódź.csv"], ["leaderboard", "runs", "--format", "html"]):
         environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
         result = subprocess.run([sys.executable, "-m", "cl_bench", *words], env=environment, capture_output=True)

@@ -8,7 +8,7 @@ import cl_bench
 from support.records import same, weights
 from support.runs import Stateless, run, toy
 
-ALL = ["evt", "openmax", "entropy", "msp", "mahalanobis", "reconstruction"]
+ALL = ["evt", "evt-plus", "openmax", "entropy", "msp", "mahalanobis", "reconstruction"]
 
 
 def scorer(plugin):
@@ -26,14 +26,14 @@ def test_several_scorers_run_in_one_training_and_none_changes_it():
         def score(self, model, x):
             return torch.rand(len(x))
 
-    options = {"scorer.evt.old_classes": "replay"}
+    options = {"scorer.evt-plus.old_classes": "replay"}
     bare = run("openvae", "open-world-digits", scorers=[])
     scored = run("openvae", "open-world-digits", scorers=[*ALL, scorer(Meddler)], options=options)
-    alone = run("openvae", "open-world-digits", scorers="evt", options=options)
+    alone = run("openvae", "open-world-digits", scorers="evt-plus", options=options)
     assert list(scored.open_set) == [*ALL, "mine"]
     assert scored.accuracy_matrix == bare.accuracy_matrix
     assert same(weights(scored), weights(bare))
-    assert scored.open_set["evt"] == alone.open_set["evt"]
+    assert scored.open_set["evt-plus"] == alone.open_set["evt-plus"]
 
 
 def test_an_open_world_trains_exactly_as_its_split_twin():
@@ -74,7 +74,7 @@ def test_a_scorer_that_the_strategy_cannot_serve_is_refused_with_those_it_can(re
 def test_evt_serves_a_strangers_model_that_can_embed():
     stranger = toy(lambda context: cl_bench.Learner(model=context.backbone()))
     options = {"scenario.experiences": 1, "train.epochs": 10}
-    assert run(stranger, "open-world-digits", scorers="evt", options=options).open_set["evt"].auroc > 0.9
+    assert run(stranger, "open-world-digits", scorers="evt-plus", options=options).open_set["evt"].auroc > 0.9
 
 
 def test_a_scorer_that_returns_nan_is_named():

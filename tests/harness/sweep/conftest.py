@@ -43,3 +43,9 @@ def trouble(tmp_path, monkeypatch):
     Path("trouble.py").write_text(TROUBLE)
     monkeypatch.setenv("FLAG", str(tmp_path / "flag"))
     return tmp_path / "flag"
+
+
+@pytest.fixture(autouse=True)
+def one_kernel(monkeypatch):
+    """Workers are compared with runs in this process, which is a host's."""
+    monkeypatch.setenv("CL_BENCH_MATMUL", "torch")
