@@ -90,3 +90,8 @@ def test_the_classifier_learns_from_the_whole_batch_and_the_vae_from_a_part(vae_
         model.component(0).get_submodule(name).register_forward_pre_hook(note)
     strategy.train(second)
     assert (max(sizes["features"]), max(sizes["encoder"])) == (classified, encoded)
+
+
+def test_the_answers_that_it_remembers_hold_no_training_sample():
+    options = {"scenario.encoder": "patches", "scenario.experiences": 2}
+    assert run("limix-plus", "open-world-digits", options=options, scorers="rmds").cost.stored_samples == 0
