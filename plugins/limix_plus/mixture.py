@@ -100,7 +100,9 @@ class RoutedMixture(Mixture):
 
     def embed(self, x: Tensor) -> Tensor:
         """The router's features: the one space that all components have in common."""
-        return self.ask("features", self.router.features, self.router.features, x)
+        features = self.router.features
+        # The features of a vector include the vector, so to remember them would be to store the sample.
+        return cast(Tensor, features(x)) if x.ndim == 2 else self.ask("features", features, features, x)
 
     def novelty(self, x: Tensor) -> Tensor:
         """How badly the best route fits, by the router's own measure."""

@@ -92,6 +92,7 @@ def test_the_classifier_learns_from_the_whole_batch_and_the_vae_from_a_part(vae_
     assert (max(sizes["features"]), max(sizes["encoder"])) == (classified, encoded)
 
 
-def test_the_answers_that_it_remembers_hold_no_training_sample():
+def test_the_answers_that_it_remembers_hold_no_training_sample(monkeypatch):
+    monkeypatch.setattr("cl_bench.networks.routing.MAX_LAYER_FEATURES", 1)  # so the router reads the input alone
     options = {"scenario.encoder": "patches", "scenario.experiences": 2}
     assert run("limix-plus", "open-world-digits", options=options, scorers="rmds").cost.stored_samples == 0
