@@ -23,7 +23,7 @@ PIXELS_PER_STEP = 2**20  # which keeps a step on large images within about a gig
 SHARED: dict[str, Any] = {
     "takes_data": True,
     "strategy": "analytic",
-    "version": 2,
+    "version": 3,
     "scorers": OPEN_WORLD_SCORERS,
     "presets": {"smoke": {"train.epochs": 1}, "standard": {}, "paper": {"train.epochs": 120}},
 }
@@ -57,7 +57,11 @@ class Own(cl_bench.Config):
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="A table's decimal mark, where its cells leave that open."
     )
-
+    split_by: str | None = Field(
+        default="auto",
+        description="The column whose groups are held out whole, or none. With auto, those are the rows of one "
+        "subject, or neighbouring rows if they are alike.",
+    )
     refit: bool = Field(
         default=True, description="Once it is examined, let a closed-form model learn the rows that were held out."
     )

@@ -59,7 +59,7 @@ def evaluate(
         unknowns: Data of no class that was taught.
         against: The folder of another run, to compare each class with.
         scorer: The one that says what is unknown. By default it is the run's first.
-        false_reject_rate: The share of the validation data that the threshold rejects.
+        false_reject_rate: The share of known samples that the threshold rejects. With `keep`, it is set on `data`.
         threshold: In place of a rate, the score above which a sample is unknown.
         keep: Whether `predict` and `export` use that scorer and threshold from now on.
         plugins: The files, specs or decorated classes that it was trained with, if they are not installed.
@@ -72,17 +72,20 @@ def evaluate(
         True
     """
     model = open_model(run_dir, plugins, device, data, unknowns)
-    from ..inference.evaluate import assess
+    from ..inference.evaluate import answers_to_known, assess
 
+    folder, answers = None if data_dir is None else Path(data_dir), None
+    if keep and false_reject_rate is not None and (answers := answers_to_known(model, one_argument(data), folder)):
+        model.calibration = model.calibration.set_on(answers)
     limit = model.threshold(scorer, false_reject_rate, threshold)
     if keep and (limit.value is None or limit.scorer is None):
         raise UsageError("This run has no scorer or no validation data, so there is no threshold to keep.")
     other = None if against is None else open_model(against, plugins, device)
-    folder = None if data_dir is None else Path(data_dir)
     result = assess(model, one_argument(data), limit, data_arguments(unknowns), other, folder)
     if keep:
-        limit.keep(model.record.folder)
-        console.say(f"predict and export now use {limit.scorer} with the threshold {limit.value:.6g}.")
+        limit.keep(model.record.folder, answers)
+        basis = f", which is set on these {len(answers):,} known samples" if answers else ""
+        console.say(f"predict and export now use {limit.scorer} with the threshold {limit.value:.6g}{basis}.")
     return result
 
 

@@ -11,7 +11,7 @@ from ..plugin.config import Config
 from ..storage.record import Record
 from ..training import execution
 from ..training.launch import Data, PathLike, data_arguments, several
-from .opening import Loadable, open_model, open_run
+from .opening import Loadable, open_model
 
 
 def learn(
@@ -47,8 +47,9 @@ def learn(
         >>> cl_bench.learn(old.folder, "new.npz", quiet=True).scenario.classes
         ['left', 'right', 'far']
     """
-    saved, registry = open_run(run_dir, plugins, device, data)
-    from ..inference.learn import continuation, warn_of_falls
+    saved = (model := open_model(run_dir, plugins, device, data)).saved
+    from ..inference.incoming import warn_of_changes
+    from ..inference.learn import continuation
 
     request = Request(
         strategy=saved.strategy.spec,
@@ -67,10 +68,10 @@ def learn(
     if not request.data:
         raise UsageError("learn needs --data: a data set's name, a table, an .npz file or a folder of classes.")
     with console.quiet(quiet):
-        if (job := continuation(saved, request, registry, keep_validation=keep)) is None:
+        if (job := continuation(model, saved, request, keep_validation=keep)) is None:
             return saved.record
         record = execution.execute(job, with_model=True)
-    warn_of_falls(record.old_classes)
+    warn_of_changes(record)
     return record
 
 

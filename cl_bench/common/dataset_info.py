@@ -15,6 +15,10 @@ class DatasetInfo(Model):
     """False for a source of unknowns."""
     content: str | None = None
     """For your own data: a hash of the samples with their labels' names, in whatever order."""
+    overlaps: list[str] = Field(default_factory=list)
+    """For `learn`: the `content` of each earlier file that it held."""
+    repeated: int = 0
+    """How many of its samples were theirs. `train` and `test` count the others."""
     experience: int | None = None
     """For `learn`: the index of the experience that it became."""
     width: int | None = None

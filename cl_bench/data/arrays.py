@@ -33,6 +33,8 @@ class Samples:
     """
     y: Array
     """int64 (n,)."""
+    groups: Array | None = None
+    """If samples belong together, as those of one subject do: the number of each one's group."""
 
     def __post_init__(self) -> None:
         if (self.x.ndim, self.x.dtype.name) not in ((4, "uint8"), (2, "float32")):
@@ -47,7 +49,7 @@ class Samples:
         return len(self.y)
 
     def __getitem__(self, index: Array | slice) -> "Samples":
-        return Samples(self.x[index], self.y[index])
+        return Samples(self.x[index], self.y[index], None if self.groups is None else self.groups[index])
 
     @property
     def labels(self) -> list[int]:
@@ -59,8 +61,11 @@ class Samples:
         return self[np.isin(self.y, list(labels))]
 
     def split(self, share: float, seed: int = 0) -> tuple["Samples", "Samples"]:
-        """Set `share` of each class aside: at least one sample, if it has two. Returns (rest, set aside)."""
-        aside = set_aside(self.y, share, seed)
+        """Set `share` of each class aside: at least one sample, if it has two. Returns (rest, set aside).
+
+        If there are `groups`, those with the highest numbers are set aside whole.
+        """
+        aside = set_aside(self.y, share, seed, self.groups)
         return self[~aside], self[aside]
 
     def in_canonical_order(self) -> "Samples":
@@ -89,7 +94,10 @@ def concatenate(parts: Sequence[Samples]) -> Samples:
         >>> len(data.concatenate([digits.train, digits.test]))
         1797
     """
-    return Samples(join([part.x for part in parts]), np.concatenate([part.y for part in parts]))
+    groups = [part.groups for part in parts if part.groups is not None]
+    y = np.concatenate([part.y for part in parts])
+    grouped = groups and sum(map(len, groups)) == len(y)
+    return Samples(join([part.x for part in parts]), y, np.concatenate(groups) if grouped else None)
 
 
 @dataclass(frozen=True)
@@ -130,7 +138,7 @@ class ArrayData:
         def changed(x: Array) -> Array:
             return cast(Array, transformed(x, transform)) if isinstance(x, LazyImageArray) else transform(x)
 
-        train, test = (Samples(changed(part.x), part.y) for part in (self.train, self.test))
+        train, test = (replace(part, x=changed(part.x)) for part in (self.train, self.test))
         return replace(self, train=train, test=test, unknown=None if self.unknown is None else changed(self.unknown))
 
     def relabelled(self, known: Sequence[str]) -> Self:
@@ -139,7 +147,7 @@ class ArrayData:
         check_spelling(self.classes, known)
         label = {name: i for i, name in enumerate(classes)}
         table = np.array([label[name] for name in self.classes], dtype=np.int64)
-        train, test = (Samples(part.x, table[part.y]) for part in (self.train, self.test))
+        train, test = (replace(part, y=table[part.y]) for part in (self.train, self.test))
         return replace(self, train=train, test=test, classes=classes)
 
     def content_hash(self) -> str:

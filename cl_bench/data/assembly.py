@@ -22,7 +22,8 @@ from .preprocessing import Preprocessing
 def assemble(dataset: RawDataset, inputs: Sequence[Array]) -> ArrayData:
     """`inputs` has the samples of each split in the form that `Samples` holds."""
     classes = dataset.classes
-    splits = [Samples(x, split.labels_among(classes)) for x, split in zip(inputs, dataset.splits, strict=True)]
+    pairs = zip(inputs, dataset.splits, strict=True)
+    splits = [Samples(x, split.labels_among(classes), split.groups) for x, split in pairs]
     train, test = splits if len(splits) == 2 else (splits[0][rows] for rows in dataset.rows)
     medium = "vector" if train.x.ndim == 2 else dataset.medium
     return ArrayData(train, test, classes, medium, test_is_held_out=len(splits) == 1)
@@ -34,7 +35,7 @@ def without_untaught(data: ArrayData, taught: Collection[str]) -> ArrayData:
     if len(kept) == len(data.classes):
         return data
     known, label = np.isin(data.test.y, kept), np.cumsum(np.isin(np.arange(len(data.classes)), kept)) - 1
-    train, test = (Samples(part.x, label[part.y]) for part in (data.train, data.test[known]))
+    train, test = (replace(part, y=label[part.y]) for part in (data.train, data.test[known]))
     return replace(data, train=train, test=test, classes=[data.classes[i] for i in kept], unknown=data.test.x[~known])
 
 

@@ -23,7 +23,9 @@ def tell(dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> 
     total = counts[0] + counts[1]
     counted = [f"{name} ({n:,})" for name, n in zip(data.classes, total, strict=True)]
     through = f", through {preprocessing.encoder}" if preprocessing.encoder else ""
-    split = "as it is split" if len(dataset.splits) == 2 else "a fifth of each class"
+    split = (
+        "as it is split" if len(dataset.splits) == 2 else "in groups" if dataset.held_out else "a fifth of each class"
+    )
     lines = [
         f"{dataset.name} is read as {preprocessing.transform.summary()}{through}.",
         *dataset.notes,
@@ -31,6 +33,8 @@ def tell(dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> 
         f"It has {len(data.train):,} samples for training and {len(data.test):,} for testing, {split}.",
         f"Its {len(total):,} classes: {some(counted, 20)}.",
     ]
+    if dataset.held_out:
+        lines.append(f"Held out are {dataset.held_out}. scenario.split_by names a column of groups, or none.")
     if data.unknown is not None:
         untaught = sorted(set(dataset.classes) - set(data.classes))
         lines.append(

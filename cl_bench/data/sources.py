@@ -130,6 +130,7 @@ class Sources:
         header: bool | None = None,
         encoding: str | None = None,
         decimal: Literal["point", "comma"] | None = None,
+        split_by: str | None = "auto",
     ) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
         """Read `--data` arguments in one shape: each one's name and data, and the preprocessing that was chosen.
 
@@ -146,7 +147,7 @@ class Sources:
         else:
             options_for_others = options
         found += [self._find(other, options_for_others) for other in arguments[1:]]
-        found = [dataset.first(per_class) for dataset in found]
+        found = [dataset.first(per_class).grouped(split_by) for dataset in found]
         datasets, preprocessing = read_together(found, options)
         results = self._told(found, datasets, preprocessing)
         classes = {name for _, data in results for name in data.classes}

@@ -266,8 +266,8 @@ class Stream:
     def _map(self, change: Callable[[Array], Array], *, training: bool = True) -> "Stream":
         experiences = [copy.copy(experience) for experience in self.experiences]
         for e in experiences:
-            e.validation, e.test = (Samples(change(part.x), part.y) for part in (e.validation, e.test))
-            e.train = Samples(change(e.train.x), e.train.y) if training else e.train
+            e.validation, e.test = (replace(part, x=change(part.x)) for part in (e.validation, e.test))
+            e.train = replace(e.train, x=change(e.train.x)) if training else e.train
         unknowns = [replace(u, test=change(u.test), validation=change(u.validation)) for u in self.unknowns]
         return replace(self, experiences=experiences, unknowns=unknowns)
 
@@ -276,7 +276,7 @@ class Stream:
         label = np.argsort(order)
 
         def changed(e: Experience) -> Experience:
-            splits = (Samples(part.x, label[part.y]) for part in (e.train, e.validation, e.test))
+            splits = (replace(part, y=label[part.y]) for part in (e.train, e.validation, e.test))
             return Experience.of(e.name, sorted(label[e.labels].tolist()), *splits)
 
         return replace(self, experiences=list(map(changed, self.experiences)), classes=[self.classes[i] for i in order])

@@ -14,10 +14,9 @@ from ..storage.answer_sheets import AnswerSheet
 from ..storage.record import OpenSetExam, PerExperience
 from . import openset
 from .answers import Answers, Choice
-from .calibration import TOP, temperature
 from .exam import Answerer, Exam, ExamResult, Section
-from .held_out_scores import HeldOutScores
 from .reconstruction import reconstruction_losses
+from .temperature import TOP, temperature
 
 UNTAUGHT = "untaught classes"
 
@@ -84,29 +83,18 @@ class ClassificationExam(Exam):
                 rows[name] = self._row(shares)
         known = self._each_row([s.role == "test" and s.experience <= self._index for s in self._sections])
         held_out = self._each_row([section.role == "validation" for section in self._sections])
-        fresh = self._fresh(answers, y, correct, held_out)
-        self.held_out = fresh.after(self.carried)
-        self.temperature = self.held_out.mean_temperature
+        held_out &= ~np.isin(y, self._stream.retired)
+        if self._calibrates:
+            usable = torch.from_numpy(held_out & np.isin(y, self._taught))
+            top = answers.output[usable, 1:]
+            self.temperature = temperature(top[:, 1:] - top[:, :1], torch.from_numpy(correct)[usable])
         open_set = {}
         for name, scores in given.items():
-            validation = self.held_out.scores[name]
             if self._stream.even_rejects:
-                usual = self.usual_scores[name] = self.held_out.usual(name, len(self._stream.classes))
-                scores, validation = scores - usual[answered], validation - usual[self.held_out.answered]
-            open_set[name] = self._measure_scorer(name, scores, validation, known, correct)
+                usual, _ = openset.usual_scores(scores[held_out], answered[held_out], len(self._stream.classes))
+                scores, self.usual_scores[name] = scores - usual[answered], usual
+            open_set[name] = self._measure_scorer(name, scores, scores[held_out], known, correct)
         return ExamResult(rows=rows, open_set=open_set, **self._overall(correct[known], y[known]))
-
-    def _fresh(self, answers: Answers, y: Array, correct: Array, held_out: Array) -> HeldOutScores:
-        usable = torch.from_numpy(held_out & np.isin(y, self._taught))
-        fitted = temperature(answers.output[usable, 1:], torch.from_numpy(correct)[usable]) if self._calibrates else 1.0
-        everything = HeldOutScores(
-            experience=self._each_row([section.experience for section in self._sections]),
-            label=y,
-            answered=answers.output[:, 0].long().numpy(),
-            temperature=np.full(len(y), fitted),
-            scores={name: scores.numpy() for name, scores in answers.scores.items()},
-        )
-        return everything[held_out & ~np.isin(y, self._stream.retired)]
 
     def _overall(self, correct: Array, y: Array) -> dict[str, float]:
         """Accuracy over all the test samples so far, and its mean over the classes. Undefined if any are missing."""

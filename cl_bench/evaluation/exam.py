@@ -19,7 +19,6 @@ from ..plugin.learner import Artifact
 from ..storage.answer_sheets import AnswerSheet
 from ..storage.record import OpenSetExam, PerExperience
 from .answers import Answers, Choice
-from .held_out_scores import HeldOutScores
 from .metrics import accuracy_so_far
 
 Answerer = Callable[[Tensor, Tensor, Choice | None], Answers]
@@ -56,10 +55,6 @@ class Exam(ABC):
         self._stream, self._index = stream, index
         self._sections = [section for section in sections if len(section.x)]
         self._ends = np.cumsum([0, *(len(section.x) for section in self._sections)])
-        self.carried: HeldOutScores | None = None
-        """The scores of earlier validation samples that are gone, which count towards the thresholds."""
-        self.held_out: HeldOutScores | None = None
-        """Once a classifier's has run: those, and the scores of its own validation samples."""
         self.scores: dict[str, dict[str, Array]] = {}
         """Once it has run: each scorer's scores for `validation`, `known` and each source of unknowns."""
         self.usual_scores: dict[str, Array] = {}

@@ -61,19 +61,33 @@ def threshold(validation: Scores, false_reject_rate: float = FALSE_REJECT_RATE) 
     return float(np.sort(validation)[min(max(rank, 1), len(validation)) - 1])
 
 
-def usual_scores(validation: Scores, answered: Scores, classes: int) -> Scores:
+def usual_scores(
+    validation: Scores, answered: Scores, classes: int, weights: Scores | None = None
+) -> tuple[Scores, Scores]:
     """How far each class's scores lie above the others', so that no class need bear most of the false rejects.
 
-    A class's mean is trusted as far as its number of samples allows (Efron and Morris 1975).
+    A class's mean is trusted as far as its number of samples allows (Efron and Morris 1975). The second result has,
+    for each sample, what its class would get without it: as much as is taken from a fresh sample's score.
     """
-    counts = np.bincount(answered, minlength=classes)
-    present = counts > 0
+    present = np.bincount(answered, minlength=classes) > 0
     if len(validation) < 2 * present.sum() or present.sum() < 2:
-        return np.zeros(classes)
-    means = np.bincount(answered, validation, classes) / np.maximum(counts, 1)
+        return np.zeros(classes), np.zeros(len(validation))
+    weights = np.ones(len(validation)) if weights is None else weights
+    own = np.array([weights, weights**2, weights * validation])
+    sums = np.array([np.bincount(answered, values, classes) for values in own])
+
+    def counts_and_means(sums: Scores) -> tuple[Scores, Scores]:
+        total = np.where(sums[0] > 1e-9, sums[0], 0)
+        return total**2 / np.maximum(sums[1], 1e-30), sums[2] / np.where(total, total, np.inf)
+
+    counts, means = counts_and_means(sums)
     within = np.square(validation - means[answered]).sum() / (len(validation) - present.sum())
-    between = max(0.0, means[present].var() - (within / counts[present]).mean())
-    return np.asarray(counts * between / (counts * between + within + 1e-30) * (means - means[present].mean()))
+    between, level = max(0.0, means[present].var() - (within / counts[present]).mean()), means[present].mean()
+
+    def trusted(counts: Scores, means: Scores) -> Scores:
+        return np.asarray(counts * between / (counts * between + within + 1e-30) * (means - level))
+
+    return trusted(counts, means), trusted(*counts_and_means(sums[:, answered] - own))
 
 
 def average(detections: Iterable[Detection]) -> Detection:
@@ -104,3 +118,17 @@ def measure(
         near=average(by_source[name] for name in near),
         by_source=by_source,
     )
+
+
+def with_threshold(exam: OpenSetExam, limit: float | None, known: Scores, unknown: Mapping[str, Scores]) -> OpenSetExam:
+    """The exam with the verdicts of another threshold, on these scores."""
+
+    def above(scores: Scores) -> float | None:
+        return float((scores > limit).mean()) if limit is not None and len(scores) else None
+
+    exam = exam.model_copy(deep=True, update={"threshold": limit, "false_rejects": above(known)})
+    for name, scores in unknown.items():
+        exam.by_source[name].detected = above(scores)
+    for kind, part in (("far", exam), ("near", exam.near)):
+        part.detected = mean(one.detected for one in exam.by_source.values() if one.kind == kind)
+    return exam

@@ -1,9 +1,12 @@
 """A scikit-learn estimator over any strategy. Its runs exist only in memory."""
 
 import os
+import sys
+import threading
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,6 +24,7 @@ from ..encoders.cache import without_cache
 from ..io.in_memory import InMemory, are_texts, is_frame
 from ..io.labels import label_names
 from ..io.media import Array
+from ..io.typed_tables import from_frame
 from ..planning.options import flatten
 from ..planning.plan import Request, resolve
 from ..plugin.registry import Registry
@@ -34,10 +38,14 @@ from ..training.devices import choose_device
 from ..training.job import Job, prepare
 from ..training.launch import load_registry, or_defaults, several
 from ..training.stores import MemoryStore
-from .inputs import read_given
-from .learn import continuation, warn_of_falls
+from .condensing import as_one_experience, condensed
+from .incoming import warn_of_changes
+from .inputs import InputBatch, read_given
+from .learn import continuation
 from .model import Answered, TrainedModel
 from .saved import SavedRun
+
+FEW_ROWS, MOST_WAITING = 100, 500
 
 
 def _columns_by_name(labels: Array) -> dict[str, int]:
@@ -54,12 +62,21 @@ def _columns_by_name(labels: Array) -> dict[str, int]:
     return places
 
 
+def _raise_first_error(batches: Iterable[InputBatch]) -> None:
+    for error in (error for batch in batches for error in batch.errors.values()):
+        raise ValueError(error)
+
+
+def _form(X: Any) -> object:
+    """Samples of one form can be joined."""
+    return list(X.columns) if is_frame(X) else (X.shape[1:], X.ndim > 3 and X.dtype)
+
+
 class Classifier(ClassifierMixin, BaseEstimator):
     """A classifier that goes on learning, and tells what it does not know. It writes no file but by `save`.
 
     `X` is a data frame, a list of texts, or an array of vectors, images or time series. Bad input raises `ValueError`.
-    Once it is fitted, `classes_` has all the labels so far, and `record_` the latest record. A sample is unknown if
-    `score_samples` is below `offset_`, which holds for 5% of the known ones.
+    Once it is fitted, `classes_` has all the labels so far.
 
     Args:
         strategy: A name, a spec or a decorated class. By default it is that for your own data.
@@ -100,7 +117,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             X: The samples.
             y: Their labels.
         """
-        data, labels = self._labelled(X, y, first=True)
+        X, y, labels = self._labelled(X, y, first=True)
+        data = InMemory.of((X, y), literal=True)
         with self._working():
             registry, seed = self._registry(), self.random_state
             strategy, scenario = or_defaults(several(self.strategy)[0], None, True, registry)
@@ -118,10 +136,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if schema is not None and (left_out := schema.left_out(asked=False)):
             warnings.warn(left_out, stacklevel=2)
         with self._working():
-            return self._train(job, labels)
+            self._train(job, labels)
+        self._start_waiting()
+        return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn one more experience, which may bring new classes. Samples that come again count again.
+
+        A closed-form model lets calls of under 100 rows wait, up to 500 rows in all. It learns those together before
+        any answer, pickle or save.
 
         Args:
             X: The samples.
@@ -129,18 +152,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
             classes: Further labels for `classes_`. None needs to be announced.
         """
         if self.__sklearn_is_fitted__():
-            data, labels = self._labelled(X, y, first=False)
-            request = Request(strategy="", scenario="", data=[data], device=str(self._device()))
-            with self._working():
-                job = continuation(self._saved(self._model.registry), request, self._model.registry, again=True)
-                assert job is not None
-                self._train(job, unique_labels(self.classes_, labels))
-            warn_of_falls(self.record_.old_classes)
+            X, y, labels = self._labelled(X, y, first=False)
+            if len(y) < FEW_ROWS and self._model.saved.content.refitted:
+                self._let_wait(X, y, labels)
+            else:
+                self._catch_up()
+                self._learn(X, y, labels, examined=True)
         else:
             self.fit(X, y)
-        if classes is not None:
+        if classes is not None and not np.isin(classes, self.classes_).all():
             self._place(unique_labels(self.classes_, classes))
         return self
+
+    @cached_property
+    def record_(self) -> Record:
+        """The record of the latest experience."""
+        self._catch_up()
+        return self._record
+
+    @cached_property
+    def offset_(self) -> float:
+        """A sample is unknown if `score_samples` is below this, which holds for 5% of the known ones."""
+        self._catch_up()
+        limit = self._model.threshold(None).value if self._model.scorers else None
+        return -np.inf if limit is None else -limit
 
     def predict(self, X: Any) -> Array:
         """The most likely label of each sample, even of an unknown one.
@@ -180,7 +215,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Args:
             folder: One that holds no run yet.
         """
-        check_is_fitted(self)
+        self._catch_up()
         path = Path(folder).expanduser()
         if (path / FILE).exists():
             raise UsageError(f"{path} already holds a run, which would be lost. Choose another folder.")
@@ -215,26 +250,78 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return pd.DataFrame(X, columns=self.feature_names_in_)
         return validate_data(self, X, reset=first, allow_nd=True)
 
-    def _labelled(self, X: Any, y: Any, *, first: bool) -> tuple[InMemory, Array]:
+    def _labelled(self, X: Any, y: Any, *, first: bool) -> tuple[Any, Array, Array]:
+        """The samples, their labels, and all the classes that there will be."""
         if y is None:
             raise ValueError("Classifier requires y to be passed, but the target y is None.")
         X, y = self._samples(X, first=first), column_or_1d(y, warn=True)
         check_consistent_length(X, y)
-        check_classification_targets(y)
-        if first and len(labels := unique_labels(y)) == len(y):
-            raise ValueError(f"Each of the {len(labels)} class(es) has only 1 sample. A first fit needs some more.")
         if not first:  # as in Python, True is the class 1
             known = {label: label for label in self.classes_.tolist()}
-            y = np.array([known.get(label, label) for label in y.tolist()])
-        _columns_by_name(unique_labels(y) if first else unique_labels(self.classes_, y))
-        return InMemory.of((X, y), literal=True), unique_labels(y)
+            given, y = y, np.array([known.get(label, label) for label in y.tolist()])
+            if len(y) and all(label in known for label in given.tolist()):
+                return X, y, self.classes_
+        check_classification_targets(y)
+        labels = unique_labels(y) if first else unique_labels(self.classes_, y)
+        if first and len(labels) == len(y):
+            raise ValueError(f"Each of the {len(labels)} class(es) has only 1 sample. A first fit needs some more.")
+        _columns_by_name(labels)
+        return X, y, labels
 
-    def _train(self, job: Job, labels: Array) -> Self:
+    def _start_waiting(self) -> None:
+        self._waiting: list[tuple[Any, Array]] = []
+        self._turn = threading.RLock()
+
+    def _let_wait(self, X: Any, y: Array, labels: Array) -> None:
+        """A bad row is refused now, and not when it is learned."""
+        model = self._model
+        with self._working(), model.working(), warnings.catch_warnings(action="ignore"):
+            if model.preprocessing.schema is None or model.preprocessing.encoder is None:
+                _raise_first_error(read_given(model.preprocessing, X))
+            elif is_frame(X):  # whose texts would be slow to encode twice
+                model.preprocessing.schema.headings_in(from_frame(X, Path("X")))
+        if not len(y):
+            raise ValueError("X has no rows.")
+        if self._waiting and _form(X) != _form(self._waiting[0][0]):
+            self._catch_up()
+        self._waiting.append((X.copy(), y))
+        self._forget_results()
+        if labels is not self.classes_:
+            self._place(labels)
+        if sum(len(labels) for _, labels in self._waiting) >= MOST_WAITING:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Learn the rows that wait."""
+        check_is_fitted(self)
+        with self._turn:
+            if self._waiting:
+                parts, labels = zip(*self._waiting, strict=True)
+                X = sys.modules["pandas"].concat(parts) if is_frame(parts[0]) else np.concatenate(parts)
+                self._learn(X, np.concatenate(labels), self.classes_, examined=False)
+
+    def _learn(self, X: Any, y: Array, labels: Array, *, examined: bool) -> None:
+        model, data = self._model, InMemory.of((X, y), literal=True)
+        request = Request(strategy="", scenario="", data=[data], device=str(self._device()))
+        with self._working():
+            saved = self._saved(model.registry)
+            if saved.content.refitted and (smaller := condensed(saved)) is not saved:
+                saved, model.calibration = smaller, as_one_experience(model.calibration)
+            job = continuation(model, saved, request, again=True, examined=examined)
+            assert job is not None
+            self._train(job, labels)
+        self._waiting = []
+        warn_of_changes(self._record)
+
+    def _forget_results(self) -> None:
+        for name in ("record_", "offset_"):
+            self.__dict__.pop(name, None)
+
+    def _train(self, job: Job, labels: Array) -> None:
         record = execution.train(job, store := MemoryStore())
         self._stored_record = record.to_json()
-        self.record_, self._checkpoint = record, checkpoint.to_bytes(store.content.stored())
+        self._record, self._checkpoint = record, checkpoint.to_bytes(store.content.stored())
         self._open(job.registry, labels)
-        return self
 
     def _device(self) -> torch.device:
         """That of a fitted model, which may have been pickled on another machine."""
@@ -246,13 +333,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _saved(self, registry: Registry) -> SavedRun:
         specs = [one for one in (*several(self.strategy), *several(self.scorer)) if isinstance(one, Strategy | Scorer)]
-        return SavedRun.of(self.record_, checkpoint.from_bytes(self._checkpoint), registry, self._device(), specs)
+        return SavedRun.of(self._record, checkpoint.from_bytes(self._checkpoint), registry, self._device(), specs)
 
     def _open(self, registry: Registry, labels: Array) -> None:
         self._model = TrainedModel(self._saved(registry), registry)
         self._place(labels)
-        limit = next((result.threshold for result in self._model.record.open_set.values()), None)
-        self.offset_ = -np.inf if limit is None else -limit
+        self._forget_results()
 
     def _place(self, labels: Array) -> None:
         """Note where among `labels` each of the model's classes is."""
@@ -260,12 +346,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, self._columns = labels, np.array([place[name] for name in self._model.classes])
 
     def _answer(self, X: Any, scorer: str | None) -> list[Answered]:
-        check_is_fitted(self)
+        self._catch_up()
         model, X = self._model, self._samples(X, first=False)
         with self._working(), model.working():
             parts = list(model.answer(read_given(model.preprocessing, X), scorer))
-        for error in (error for part in parts for error in part.batch.errors.values()):
-            raise ValueError(error)
+        _raise_first_error(part.batch for part in parts)
         if not parts:
             raise ValueError("X has no rows.")
         return parts
@@ -275,16 +360,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """The run is pickled in the form in which it is stored, which later releases can read."""
-        state = {
-            name: value for name, value in super().__getstate__().items() if name not in ("_model", "_stored_record")
-        }
-        return state | ({"record_": self._stored_record} if "record_" in state else {})
+        if not self.__sklearn_is_fitted__():
+            return dict(super().__getstate__())
+        self._catch_up()
+        live = ("_model", "_record", "_stored_record", "_waiting", "_turn")
+        state = {name: value for name, value in super().__getstate__().items() if name not in live}
+        return state | {"record_": self._stored_record}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "record_" in state:
             self._stored_record = state["record_"]  # as it was before any migration, like the checkpoint
-            self.record_ = Record.model_validate_json(state["record_"])
-            migrate_record(self.record_)
+            self._record = Record.model_validate_json(state["record_"])
+            migrate_record(self._record)
+            self._start_waiting()
             with self._working():
                 self._open(self._registry(), self.classes_)

@@ -74,7 +74,7 @@ def find_groups(model: TrainedModel, data: str, labels: int, data_dir: Path | No
     with isolated(derive(model.record.seed, "discover"), model.context.device):
         round = Round(model.network, x, model.taught, labels, model.context.device)
         novelty = round.novelty if scores is None else torch.from_numpy(scores.argsort().argsort() / max(1, len(x) - 1))
-        share = _share_to_group(scores, model.calibration.get(str(scorer)))
+        share = _share_to_group(scores, model.calibration.scores.get(str(scorer)))
         group, centres = group_novel(round.features, novelty, labels, share)
     rows = np.flatnonzero(usable)
     result = Groups(

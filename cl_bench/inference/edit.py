@@ -10,7 +10,7 @@ from ..common.wording import listed, some, suggest
 from ..io.labels import check_spelling, check_text, class_name
 from ..storage.record import Record
 from .classes import labels_by_name
-from .derived import past_of, save_derived
+from .derived import fitted_again, save_derived
 from .model import TrainedModel
 
 
@@ -57,7 +57,9 @@ def edited(model: TrainedModel, rename: Mapping[str, str], retire: Sequence[str]
     _tell(old, classes, retire)
     new = record.model_copy(update={"scenario": scenario, "changes": changes})
     keeps = bool(scenario.config.get("keep_validation"))
-    return save_derived(model, new, model.saved.content, past_of(model), out, with_samples=keeps)
+    calibration = model.calibration_to_go_on()
+    calibration = calibration if retired == record.changes.retired else fitted_again(calibration, new)
+    return save_derived(model, new, model.saved.content, calibration, out, with_samples=keeps)
 
 
 def _tell(old: Sequence[str], classes: Sequence[str], retire: Sequence[str]) -> None:

@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from ..calibration.held_out import MOST_ROWS, HeldOut
 from ..common.console import quiet, say
 from ..common.errors import UsageError
 from ..common.wording import listed
+from ..data.arrays import Samples
 from ..data.sources import Sources
 from ..evaluation import openset
 from ..io.labels import check_spelling, in_order
 from ..io.media import Array
+from .classes import labels_by_name
 from .inputs import batches_of
+from .kept_threshold import Threshold
+from .learn import times_learned
 from .model import TrainedModel
 from .predictor import warn_of
-from .thresholds import Threshold
 
 RATES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3)
 
@@ -57,6 +61,28 @@ def _mark(model: TrainedModel, argument: str, data_dir: Path | None, scorer: str
     )
 
 
+def answers_to_known(model: TrainedModel, argument: str, data_dir: Path | None) -> HeldOut | None:
+    """Its answers to the samples of its classes, for a threshold. None if it has learned them, or there are none."""
+    label_of, parts = labels_by_name(model.record), []
+    with model.working(), warnings.catch_warnings(action="ignore"):  # which `assess` gives
+        dataset = Sources(data_dir, registry=model.registry).look_at(argument, model.preprocessing)
+        if len(dataset.splits) == 1 and times_learned(model.record, dataset.content) > 0:
+            say(f"The model has learned {dataset.name}, so the threshold stays on the scores of held-out samples.")
+            return None
+        split = dataset.splits[-1]
+        y = np.array([label_of.get(name, -1) for name in split.names], np.int64)[split.index]
+        known = np.flatnonzero(np.isin(y, model.taught) & ~np.isin(y, model.record.changes.retired))
+        known = np.sort(np.random.RandomState(0).permutation(known)[: 10 * MOST_ROWS])
+        y = y[known]
+        for batch in batches_of(model.transform, dataset, split.picked(known)) if len(known) else ():
+            own, y = y[: len(batch.names)], y[len(batch.names) :]
+            usable = ~np.isin(np.arange(len(own)), [*batch.errors, *batch.errors.blank])
+            parts.append(model.held_out(Samples(batch.x[usable], own[usable])))
+    if not sum(map(len, parts)):
+        raise UsageError(f"{dataset.origin} has no sample of the model's classes to set a threshold on.")
+    return HeldOut.joined(parts).standing_for({}, -1).answered_at(model.calibration.sizes)
+
+
 def _classification(marks: _Marks, taught: Sequence[str]) -> dict[str, Any]:
     present = in_order(marks.truth.tolist())
     check_spelling(present, taught)
@@ -92,7 +118,7 @@ def _detection(model: TrainedModel, limit: Threshold, known: Array, unknown: dic
         by_source = {name: above(scores) for name, scores in unknown.items()}
         return {"threshold": value, "false_rejects": above(known), "detected": above(pooled), "by_source": by_source}
 
-    validation = model.calibration[str(limit.scorer)]
+    limits = {rate: model.calibration.threshold(str(limit.scorer), rate) for rate in RATES}
     return {
         "scorer": limit.scorer,
         **row(limit.value),
@@ -100,7 +126,7 @@ def _detection(model: TrainedModel, limit: Threshold, known: Array, unknown: dic
             name: {"samples": len(scores), "auroc": openset.auroc(known, scores) if len(known) else None}
             for name, scores in unknown.items()
         },
-        "thresholds": [{"false_reject_rate": rate} | row(openset.threshold(validation, rate)) for rate in RATES],
+        "thresholds": [{"false_reject_rate": rate} | row(value) for rate, value in limits.items()],
     }
 
 

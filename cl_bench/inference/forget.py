@@ -8,6 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..calibration.calibration import Calibration
+from ..calibration.carrying import Change, carried
+from ..calibration.refitting import Refitter, follows_refits
 from ..common.console import say
 from ..common.dataset_info import DatasetInfo
 from ..common.errors import UsageError
@@ -19,14 +22,14 @@ from ..encoders.cache import remove_samples, without_cache
 from ..io.dataset import RawDataset
 from ..plugin.learner import Refits
 from ..reporting.privacy import what_is_held
+from ..storage.checkpoint import BeforeLearn, Checkpoint
 from ..storage.record import Record
-from ..training import held_out
-from ..training.past import Calibration
-from ..training.state import count_bytes
+from ..training.state import count_bytes, has_state, overlaid
 from .classes import labels_by_name
-from .derived import save_derived
+from .derived import fitted_again, save_derived
 from .learn import times_learned
 from .model import TrainedModel
+from .overlap import LearnedFile, find_overlap
 
 
 def _check_able(model: TrainedModel) -> None:
@@ -43,8 +46,19 @@ def _check_able(model: TrainedModel) -> None:
         )
 
 
+def _added_by(dataset: RawDataset, source: DatasetInfo, record: Record) -> RawDataset:
+    """Without the rows that `learn` left out, as earlier files had brought them."""
+    notes = [note for note in record.scenario.datasets if note.content in source.overlaps]
+    overlap, names = find_overlap(dataset, map(LearnedFile.of, notes)), some([note.name for note in notes])
+    if overlap.rows.sum() != source.repeated:
+        raise UsageError(f"{dataset.origin} overlaps {names}. Give its rows in the order in which they were learned.")
+    say(f"{source.repeated:,} samples of {dataset.name} came with {names}, and go only if that is forgotten too.")
+    return overlap.part_of(dataset, repeated=False)
+
+
 def _samples(model: TrainedModel, dataset: RawDataset, source: DatasetInfo | None) -> Samples:
     """As the model learned them. `source` is the file that they were, if they are all of one."""
+    dataset = _added_by(dataset, source, model.record) if source and source.overlaps else dataset
     label_of, data = labels_by_name(model.record), read_as(dataset, model.preprocessing)
     samples = concatenate([data.train, data.test]) if data.test_is_held_out else data.train
     for name in (data.classes[label] for label in samples.labels):
@@ -56,9 +70,9 @@ def _samples(model: TrainedModel, dataset: RawDataset, source: DatasetInfo | Non
     return Samples(samples.x, np.array([label_of.get(name, -1) for name in data.classes], np.int64)[samples.y])
 
 
-def _sizes_left(past: Calibration, samples: Samples, model: TrainedModel, origin: str) -> dict[int, int]:
-    sizes = dict(past.sizes)
-    for label, count in (pair for pair in Counter(samples.y.tolist()).items() if pair[0] in past.sizes):
+def _sizes_left(samples: Samples, model: TrainedModel, origin: str) -> dict[int, int]:
+    sizes = dict(model.calibration.sizes)
+    for label, count in (pair for pair in Counter(samples.y.tolist()).items() if pair[0] in sizes):
         if count > sizes[label]:
             raise UsageError(
                 f"{origin} has {count:,} samples of {model.record.scenario.classes[label]}, and the model has learned "
@@ -85,7 +99,7 @@ def _check_not_forgotten(record: Record, datasets: Sequence[RawDataset]) -> None
 def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | None, out: Path) -> Record:
     """The new run. `model` is changed on the way, and is of no use afterwards."""
     _check_able(model)
-    record, content, context = model.record, model.saved.content, model.context
+    record, old = model.record, model.calibration
     with model.working(), without_cache() as cache_keys:
         reader = Sources(data_dir, registry=model.registry)
         datasets = [reader.look_at(argument, model.preprocessing) for argument in arguments]
@@ -94,33 +108,49 @@ def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | No
         sources = [learned.get(dataset.content) for dataset in datasets]
         samples = concatenate([_samples(model, *pair) for pair in zip(datasets, sources, strict=True)])
     origin = listed(dataset.origin for dataset in datasets)
-    past, shape = Calibration.from_dict(content.past or {}), samples.x.shape[1:]
-    sizes = _sizes_left(past, samples, model, origin)
+    sizes = _sizes_left(samples, model, origin)
     gone = [label for label, size in sizes.items() if not size]
-    sizes = {label: size for label, size in sizes.items() if size}
-    theirs = [source.experience for source in sources if source is not None and source.experience is not None]
-    scores = past.carried(shape, model.scores)
-    scores = scores[~np.isin(scores.label, gone) & ~np.isin(scores.experience, theirs)]
-    past = Calibration.taken(past.summaries.without(samples), scores, sizes, shape, model.scores)
-    held_out.refit(model.network, list(model.scorers.values()), context, [samples], -1)
-    if not getattr(model.network, "is_possible", lambda: True)():
-        raise UsageError(
-            f"The model cannot have learned all of {origin}: no rows have the sums that would be left. Give "
-            "the rows as they were learned, with the labels that they had then."
-        )
-    held_out.solve(model.network, context, [samples])
-    past = Calibration.taken(past.summaries, past.carried(shape, model.scores), sizes, shape, model.scores)
-    _tell(model, len(samples), gone)
+    calibration = replace(
+        old, gaussians=old.gaussians.updated(samples, -1), sizes={label: n for label, n in sizes.items() if n}
+    )
+    draws, undone = calibration.gaussians.draws(samples.x.shape[1:]), model.saved.content.before_learn
+    undone = undone if undone and undone["contents"] == sorted(dataset.content for dataset in datasets) else None
+    on_draws = model.held_out(draws[: 0 if undone else None])
+    _take_out(model, samples, origin, undone)
+    if undone:
+        calibration = replace(Calibration.from_dict(undone["calibration"]), gaussians=calibration.gaussians)
+        calibration = fitted_again(calibration, record) if record.changes.retired else calibration
+    elif (rows := old.held_out) is not None:
+        theirs = [source.experience for source in sources if source is not None and source.experience is not None]
+        rows = rows[~np.isin(rows.label, gone) & ~np.isin(rows.experience, theirs)]
+        rows = carried(rows, Change(on_draws, model.held_out(draws)))
+        calibration = fitted_again(replace(calibration, held_out=rows), record)
+    _tell(model, len(samples), gone, undone=undone is not None)
     contents = [*record.changes.forgotten, *(dataset.content for dataset in datasets)]
     changes = {"latest": "forget --data DATA", "forgotten": contents}
     experiences = [e.model_copy(update={"labels": _without(e.labels, gone)}) for e in record.scenario.experiences]
     scenario = record.scenario.model_copy(update={"experiences": experiences})
     record = record.model_copy(update={"scenario": scenario, "changes": record.changes.model_copy(update=changes)})
     remove_samples(cache_keys)
-    record = save_derived(model, record, replace(content, trainee=_state(model, gone)), past, out, with_samples=False)
+    record = save_derived(model, record, _checkpoint(model, gone, undone), calibration, out, with_samples=False)
     for sentence in what_is_held(record):
         say(sentence)
     return record
+
+
+def _take_out(model: TrainedModel, samples: Samples, origin: str, undone: BeforeLearn | None) -> None:
+    refitter = Refitter(model.network, list(model.scorers.values()), model.context)
+    refitter.refit(samples, -1)
+    if not getattr(model.network, "is_possible", lambda: True)():
+        raise UsageError(
+            f"The model cannot have learned all of {origin}: no rows have the sums that would be left. Give "
+            "the rows as they were learned, with the labels that they had then."
+        )
+    if undone:
+        model.network.load_state_dict(overlaid(model.network.state_dict(), undone["numbers"]["model"]))
+        for name, scorer in _refitted_scorers(model).items():
+            scorer.load_state_dict(overlaid(scorer.state_dict(), undone["numbers"]["scorers"][name]))
+    refitter.solve(samples)
 
 
 def _without(labels: list[int], gone: list[int]) -> list[int]:
@@ -128,31 +158,40 @@ def _without(labels: list[int], gone: list[int]) -> list[int]:
 
 
 def _refitted_scorers(model: TrainedModel) -> dict[str, Any]:
-    return {name: one for name, one in model.scorers.items() if held_out.follows_refits(one, model.context)}
+    return {name: one for name, one in model.scorers.items() if follows_refits(one, model.context) and has_state(one)}
 
 
-def _state(model: TrainedModel, gone: list[int]) -> dict[str, Any]:
-    state: dict[str, Any] = model.saved.content.trainee
-    return state | {
+def _checkpoint(model: TrainedModel, gone: list[int], undone: BeforeLearn | None) -> Checkpoint:
+    content = model.saved.content
+    if undone:
+        context = content.context | {"input_shape": undone["input_shape"]}
+        content = replace(content, context=context, preprocessing=undone["preprocessing"])
+    state = content.trainee
+    state = state | {
         "model": model.network.state_dict(),
         "lessons": [[_without(labels, gone), task] for labels, task in state["lessons"]],
         "scorers": state["scorers"] | {name: one.state_dict() for name, one in _refitted_scorers(model).items()},
     }
+    return replace(content, trainee=state, before_learn=None)
 
 
-def _tell(model: TrainedModel, count: int, gone: list[int]) -> None:
+def _tell(model: TrainedModel, count: int, gone: list[int], *, undone: bool) -> None:
     lines = [f"{count:,} samples are taken out of the model's sums, and out of the cache."]
     if gone:
         lines.append(
             f"These classes have none left, and are gone: {some([model.record.scenario.classes[i] for i in gone])}."
         )
     kept = ["the scales, categories and features that were fitted to earlier data", "the scores behind the thresholds"]
-    refitted = _refitted_scorers(model)
+    if undone:
+        lines.append(
+            "They were all of the latest learn, so the thresholds and the confidence are those from before it."
+        )
+    kept, refitted = [] if undone else kept, _refitted_scorers(model)
     kept += [
         f"what the scorer {name} has fitted"
         for name, state in model.saved.content.trainee["scorers"].items()
         if count_bytes(state) and name not in refitted
     ]
-    lines.append(f"Not undone: {'; '.join(kept)}.")
+    lines += [f"Not undone: {'; '.join(kept)}."] if kept else []
     lines.append(f"{model.record.folder}, the runs before it and their exports still hold these samples. Delete those.")
     say("\n".join(lines))

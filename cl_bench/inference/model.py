@@ -1,23 +1,26 @@
 """A finished run's model, built again and ready to answer."""
 
-import json
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..calibration.calibration import Calibration
+from ..calibration.held_out import HeldOut
 from ..common.arithmetic import full_precision
 from ..common.process import importing
 from ..common.randomness import PrivateRandom, derive, isolated
+from ..data.arrays import Samples, concatenate
 from ..data.batching import as_floats, eval_batch_size
 from ..encoders.frozen import encoding_on
 from ..evaluation.answers import checked_logits, checked_scores
-from ..io.media import Array
+from ..evaluation.temperature import TOP
+from ..io.media import FEWEST_ROWS, Array
 from ..planning.plan import Configured
 from ..plugin.method import only_answering
 from ..plugin.provenance import DISTRIBUTION
@@ -25,9 +28,9 @@ from ..plugin.registry import Registry
 from ..training.devices import within_limits_of
 from ..training.restoring import fitting, outlines_of, restore_model, restore_plugins, taught_labels
 from ..training.state import moved
-from . import thresholds
+from . import kept_threshold
 from .callbacks import EvalPass
-from .classes import Classes
+from .classes import Classes, merged_labels
 from .inputs import InputBatch
 from .saved import SavedRun
 
@@ -56,8 +59,9 @@ class TrainedModel:
         self.saved, self.record, self.registry = saved, saved.record, registry
         self.preprocessing, self.context = saved.preprocessing, saved.context
         self.transform = saved.preprocessing.transform
-        self.calibration = {name: scores.cpu().numpy() for name, scores in saved.content.calibration.items()}
-        self.temperature: float = json.loads(saved.content.history).get("temperature", 1.0)
+        self.calibration = Calibration.from_dict(saved.content.calibration)
+        if (answers := kept_threshold.kept_answers(saved.folder)) is not None:
+            self.calibration = self.calibration.set_on(answers)
         with registry.active(), importing(), within_limits_of(self.context.device):
             state = moved(saved.content.trainee, self.context.device)
             learner = self._build(saved.strategy, "build")
@@ -70,7 +74,7 @@ class TrainedModel:
                 restore_plugins(list(self.scorers.values()), [state["scorers"][name] for name in self.scorers])
         self.taught = taught_labels(outlines_of(state))
         self._taught = torch.tensor(self.taught)
-        self._usual = {name: usual.cpu()[self.taught] for name, usual in saved.content.usual_scores.items()}
+        self._usual = {name: torch.from_numpy(usual[self.taught]) for name, usual in self.calibration.usual.items()}
         self.shown = Classes(self.record, self.taught)
         self.classes = self.shown.names
         self._eval_pass = EvalPass(self.network, [*learner.plugins, *self.scorers.values()], state["clock"])
@@ -89,8 +93,8 @@ class TrainedModel:
 
     def threshold(
         self, scorer: str | None, rate: float | None = None, value: float | None = None
-    ) -> thresholds.Threshold:
-        limit = thresholds.choose(self.saved.folder, self.calibration, scorer, rate, value)
+    ) -> kept_threshold.Threshold:
+        limit = kept_threshold.choose(self.saved.folder, self.calibration, scorer, rate, value)
         return (
             limit.model_copy(update={"value": BLANK_SCORE / 2})
             if self.shown.has_retired and limit.value is None
@@ -122,8 +126,33 @@ class TrainedModel:
         logits, *scores = (torch.cat(column) for column in zip(*parts, strict=True))
         return logits, dict(zip(scorers, scores, strict=True))
 
-    def scores(self, inputs: Array) -> dict[str, Array]:
-        return {name: part.numpy() for name, part in self.outputs(inputs, list(self.scorers))[1].items()}
+    def held_out(self, samples: Samples) -> HeldOut:
+        """Its answers, in the form that a calibration holds."""
+        y, merged, step = samples.y, merged_labels(self.record), eval_batch_size(self.context.input_shape)
+        parts = [HeldOut.of(y[:0], y[:0], y[:0] == 0, torch.zeros(0, 1), dict.fromkeys(self.scorers, np.zeros(0)))]
+        for part in (samples[start : start + step] for start in range(0, len(samples), step)):
+            logits, scores = self.outputs(part.x, list(self.scorers))
+            answered, top = self._taught[logits.argmax(1)].numpy(), logits.topk(min(TOP, len(self.taught))).values
+            pairs = zip(answered.tolist(), part.y.tolist(), strict=True)
+            correct = np.array([merged.get(one, one) == merged.get(other, other) for one, other in pairs])
+            parts.append(HeldOut.of(part.y, answered, correct, top, {k: v.numpy() for k, v in scores.items()}))
+        return HeldOut.joined(parts)
+
+    def calibration_to_go_on(self) -> Calibration:
+        """A run that has only its validation samples gets, in their place, what a run on own data keeps."""
+        calibration, parts = self.calibration, self.saved.validation()
+        if calibration.gaussians.of_label or not parts:
+            return calibration
+        calibration = replace(
+            calibration, gaussians=calibration.gaussians.updated(concatenate(parts), fewest=FEWEST_ROWS)
+        )
+        if calibration.held_out is not None:
+            return calibration
+        rows = []
+        for index, (part, info) in enumerate(zip(parts, self.record.scenario.experiences, strict=True)):
+            counts = dict(enumerate(np.bincount(part.y) * (info.train + len(part)) / max(1, len(part))))
+            rows.append(self.held_out(part).standing_for(counts, index))
+        return replace(calibration, held_out=HeldOut.joined(rows).thinned({}))
 
     def _forward(self, inputs: Array, scorers: Sequence[str]) -> list[Tensor]:
         x = as_floats(inputs).to(self.context.device)
@@ -136,5 +165,5 @@ class TrainedModel:
         """The calibrated logits of `classes`, and the scores less what is usual for the label that each sample gets."""
         if scorer in self._usual:
             scores = scores - self._usual[scorer][logits.argmax(1)].to(scores)
-        logits, retired = self.shown(logits / self.temperature)
+        logits, retired = self.shown(logits / self.calibration.temperature)
         return logits, scores.masked_fill(retired, BLANK_SCORE)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from ..common.errors import UsageError
 from ..common.files import hash_files, read_file
 from ..common.hashing import digest
-from . import limits
+from . import dependence, limits
 from .labels import check_spelling, in_order
 from .lazy_images import chunks
 from .media import FILE_MEDIA, Array, Medium
@@ -30,6 +31,10 @@ class RawSplit:
     """An array, a list of files, or a `Table`."""
     names: list[str]
     index: Array
+    table: Table | None = None
+    """For files that a table names: its row for each."""
+    groups: Array | None = None
+    """The number of each sample's group, if samples belong together."""
 
     @classmethod
     def labelled(cls, inputs: Any, labels: Sequence[str]) -> Self:
@@ -44,7 +49,8 @@ class RawSplit:
 
     def picked(self, rows: Array) -> Self:
         inputs = [self.inputs[row] for row in rows] if isinstance(self.inputs, list) else self.inputs[rows]
-        return replace(self, inputs=inputs, index=self.index[rows])
+        table, groups = self.table and self.table[rows], None if self.groups is None else self.groups[rows]
+        return replace(self, inputs=inputs, index=self.index[rows], table=table, groups=groups)
 
     def labels_among(self, classes: Sequence[str]) -> Array:
         label = {name: i for i, name in enumerate(classes)}
@@ -66,6 +72,32 @@ class RawDataset:
     """How it was understood, for the user."""
     prepared: bool = False
     """True if a plugin has provided it as arrays in the form that `Samples` holds, with its classes in their order."""
+    held_out: str | None = None
+    """If its samples are in groups: what is held out, and why."""
+
+    def grouped(self, split_by: str | None, *, strictly: bool = True) -> Self:
+        """With the groups that the column `split_by` gives or, with `auto`, that the training samples show.
+
+        Unless `strictly`, it need not have that column, or enough groups in it.
+        """
+        if not strictly:
+            with suppress(UsageError):
+                return self.grouped(split_by)
+            return self.grouped(dependence.AUTO)
+        first, y = self.splits[0], self.splits[0].index
+        table = first.inputs if isinstance(first.inputs, Table) else first.table
+        if self.prepared or split_by is None or not len(y):
+            return self
+        if table is None and split_by != dependence.AUTO:
+            raise UsageError(f"scenario.split_by names a column, and {self.origin} is no table. Leave it out.")
+        groups = None if table is None else dependence.named_groups(table, self.schema, y, split_by)
+        if groups is None and isinstance(first.inputs, Table) and self.schema is not None:
+            groups = dependence.table_stretches(first.inputs, self.schema, y)
+        elif isinstance(first.inputs, np.ndarray) and self.medium in ("vector", "series"):
+            groups = dependence.stretches(first.inputs, y)
+        if groups is None:
+            return self
+        return replace(self, splits=[replace(first, groups=groups.number), *self.splits[1:]], held_out=groups.how)
 
     @property
     def files(self) -> list[Path]:
@@ -90,7 +122,7 @@ class RawDataset:
         """Which samples of the first split are for training, and which of the last are for testing."""
         if len(self.splits) == 2:
             return slice(None), slice(None)
-        tested = set_aside(self.splits[0].labels_among(self.classes), TEST_SHARE)
+        tested = set_aside(self.splits[0].labels_among(self.classes), TEST_SHARE, groups=self.splits[0].groups)
         return ~tested, tested
 
     @property
@@ -116,14 +148,19 @@ class RawDataset:
         return digest(part for split in self.splits for part in (*self._content(split.inputs), split.index.tobytes()))
 
     @cached_property
-    def content(self) -> str:
-        """A hash of the samples with their labels' names. Neither their order nor their file's format counts."""
-        total = 0
+    def sample_hashes(self) -> Array:
+        """Of each sample with its label's name. They are never stored."""
+        digests: list[bytes] = []
         for split in self.splits:
             names = [b"\0" + name.encode(errors="surrogatepass") for name in split.names]
-            for row, label in zip(self._each_row(split.inputs), split.index.tolist(), strict=True):
-                total += int.from_bytes(hashlib.blake2b(row + names[label], digest_size=8).digest())
-        return f"{total % 2**64:016x}"
+            pairs = zip(self._each_row(split.inputs), split.index.tolist(), strict=True)
+            digests += (hashlib.blake2b(row + names[label], digest_size=8).digest() for row, label in pairs)
+        return np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)
+
+    @property
+    def content(self) -> str:
+        """A hash of the samples with their labels' names. Neither their order nor their file's format counts."""
+        return f"{int(self.sample_hashes.sum()):016x}"
 
     def _each_row(self, inputs: Any) -> Iterator[bytes]:
         if isinstance(inputs, list):
@@ -155,11 +192,26 @@ class RawDataset:
                 yield ascii(inputs.texts(name)).encode()
 
 
-def set_aside(y: Array, share: float, seed: int = 0) -> Array:
-    """A mask of `share` of each class: at least one sample, if it has two."""
+def set_aside(y: Array, share: float, seed: int = 0, groups: Array | None = None) -> Array:
+    """A mask of `share` of each class: at least one sample, if it has two. With `groups`, it is of whole ones."""
+    if groups is not None and (aside := _groups_aside(y, share, groups)).any():
+        return aside
     order = np.random.RandomState(seed).permutation(len(y))  # the legacy generator never changes its stream
     order = order[y[order].argsort(kind="stable")]
     aside = np.zeros(len(y), dtype=bool)
     for members in np.split(order, np.unique(y[order], return_index=True)[1][1:]):
         aside[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
     return aside
+
+
+def _groups_aside(y: Array, share: float, groups: Array) -> Array:
+    """Those with the highest numbers: of each class, if most groups have but one. No class is set aside whole."""
+    _, first, place, sizes = np.unique(-groups, return_index=True, return_inverse=True, return_counts=True)
+    strata = y[first] if (y == y[first][place]).mean() > 0.9 and len(first) >= 2 * len(set(y[first])) else 0 * first
+    taken = np.zeros(len(first), bool)
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        count = 1 + np.abs(sizes[members].cumsum() - share * sizes[members].sum()).argmin()
+        taken[members[: min(count, len(members) - 1)]] = True
+    aside = taken[place]
+    return np.asarray(aside & np.isin(y, y[~aside]))

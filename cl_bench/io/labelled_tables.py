@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -138,15 +139,16 @@ def _as_files(splits: Sequence[RawSplit], schema: Schema | None, medium: Medium,
     for split in splits:
         table, labels = split.inputs, [split.names[i] for i in split.index.tolist()]
         files = existing_files(table, file_column(table, schema, medium), labels)
-        found.append(list(zip(labels, files, strict=True)))
+        found.append(list(zip(labels, files, range(len(files)), strict=True)))
     root = splits[0].inputs.finder.root or splits[0].inputs.path.parent
-    roles = [role_of_path(file, root) if not split_role(label) else None for label, file in found[0]]
+    roles = [role_of_path(file, root) if not split_role(label) else None for label, file, _ in found[0]]
     if len(found) == 1 and (tested := tested_rows(roles)) is not None:
         found = [[pair for pair, test in zip(found[0], tested, strict=True) if test == wanted] for wanted in (0, 1)]
         notes.append("The split is that of the files' folders.")
     results = []
-    for pairs in found:
-        place = {name: i for i, name in enumerate(in_order(label for label, _ in pairs))}
-        ordered = sorted((place[label], file_order(file), label, file) for label, file in pairs)
-        results.append(RawSplit.labelled([row[3] for row in ordered], [row[2] for row in ordered]))
+    for rows, split in zip(found, (splits[0], splits[-1]), strict=False):
+        place = {name: i for i, name in enumerate(in_order(row[0] for row in rows))}
+        rows.sort(key=lambda row: (place[row[0]], file_order(row[1]), *row))
+        result = RawSplit.labelled([row[1] for row in rows], [row[0] for row in rows])
+        results.append(replace(result, table=split.inputs[np.array([row[2] for row in rows], np.int64)]))
     return results

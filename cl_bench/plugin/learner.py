@@ -250,6 +250,8 @@ class Refits(Protocol):
     """A model that is solved from sums. On your own data, it ends by learning the rows that were held out.
 
     `forget` takes rows out of it. If it also has `is_possible()`, that says whether any real rows have the sums left.
+    Its thresholds are set by taking small folds out in turn. If it has a quicker way, it can offer a context manager
+    `without(x, y)`, within which it answers as if it lacked that batch.
 
     Examples:
         >>> class Model(torch.nn.Module):

@@ -1,10 +1,11 @@
 """What a run prints when it ends."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
 from ..common.console import console, plain, say, show_json, show_table
-from ..storage.record import FILE, Detection, OpenSet, PerExperience, Record
+from ..common.wording import listed
+from ..storage.record import FILE, Detection, Incoming, OpenSet, PerExperience, Record
 from .formatting import megabytes, number, overrides, percent
 
 _WIDEST = 12  # columns of a matrix
@@ -110,6 +111,41 @@ def rounds(record: Record) -> tuple[list[str], list[list[str]]]:
     ]
 
 
+def _show_incoming(incoming: Incoming) -> None:
+    def expected(share: float | None) -> str:
+        return "" if share is None else f" ({percent(share)}% expected)"
+
+    line = (
+        f"Before it learned them, the model got {percent(incoming.accuracy)}% of the {incoming.samples:,} new samples "
+        f"of its classes right{expected(incoming.expected_accuracy)}"
+    )
+    if incoming.rejected is not None:
+        line += f", and rejected {percent(incoming.rejected)}%{expected(incoming.expected_rejected)}"
+    console().print(f"{line}.\n")
+
+
+def _model_notes(record: Record) -> Iterator[str]:
+    """Sentences on a model of the user's own data."""
+    if record.relies_on:
+        losses = listed(f"{name} ({100 * loss:.0f})" for name, loss in record.relies_on.items())
+        yield (
+            f"It relies most on {losses}, by the points of accuracy that it loses if a column is shuffled. Leave out "
+            "any that is not known when an answer is needed."
+        )
+    if record.refitted:
+        then = "" if record.saved_accuracy is None else f", and then has {percent(record.saved_accuracy)}% right"
+        yield (
+            f"After its exam the model learned the {record.refitted:,} held-out samples too{then}. The thresholds and "
+            "the shares that are rejected and detected are those of that model, which is saved."
+        )
+    if record.calibration and record.calibration.interval:
+        low, high = map(percent, record.calibration.interval)
+        yield (
+            f"The threshold rests on {record.calibration.scores:,} scores, so it will likely reject from {low}% to "
+            f"{high}% of fresh known samples."
+        )
+
+
 def _show_continuation(record: Record) -> None:
     held_out = record.diagnostics.get("validation_accuracy_by_experience", ())
     pairs = zip(record.scenario.experiences, held_out, strict=False)
@@ -124,9 +160,7 @@ def _show_continuation(record: Record) -> None:
         lines.append(("all", sum(counts), *map(percent, means)))  # type: ignore[arg-type]
         show_table(("class", "samples", "before %", "after %"), lines, title=title, left=1)
         if any(change.stand_ins for _, change in changes):
-            console().print(
-                "No old sample was kept, so those are stand-ins, made up from each class's mean and spread."
-            )
+            console().print("A class that had no real sample was measured on inputs made up from its Gaussian.")
     console().print(
         "The old test data is not read again, so these cannot be measured: test accuracy on the earlier experiences, "
         "final and average incremental accuracy, forgetting, backward transfer, and the detection of unknowns.\n"
@@ -149,11 +183,12 @@ def show(record: Record, *, as_json: bool) -> None:
         say(place)
         return
     if record.changes.latest is not None:
-        console().print(
-            f"The new run has no figures of its own: measure it with evaluate.\n{plain(place)}", soft_wrap=True
-        )
+        lines = [*_model_notes(record), "The new run has no figures of its own: measure it with evaluate.", place]
+        console().print(plain("\n".join(lines)), soft_wrap=True)
         return
     console().print()
+    if record.incoming is not None:
+        _show_incoming(record.incoming)
     if (
         record.scenario.own_data
         and len(record.scenario.experiences) == 1
@@ -178,8 +213,6 @@ def show(record: Record, *, as_json: bool) -> None:
         _show_risk(record)
     _show_open_set(record.open_set)
     show_table(("", ""), headline(record))
-    if record.refitted:
-        console().print(
-            f"After these figures were taken, the model learned the {record.refitted:,} held-out samples too."
-        )
+    for note in _model_notes(record):
+        console().print(plain(note), soft_wrap=True)
     console().print(plain(place), soft_wrap=True)

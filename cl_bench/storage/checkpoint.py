@@ -12,7 +12,6 @@ from typing import Any, NotRequired, Self, TypedDict
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..common.errors import RunError, UsageError, one_line
 from ..common.files import atomic
@@ -39,6 +38,19 @@ class SavedContext(TypedDict):
     refits: NotRequired[bool]
 
 
+class BeforeLearn(TypedDict):
+    """What `forget` needs, besides the rows, to give back the model from before the latest `learn`."""
+
+    contents: list[str]
+    """The `content` of each file that was learned."""
+    calibration: dict[str, Any]
+    """Without its Gaussians, whose difference from the present ones would tell of the rows."""
+    preprocessing: dict[str, Any]
+    input_shape: tuple[int, ...]
+    numbers: dict[str, Any]
+    """The single numbers in the state of the model and the scorers, such as a penalty that was searched for."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Checkpoint:
     config_hash: str
@@ -53,12 +65,9 @@ class Checkpoint:
     """What the run has found so far, as JSON."""
     refitted: bool
     """True if the model has also learned the samples that were held out."""
-    past: dict[str, Any] | None
-    """What a run on the user's own data keeps in place of samples."""
-    usual_scores: dict[str, Tensor]
-    """For each scorer, what is taken from the score of a sample that gets each label."""
-    calibration: dict[str, Tensor]
-    """Each scorer's scores on the validation data."""
+    calibration: dict[str, Any]
+    """As `Calibration.to_dict` gives it."""
+    before_learn: BeforeLearn | None
 
     @classmethod
     def from_stored(cls, content: Mapping[str, Any]) -> Self:

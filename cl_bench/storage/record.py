@@ -190,13 +190,39 @@ class RoundInfo(Model):
 
 
 class ClassChange(Model):
-    """A class's accuracy on its validation samples, before and after `learn`."""
+    """A class's accuracy before and after `learn`, on samples that neither model had learned."""
 
     samples: int
     before: float
     after: float | None = None
     stand_ins: bool = False
-    """True if its samples were not kept, so that these were made up from its mean and its spread."""
+    """True if there were none, so that these were drawn from its Gaussian. Only a collapse is recorded so."""
+
+
+class Incoming(Model):
+    """The model that `learn` went on from, on the new samples of the classes that it knew."""
+
+    samples: int
+    accuracy: float
+    rejected: float | None
+    expected_accuracy: float | None = None
+    """On held-out samples of those classes, as they came before."""
+    expected_rejected: float | None = None
+    drifted: bool = False
+    """True if either figure is far from what was expected."""
+    moved: list[str] = Field(default_factory=list)
+    """The columns that lie far from where they lay in these classes, the furthest first."""
+    familiar: bool = False
+    """True if the samples score as learned ones do, and so were not used for the thresholds."""
+
+
+class CalibrationInfo(Model):
+    """What is behind the thresholds of a model of the user's own data."""
+
+    scores: int
+    """As many of equal weight would tell as much."""
+    interval: tuple[float, float] | None = None
+    """If they are few: where the rate of false rejects lies, nine times in ten."""
 
 
 class Changes(Model):
@@ -243,8 +269,14 @@ class Record(Model):
     """The run that `learn`, `edit` or `forget` went on from."""
     old_classes: dict[str, ClassChange] = Field(default_factory=dict)
     """How that run's classes fared."""
+    incoming: Incoming | None = None
+    calibration: CalibrationInfo | None = None
+    relies_on: dict[str, float] = Field(default_factory=dict)
+    """The columns that the model needs most, each with the accuracy that it loses if that column is shuffled."""
     refitted: int = 0
-    """The held-out samples that the model has learned too, after all its figures were taken."""
+    """The held-out samples that the model has learned too, after its exam. Thresholds and verdicts are from then."""
+    saved_accuracy: float | None = None
+    """The model's accuracy after that, on the test samples that came apart, which it never learns."""
     kept_validation: int = 0
     """The samples in `validation.npz`."""
     small_classes: list[str] = Field(default_factory=list)

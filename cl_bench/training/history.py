@@ -18,6 +18,7 @@ from ..storage.record import (
     FORMAT,
     PROTOCOL,
     ArtifactInfo,
+    CalibrationInfo,
     ClassChange,
     Cost,
     Detection,
@@ -49,8 +50,9 @@ class History(Model):
     refitted: int = 0
     kept_validation: int = 0
     small_classes: list[str] = Field(default_factory=list)
-    temperature: float = 1.0
-    """What `predict` divides the logits by."""
+    calibration: CalibrationInfo | None = None
+    saved_accuracy: float | None = None
+    relies_on: dict[str, float] = Field(default_factory=dict)
 
     def continued(self, experiences: int) -> "History":
         """The start of a longer stream's history. Nothing was asked about the new experiences back then."""
@@ -75,6 +77,10 @@ def make_record(
         label=request.label,
         parent=job.parent,
         old_classes=history.old_classes,
+        incoming=job.earlier.incoming if job.earlier else None,
+        calibration=history.calibration,
+        relies_on=history.relies_on,
+        saved_accuracy=history.saved_accuracy,
         refitted=history.refitted,
         kept_validation=history.kept_validation,
         small_classes=history.small_classes,

@@ -22,6 +22,7 @@ from ..plugin.specs import PRIVILEGES, Backbone, Policy, Scorer, Strategy
 from ..protocols.base import describe_experiences
 from ..protocols.choice import protocol_of
 from ..storage.record import Changes, PluginInfo, ScenarioInfo, StrategyInfo, UnknownsInfo
+from .earlier import Earlier
 
 if TYPE_CHECKING:
     from ..storage.checkpoint import Checkpoint
@@ -47,6 +48,7 @@ class Job:
     """For `learn`: the name of the run that this one goes on from."""
     start: "Checkpoint | None" = None
     """That run's checkpoint."""
+    earlier: Earlier | None = None
     changes: Changes = field(default_factory=Changes)
     """What `edit` and `forget` had done to it."""
     files: Mapping[str, str] = field(default_factory=dict)

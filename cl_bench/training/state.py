@@ -101,6 +101,23 @@ def leaves(state: object) -> Iterator[object]:
         yield state
 
 
+def single_numbers(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The floats and the tensors without an axis, at their places."""
+    return {
+        key: single_numbers(value) if isinstance(value, Mapping) else copy.deepcopy(value)
+        for key, value in state.items()
+        if isinstance(value, Mapping | float) or (isinstance(value, Tensor) and not value.ndim)
+    }
+
+
+def overlaid(state: Mapping[str, Any], numbers: Mapping[str, Any]) -> dict[str, Any]:
+    """`state` with the `single_numbers` of another."""
+    return {
+        key: overlaid(value, numbers.get(key, {})) if isinstance(value, Mapping) else numbers.get(key, value)
+        for key, value in state.items()
+    }
+
+
 def moved(state: T, device: torch.device) -> T:
     """A state that was loaded on the CPU, with its tensors on `device`."""
     if device.type == "cpu":

@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 import torch
 
+from ..calibration.calibration import Calibration
 from ..common.console import say
 from ..common.errors import DivergedError, UsageError, one_line
 from ..common.randomness import derive, isolated
@@ -27,16 +28,16 @@ from ..storage import record as records
 from ..storage.checkpoint import Checkpoint, SavedContext
 from .budget.memory_audit import SampleFinder
 from .budget.tracker import BudgetTracker
+from .calibrating import Calibrator, collapsed
 from .devices import peak_rss
 from .findings import collect_findings
-from .held_out import HeldOut
 from .history import History, make_record
 from .job import Job
 from .metric_logger import MetricLogger
 from .normalization import normalization
-from .past import Calibration
 from .progress import ProgressMeter
 from .recipe import OWN, departures, has_own_weights
+from .reliance import columns_relied_on
 from .risk_tracker import RiskTracker
 from .state import moved
 from .stores import REMEDY, MemoryStore
@@ -78,9 +79,8 @@ class Trainer:
         self._risk_tracker = None if risk is None else RiskTracker(self.runner, stream, risk - 1, self.seed)
         self._protocol = protocol(stream, self.runner, job.policy, self.seed)
         self._metric_logger = MetricLogger(store.folder)
-        self._held_out = HeldOut(self.runner, job.start)
-        self._past: Calibration | None = None
-        self._refitted = False
+        self._calibrator = Calibrator(self.runner, job.earlier)
+        self._calibration = Calibration()
 
     def run(self) -> records.Record:
         self._resume(self._store.begin())
@@ -98,7 +98,8 @@ class Trainer:
             try:
                 with meter.showing(title):
                     self._learn(index, meter, range(sum(sizes[:n]), sum(sizes[: n + 1])))
-                    self._save(self._examine(index))
+                    self._examine(index)
+                    self._save()
             except Exception as error:
                 self._store.fail(error)
                 self._record_divergence(error, index, title)
@@ -160,10 +161,9 @@ class Trainer:
                 state = state if labels == self.context.labels else widened(state, self.runner, labels or 0)
             self.runner.restore(state, self.job.parent, "Use the code that trained it.")
             self.history = History.model_validate_json(start.history).continued(len(self.stream.experiences))
-            self._held_out.anchor(self.stream)
             if start.refitted:
-                self._held_out.unlearn(self.stream)
-            self.history.old_classes = self._held_out.old_classes(self.stream)
+                self._calibrator.unlearn_kept(self.stream)
+            self.history.old_classes = self._calibrator.on_kept(self.stream)
 
     @property
     def stream(self) -> Stream:
@@ -219,7 +219,7 @@ class Trainer:
             own = [self.runner.model, self.runner.learner] if tracker is self.runner.tracker else []
             return self.finder.count([tracker.parts, own])
 
-    def _examine(self, index: int) -> Exam:
+    def _examine(self, index: int) -> None:
         last = index == len(self.job.stream.experiences) - 1
         start = time.perf_counter()
 
@@ -232,7 +232,6 @@ class Trainer:
         runner, device = self.runner, self.context.device
         answerable = self._protocol.answerable(index)
         exam = runner.task.exam(self.stream.as_of(index), index, answerable, scored=bool(runner.scorers))
-        exam.carried = self._held_out.carried(self.stream)
         self.history.exams.append(exam.run(answer, derive(self.seed, "pool", index)))
         with isolated(derive(self.seed, "loss", index), device), evaluating(runner.model), torch.no_grad():
             self.history.exams[-1].rows |= exam.diagnose(runner.model, device)
@@ -243,37 +242,42 @@ class Trainer:
             self.history.risks.append(self._risk_tracker.after_exam(self.history.exams[-1]))
         if last:
             self._conclude(exam)
-        return exam
 
     def _conclude(self, exam: Exam) -> None:
         """Collect what the record needs from the live learner, so that the last checkpoint has it all."""
         runner, history = self.runner, self.history
+        self._calibrate(exam)
         with isolated(derive(self.seed, "conclude"), self.context.device), torch.no_grad():
             collect_findings(runner, exam, self.job.stream, history, self._store.folder)
         history.cost.parameters = sum(parameter.numel() for parameter in runner.model.parameters())
         history.cost.state_bytes = runner.state_bytes
         if self.context.past_data and history.cost.state_bytes is not None:
             history.cost.state_bytes += sum(experience.train.x.nbytes for experience in self.job.stream.experiences)
-        history.temperature = exam.temperature
-        for name, now in self._held_out.old_classes(self.stream).items() if history.old_classes else ():
-            history.old_classes[name].after = now.before
-        self._keep_for_learn(exam)
-        refitted = self._held_out.learn_the_rest(self.stream)
-        history.refitted, self._refitted = refitted or 0, refitted is not None
-        if exam.scores and exam.held_out is not None:
-            openset.warn_if_too_few(len(exam.held_out))
+        if self.stream.keep_validation or not self.job.is_private:  # a benchmark's samples are public
+            self._store.keep_validation(self.stream)
+            history.kept_validation = sum(len(experience.validation) for experience in self.stream.experiences)
+        if exam.scores:
+            openset.warn_if_too_few(len(next(iter(self._calibration.scores.values()))))
 
-    def _keep_for_learn(self, exam: Exam) -> None:
-        """A benchmark's validation samples are public. Those of the user are kept only on request."""
-        stream, history, private = self.stream, self.history, self.job.is_private
-        if stream.keep_validation or not private:
-            self._store.keep_validation(stream)
-            history.kept_validation = sum(len(experience.validation) for experience in stream.experiences)
-        if private and exam.held_out is not None and not stream.task_labels:
-            self._past = self._held_out.past(stream, exam.held_out)
-            history.small_classes = [stream.classes[i] for i, n in self._past.sizes.items() if n < FEWEST_ROWS]
+    def _calibrate(self, exam: Exam) -> None:
+        """A benchmark's model keeps the thresholds of its exam."""
+        stream, history, calibrator = self.stream, self.history, self._calibrator
+        if not self.job.is_private or stream.task_labels or not self.job.labelled:
+            scores = {name: parts["validation"] for name, parts in exam.scores.items()}
+            self._calibration = Calibration(scores=scores, usual=exam.usual_scores, temperature=exam.temperature)
+            return
+        if self.job.earlier is None:
+            history.relies_on = columns_relied_on(self.runner, stream)
+        on_real_samples = calibrator.old_classes(stream, history.old_classes)
+        calibrator.learn_the_rest(stream)
+        draws = calibrator.on_draws(stream)
+        history.old_classes = collapsed(stream, draws) | on_real_samples
+        calibration = self._calibration = calibrator.calibration(stream, draws)
+        history.saved_accuracy = calibrator.measure(stream, calibration, exam, history.exams[-1])
+        history.calibration, history.refitted = calibration.summary(), calibrator.refitted or 0
+        history.small_classes = [stream.classes[i] for i, size in calibration.sizes.items() if size < FEWEST_ROWS]
 
-    def _save(self, exam: Exam) -> None:
+    def _save(self) -> None:
         cost, context, stream = self.history.cost, self.context, self.job.stream
         cost.steps = self.runner.template.clock.train_iterations
         cost.peak_rss_bytes = max(cost.peak_rss_bytes or 0, peak_rss() or 0) or None
@@ -285,10 +289,9 @@ class Trainer:
             trainee=self.runner.state_dict(),
             protocol=self._protocol.state_dict(),
             history=self.history.model_dump_json(),
-            refitted=self._refitted,
-            past=None if self._past is None else self._past.to_dict(),
-            usual_scores={name: torch.from_numpy(usual) for name, usual in exam.usual_scores.items()},
-            calibration={name: torch.from_numpy(scores["validation"]) for name, scores in exam.scores.items()},
+            refitted=self._calibrator.refitted is not None,
+            calibration=self._calibration.to_dict(),
+            before_learn=self.job.earlier.to_undo if self.job.earlier else None,
         )
         self._store.save(content)
 

@@ -129,6 +129,10 @@ class Transform(nn.Module, ABC):
         """What the samples are read as."""
         return f"{NOUN[self.settings.medium]} of {' x '.join(map(str, self.settings.shape))}"
 
+    def features_by_column(self) -> dict[str, list[int]]:
+        """If the samples have columns: which of the model's input features each of them gives."""
+        return {}
+
     def remarks(self, dataset: RawDataset) -> Iterator[str]:
         """What the user should know about how `dataset` is converted."""
         return iter(())

@@ -109,6 +109,12 @@ class TableTransform(VectorTransform):
         values = torch.where(values.isnan(), self.fill, values)
         return torch.where(self.plain, values, (values == self.code).double())
 
+    def features_by_column(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for feature, at in enumerate(np.searchsorted(self._starts, self.source.numpy(), "right") - 1):
+            columns.setdefault(self.settings.columns[at]["name"], []).append(feature)
+        return columns
+
     def raw_of(self, features: Array) -> Array:
         raw, code = np.zeros((len(features), self.settings.shape[0])), self.code.numpy()
         np.add.at(raw.T, self.source.numpy(), np.where(np.isnan(code), features, code * (np.abs(features - 1) < 0.1)).T)

@@ -14,7 +14,7 @@ from ..io.arrays import check_numeric
 from ..io.dataset import RawDataset
 from ..io.media import Array
 from ..io.options import ReadOptions
-from ..io.table import Table
+from ..io.table import Table, by_position
 from . import scaling
 from .base import S, Transform, in_chunks, place_in, refuse_image_options
 from .numeric_columns import read_unnamed_numbers
@@ -55,6 +55,9 @@ class VectorTransform(Transform):
             self.check_shape(raw if raw.shape[1:] == tuple(self.settings.shape) else inputs, origin)
             raw = raw if raw.dtype == np.float32 else raw.astype(np.float64, copy=False)
         return self.checked(in_chunks(self, raw), place_in(inputs, origin), errors)
+
+    def features_by_column(self) -> dict[str, list[int]]:
+        return {by_position(at): [at] for at in range(self.settings.shape[0])}
 
     def describe_input(self) -> str:
         return f"x is float32 (n, {self.settings.shape[0]}), in the data's own units."

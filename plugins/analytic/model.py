@@ -1,5 +1,6 @@
 """The features of all the parts of an input, with the ridge regression on them."""
 
+from contextlib import AbstractContextManager
 from typing import cast
 
 import torch
@@ -83,6 +84,9 @@ class AnalyticClassifier(nn.Module):
 
     def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
         self.ridge.add(self._features(x), y, sign)
+
+    def without(self, x: Tensor, y: Tensor) -> AbstractContextManager[None]:
+        return self.ridge.without(self._features(x), y)
 
     def is_possible(self) -> bool:
         return self.ridge.is_possible()

@@ -1,6 +1,7 @@
 """Ridge regression on one-hot labels, from sums. Each block of features has a penalty that the sums choose."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, cast
 
 import torch
@@ -79,6 +80,8 @@ class Ridge(nn.Module):
         self._solved = True
         self._factor: Tensor | None = None
         self._whiten: Tensor | None = None
+        self._aims: Tensor | None = None  # (labels, labels): the outputs that the weights were fitted to
+        self._lacking: Tensor | None = None
 
     def _views(self) -> Iterator[tuple[int, Tensor]]:
         sizes = [rows * (self._size - start) for start, rows in self._panels]
@@ -156,14 +159,19 @@ class Ridge(nn.Module):
                 norms = self._by_block(weight.square().sum(1))
                 residual = count - (weight * targets).sum() - (self.penalties * norms).sum()
                 self.penalties.copy_(evidence_update(self.penalties, used, norms, residual, count))
-        self.weight.zero_()[:, present] = self._answering(weight, targets, self.counts[present]).float()
+        weight, aims = self._answering(weight, targets, self.counts[present])
+        self.weight.zero_()[:, present] = weight.float()
+        self._aims = None
+        if aims is not None:
+            self._aims = self.weight.new_zeros(len(present), len(present))
+            self._aims[present[:, None] & present] = aims.float().flatten()
         self.used.copy_(used.sum())
         self._solved = True
 
-    def _answering(self, weight: Tensor, targets: Tensor, counts: Tensor) -> Tensor:
-        """The regression's weights, followed by its discriminants."""
+    def _answering(self, weight: Tensor, targets: Tensor, counts: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The regression's weights, followed by its discriminants; and what those make of each one-hot label."""
         if len(counts) <= 1:
-            return weight
+            return weight, torch.ones_like(counts)
         own = (targets * weight).sum(0) / counts
         if len(counts) <= self._size:
             products = targets - self.penalties[self.block_of, None] * weight  # the Gram matrix times the weights
@@ -177,7 +185,7 @@ class Ridge(nn.Module):
         turn, bias = discriminants(means, scatter, own, _SHRINKAGE * max(1.0, lack) ** 2)
         weight = weight @ turn
         weight[0] += bias
-        return weight
+        return weight, turn + bias if len(counts) <= self._size else None
 
     def forward(self, features: Tensor) -> Tensor:
         """About 1 for a row's own class, and about 0 for the others."""
@@ -186,11 +194,40 @@ class Ridge(nn.Module):
 
     def leverage(self, features: Tensor) -> Tensor:
         """How little the rows so far say about each of these. A further row like them gets about 1."""
+        white = self._whitened(features)
+        leverage = white.square().sum(1)
+        return leverage if self._lacking is None else leverage + (white @ self._lacking).square().sum(1)
+
+    @contextmanager
+    def without(self, features: Tensor, y: Tensor) -> Iterator[None]:
+        """Within the block it answers as if it lacked these rows, with the same penalties, by Woodbury's identity."""
+        self.solve()
+        if self._aims is None:
+            self.add(features, y, -1)
+            yield
+            self.add(features, y)
+            return
+        white, usual, weight = self._whitened(features).double(), self._usual(), self.weight
+        assert self._whiten is not None
+        values, vectors = torch.linalg.eigh(torch.eye(len(y)).to(white) - usual * white @ white.T)
+        half = vectors * (usual / values.clamp(min=1e-5)).sqrt()
+        self._lacking = (white.T @ half).to(weight)
+        errors = features @ weight - self._aims[y]
+        self.weight = weight + self._whiten @ (self._lacking @ (half.T.to(weight) @ errors))
+        try:
+            yield
+        finally:
+            self.weight, self._lacking = weight, None
+
+    def _usual(self) -> float:
+        """About the leverage of a further row."""
+        return float(self.used / (self.counts.sum() - self.used).clamp(min=1))
+
+    def _whitened(self, features: Tensor) -> Tensor:
         self.solve()
         if self._whiten is None or self._whiten.device != features.device:
             factor = (self._factored(self._dtype) if self._factor is None else self._factor).to(features)
-            usual = self.used / (self.counts.sum() - self.used).clamp(min=1)
-            inverse = torch.eye(self._size, device=features.device) / float(usual.sqrt())
+            inverse = torch.eye(self._size, device=features.device) / self._usual() ** 0.5
             for start, rows in self._panels:  # above which the inverse is zero
                 part = inverse[start:, start : start + rows]
                 part.copy_(torch.linalg.solve_triangular(factor[start:, start:], part, upper=False))
@@ -199,12 +236,12 @@ class Ridge(nn.Module):
         parts = (
             features[:, : start + rows] @ whiten[: start + rows, start : start + rows] for start, rows in self._panels
         )
-        return torch.cat(list(parts), 1).square().sum(1)
+        return torch.cat(list(parts), 1)
 
     def _save_to_state_dict(self, *arguments: Any) -> None:
         self.solve()
         super()._save_to_state_dict(*arguments)
 
     def _load_from_state_dict(self, *arguments: Any) -> None:
-        self._waiting, self._solved, self._factor, self._whiten = [], True, None, None
+        self._waiting, self._solved, self._factor, self._whiten, self._aims = [], True, None, None, None
         super()._load_from_state_dict(*arguments)

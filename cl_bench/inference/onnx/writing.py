@@ -3,7 +3,6 @@
 import json
 import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -16,10 +15,9 @@ from ...common.files import atomic, write_text
 from ...data.arrays import concatenate
 from ...io.media import Array
 from ...reporting.privacy import what_is_held
-from ...training.past import Calibration
 from ..inputs import read_given
+from ..kept_threshold import Threshold
 from ..model import BLANK_SCORE, TrainedModel
-from ..thresholds import Threshold
 from .graph import Graph
 from .inputs import Inputs, add_inputs
 from .served import Served
@@ -28,13 +26,9 @@ CHECKED = 200  # samples
 
 
 def _examples(model: TrainedModel) -> Array:
-    """From the validation samples if they were kept, or else from the stand-ins of each class."""
-    known: Any = ()
-    if parts := model.saved.validation():
-        known = concatenate(parts).x
-    elif past := model.saved.content.past:
-        width = model.preprocessing.scale and len(model.preprocessing.scale)
-        known = Calibration.from_dict(past).summaries.stand_ins((width,) if width else model.context.input_shape).x
+    """From the validation samples if they were kept, or else from draws of each class."""
+    parts = model.saved.validation()
+    known = (concatenate(parts) if parts else model.calibration.gaussians.draws(model.context.input_shape)).x
     return model.transform.examples(np.asarray(known[:: -(-len(known) // CHECKED)]) if len(known) else None)
 
 
@@ -66,7 +60,7 @@ def _check(content: bytes, model: TrainedModel, limit: Threshold, inputs: Inputs
     expected = torch.cat([part.logits for part in own]).softmax(1)
     wrong = (torch.from_numpy(logits).softmax(1) - expected).abs().numpy().max(1) > 0.01
     if limit.scorer is not None:
-        spread = float(np.std(model.calibration[limit.scorer])) if len(model.calibration[limit.scorer]) else 1
+        spread = float(np.std(known)) if len(known := model.calibration.scores[limit.scorer]) else 1
         theirs = np.concatenate([part.scores for part in own if part.scores is not None])
         wrong |= ~np.isclose(scores, theirs, rtol=0.01, atol=0.02 * spread + 1e-6)
     if wrong.any():

@@ -8,6 +8,7 @@ from typing import Any
 from ...plugin.provenance import DISTRIBUTION
 from ..checkpoint import Checkpoint
 from ..record import Record
+from .calibration_of_format_3 import as_one_calibration
 from .models_of_format_3 import from_format_3
 
 # In format 1, the whole state of these built-in plugins was what is now one of their attributes.
@@ -23,6 +24,7 @@ def migrate_checkpoint(content: dict[str, Any], record: Record) -> tuple[Checkpo
         _checkpoint_from_format_2(content, record)
     if content["format"] <= 3:
         record = from_format_3(content, record)
+        as_one_calibration(content)
     return Checkpoint.from_stored(content), record
 
 

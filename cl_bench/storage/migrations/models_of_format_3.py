@@ -47,7 +47,7 @@ def from_format_3(content: dict[str, Any], record: Record) -> Record:
 
 
 def _by_scorer(content: dict[str, Any]) -> list[dict[str, Any]]:
-    past = [content["past"]["held_out"]["scores"], content["past"]["anchors"]] if content["past"] else []
+    past = [content["past"]["held_out"]["scores"]] if content["past"] else []
     return [content["trainee"]["scorers"], content["calibration"], content["usual_scores"], *past]
 
 
@@ -154,13 +154,13 @@ def _move_features(content: dict[str, Any], record: Record, encoder: str, weight
 
 
 def _encode_summaries(past: dict[str, Any], encode: Callable[[Tensor], Tensor]) -> None:
-    """A class has a mean image and some directions from it. The scores of what they make up are taken again."""
+    """A class has a mean image and some directions from it."""
     summaries, rows = past["summaries"], []
     for part in summaries["values"].split([1 + directions for _, _, directions in summaries["classes"]]):
         ends = [encode((part[:1] + sign * part[1:]).round().clamp(0, 255).byte()) for sign in (1, -1)]
         mean = torch.cat(ends).mean(0, keepdim=True) if len(part) > 1 else encode(part.round().clamp(0, 255).byte())
         rows += [mean, (ends[0] - ends[1]) / 2]
-    summaries["values"], past["anchors"] = torch.cat(rows), {}
+    summaries["values"] = torch.cat(rows)
 
 
 def _drop_pixel_errors(content: dict[str, Any], record: Record) -> None:
@@ -169,7 +169,8 @@ def _drop_pixel_errors(content: dict[str, Any], record: Record) -> None:
     if "reconstruction" in record.open_set or any(len(tails) > 1 for _, _, tails in fits):
         warnings.warn(
             "This run scored unknowns partly by errors in pixels, which its model no longer reads. It gives the same "
-            "labels, and rejects fewer samples. Set its threshold again with `cl-bench evaluate --keep`.",
+            "labels, and rejects fewer samples. Set its threshold again with `cl-bench evaluate "
+            "--false-reject-rate 0.05 --keep`.",
             stacklevel=1,
         )
     if any(len(tails) > 1 for _, _, tails in fits):

@@ -74,7 +74,7 @@ def test_a_scorer_that_the_strategy_cannot_serve_is_refused_with_those_it_can(re
 def test_evt_serves_a_strangers_model_that_can_embed():
     stranger = toy(lambda context: cl_bench.Learner(model=context.backbone()))
     options = {"scenario.experiences": 1, "train.epochs": 10}
-    assert run(stranger, "open-world-digits", scorers="evt-plus", options=options).open_set["evt"].auroc > 0.9
+    assert run(stranger, "open-world-digits", scorers="evt-plus", options=options).open_set["evt-plus"].auroc > 0.9
 
 
 def test_a_scorer_that_returns_nan_is_named():

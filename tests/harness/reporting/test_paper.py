@@ -53,7 +53,7 @@ def test_settings_become_groups_of_columns_and_the_best_is_marked(runs, cli):
         ["er", "**91.0 ± 1.4**", "51.0 ± 1.4"],
         ["λ-net", "81.0 ± 1.4", "**71.0 ± 1.4**"],
         ["ft", "21.0 ± 1.4", "11.0 ± 1.4"],
-        ["all", "96.0 ± 1.4 †", "96.0 ± 1.4 †"],
+        ["all (with past data)", "96.0 ± 1.4 †", "96.0 ± 1.4 †"],
     ]
 
 

@@ -2,28 +2,30 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 TOP = 50  # the logits of a sample that are looked at
 _MOST = 5000  # samples
 
 
-def temperature(top: Tensor, correct: Tensor) -> float:
+def temperature(gaps: Tensor, correct: Tensor, weights: Tensor | None = None) -> float:
     """What to divide the logits by, for the highest probability to tell whether its class is `correct`.
 
-    `top` has the highest logits of each sample, in falling order.
+    `gaps` has how far each of a sample's next highest logits lies below the highest, as a negative number.
     The targets are Platt's (1999), which stay short of 0 and 1, or else data without an error would ask for certainty.
     """
-    if not len(top) or top.shape[1] < 2:
+    if not gaps.numel():
         return 1.0
-    step = -(-len(top) // _MOST)
-    top, correct = top[::step].double(), correct[::step]
-    gaps = (top[:, 1:] - top[:, :1]).clamp(min=-1e12)
+    step = -(-len(gaps) // _MOST)
+    gaps, correct = gaps[::step].double().clamp(min=-1e12), correct[::step]
+    weights = None if weights is None else weights[::step].double()
     right, wrong = int(correct.sum()), int((~correct).sum())
     target = torch.where(correct, (right + 1) / (right + 2), 1 / (wrong + 2) if wrong > 2 else 0.0).double()
 
     def loss(value: float) -> float:
         odds_against = (gaps / value).logsumexp(1)
-        return float(torch.nn.functional.binary_cross_entropy_with_logits(-odds_against, target))
+        return float(functional.binary_cross_entropy_with_logits(-odds_against, target, weights))
 
-    typical = float(gaps[:, 0].abs().median()) or 1.0
+    leads = gaps[:, 0].abs()
+    typical = float(leads[leads < 1e11].median().nan_to_num()) or 1.0
     return float(min((typical * torch.logspace(-3, 2, 101)).tolist(), key=loss))
