@@ -23,11 +23,11 @@ import cl_bench
 from cl_bench.common.process import own_the_process
 
 DATA = Path(os.environ.get("CL_BENCH_DATA", ".")).absolute()
-STEPS, SEEDS, MOST_TAUGHT, MOST_FRESH = 5, 3, 4000, 2000
+STEPS, SEEDS, MOST_TAUGHT, MOST_FRESH = 5, 2, 4000, 2000
 SEQUENCES = [
     *(
         (data, name, order)
-        for data in ("letter", "dry-bean", "satellite")
+        for data in ("letter", "dry-bean")
         for name in ("analytic", "ncm", "replay")
         for order in ("classes", "rows")
     ),

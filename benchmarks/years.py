@@ -92,6 +92,41 @@ def estimator() -> dict[str, Any]:
     return figures
 
 
+def updates() -> dict[str, Any]:
+    """Milliseconds for each `partial_fit` of one row of `letter`, after a first fit to 2,000."""
+    from sklearn.linear_model import SGDClassifier
+
+    frame = splits("tables/letter")[0]
+    x, y = frame.drop(columns="label").to_numpy(float), frame.label.to_numpy(str)
+    models = {"ours": cl_bench.Classifier(), "sgd": SGDClassifier(), "ours, with answers": cl_bench.Classifier()}
+    figures: dict[str, Any] = {}
+    for name, model in models.items():
+        model.fit(x[:2000], y[:2000])
+        seconds = []
+        for row in range(2000, 3000):
+            began = time.process_time()
+            model.partial_fit(x[row : row + 1], y[row : row + 1])
+            if name.endswith("answers") and row % 50 == 49:
+                model.predict(x[:1])
+            seconds.append(time.process_time() - began)
+        figures[name] = {key: round(1000 * float(getattr(np, key)(seconds)), 2) for key in ("mean", "median", "max")}
+    return figures
+
+
+def from_thirty() -> dict[str, Any]:
+    """The share of an untaught class of `segment` that is detected after twelve `learn`s, and after one run."""
+    train, test = (frame.iloc[:, :-1].assign(label=frame.iloc[:, -1].astype(str)) for frame in splits("tables/segment"))
+    grown, at_once = [], []
+    for untaught in sorted(set(train.label)):
+        known, strange = train[train.label != untaught].sample(frac=1, random_state=0), test[test.label == untaught]
+        record = cl_bench.run(data=known[:30], options={"strategy.features": 512})
+        for start in range(30, 1230, 100):
+            record = cl_bench.learn(record.folder, known[start : start + 100])
+        grown.append(answers(record, strange)[1].mean())
+        at_once.append(answers(cl_bench.run(data=known[:1230], options={"strategy.features": 512}), strange)[1].mean())
+    return {"grown": float(np.mean(grown)), "at once": float(np.mean(at_once))}
+
+
 def _one_row(model: Any, row: Any) -> float:
     return round(
         1000 * min(timeit.repeat(lambda: model.predict(row), number=20, repeat=10, timer=time.process_time)) / 20, 3
@@ -161,7 +196,7 @@ def exports() -> dict[str, Any]:
     }
 
 
-JOBS = {job.__name__: job for job in (months, hundred, estimator, exports)}
+JOBS = {job.__name__: job for job in (months, hundred, from_thirty, estimator, updates, exports)}
 
 if __name__ == "__main__":
     own_the_process()

@@ -38,8 +38,8 @@ class Own(cl_bench.Config):
     )
     encoder: str | None = Field(
         default="auto",
-        description="The fixed features that replace the images or texts: patches, a pretrained model's name, or "
-        "none. With auto, text and photographs get a pretrained model.",
+        description="The fixed features that replace the samples: patches, log-mel, a pretrained model's name, or "
+        "none. With auto, text and photographs get a pretrained model, and sounds log-mel.",
     )
     medium: Literal["image", "audio", "vector", "series", "text", "table"] | None = Field(
         default=None, description="What the samples are, where the data leaves that open."

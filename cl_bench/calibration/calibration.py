@@ -16,7 +16,7 @@ from .held_out import HeldOut, effective_count
 
 ENOUGH_SCORES = 500
 """With fewer behind a threshold, a run gives an interval for its false rejects."""
-_FEWEST_FOR_TEMPERATURE = 50
+_FEWEST_FOR_TEMPERATURE, _FEWEST_FOR_LEVEL = 50, 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,8 @@ class Calibration:
     gaussians: ClassGaussians = field(default_factory=ClassGaussians)
     sizes: Mapping[int, int] = field(default_factory=dict)
     """How many samples of each label the model has learned. A label that an earlier release taught is missing."""
+    learned_level: tuple[float, float] | None = None
+    """The first scorer's median on learned samples, and the share of held-out ones that score below it."""
     stale: bool = False
     """True if an earlier release took the scores before the model had learned its last rows."""
 
@@ -49,11 +51,20 @@ class Calibration:
 
     def set_on(self, held_out: HeldOut) -> Self:
         """With thresholds from these answers alone. Each sample keeps its score and its confidence."""
-        scores = {
-            name: values - self.usual[name][held_out.answered] if name in self.usual else values
-            for name, values in held_out.scores.items()
-        }
+        scores = {name: self.final_scores(held_out, name) for name in held_out.scores}
         return replace(self, scores=scores, weights=np.ones(len(held_out)), held_out=held_out, stale=False)
+
+    def final_scores(self, rows: HeldOut, scorer: str) -> Array:
+        """As `predict` gives them."""
+        return rows.scores[scorer] - (self.usual[scorer][rows.answered] if scorer in self.usual else 0)
+
+    def with_learned_level(self, learned: HeldOut, held_out: HeldOut) -> Self:
+        """From answers to like samples, of which the model has learned only the first. Too few change nothing."""
+        if not self.scores or min(len(learned), len(held_out)) < _FEWEST_FOR_LEVEL:
+            return self
+        scorer = next(iter(self.scores))
+        level = float(np.median(self.final_scores(learned, scorer)))
+        return replace(self, learned_level=(level, float(np.mean(self.final_scores(held_out, scorer) < level))))
 
     def fitted(self, held_out: HeldOut, classes: int, retired: Collection[int], *, even: bool) -> Self:
         """Fitted to `held_out`. With `even`, a score is taken relative to what is usual for the label answered."""
@@ -84,6 +95,7 @@ class Calibration:
             "held_out": None if self.held_out is None else self.held_out.to_dict(),
             "gaussians": self.gaussians.to_dict(),
             "sizes": dict(self.sizes),
+            "learned_level": self.learned_level,
             "stale": self.stale,
         }
 
@@ -97,6 +109,7 @@ class Calibration:
             held_out=None if stored["held_out"] is None else HeldOut.from_dict(stored["held_out"]),
             gaussians=ClassGaussians.from_dict(stored["gaussians"]),
             sizes=stored["sizes"],
+            learned_level=stored["learned_level"],
             stale=stored["stale"],
         )
 

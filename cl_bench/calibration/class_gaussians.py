@@ -11,12 +11,13 @@ import torch
 from ..data.arrays import Samples
 from ..io.lazy_images import chunks
 from ..io.media import FEWEST_ROWS, Array
+from ..transforms.base import Transform
 
 DIRECTIONS = 32
 DRAWS = 1000
 _MOST_VALUES = 2**23  # of all the directions together
 _ROWS_FOR_DIRECTIONS = 128  # of a class's new rows, if they have more features than that
-_SPREADS = (0.3, 1.3)  # Real samples differ in how far out they lie, and a Gaussian's draws hardly do.
+_SPREADS = (0.6, 1.3)  # Real samples differ in how far out they lie, and a Gaussian's draws hardly do.
 
 
 class Gaussian(NamedTuple):
@@ -83,7 +84,7 @@ class ClassGaussians:
                 gaussians[label] = pooled(old.resized(width), Gaussian.of(x), sign, most)
         return type(self)(gaussians)
 
-    def draws(self, shape: tuple[int, ...]) -> Samples:
+    def draws(self, shape: tuple[int, ...], transform: Transform) -> Samples:
         """About `DRAWS` made-up inputs, more of the larger classes. They are the same each time."""
         width, random = math.prod(shape), np.random.RandomState(0)
         total = sum(gaussian.rows for gaussian in self.of_label.values())
@@ -97,7 +98,8 @@ class ClassGaussians:
             parts.append(np.pad(x, ((0, 0), (0, width - x.shape[1]))))
             labels += [label] * count
         x = np.concatenate(parts).reshape(-1, *shape)
-        return Samples(x if len(shape) == 1 else x.round().clip(0, 255).astype(np.uint8), np.array(labels, np.int64))
+        x = transform.nearest_possible(x) if len(shape) == 1 else x.round().clip(0, 255).astype(np.uint8)
+        return Samples(x, np.array(labels, np.int64))
 
     def to_dict(self) -> dict[str, Any]:
         width = max((len(gaussian.mean) for gaussian in self.of_label.values()), default=0)

@@ -30,7 +30,7 @@ class Preprocessing(TransformSettings):
     @cached_property
     def transform(self) -> "Transform":
         """The torch module that does the work, in training, in `predict` and in an exported model."""
-        return transform_class(self.medium)(self)
+        return transform_class(self.medium, self.encoder)(self)
 
     def files(self, paths: Sequence[Any], *, cache: bool = False) -> Array:
         """Read images or sounds. With `cache`, what is slow to compute or too large for memory is kept on disk."""

@@ -1,9 +1,10 @@
-"""From a waveform to its spectrogram as torch operations, for an exported model, which has no librosa."""
+"""From a waveform to its spectrogram or its statistics as torch operations, for an exported model."""
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from . import log_mel
 from .resampling import filter_matrix
 from .spectrogram import FRAME, HOP, RANGE_DB, RATE, SHAPE, WINDOW
 
@@ -28,6 +29,50 @@ def _ceiling(count: Tensor, divisor: Tensor | int) -> Tensor:
     return (count + divisor - 1) // divisor
 
 
+class Resampler(nn.Module):
+    """It brings a mono wave to the rate `target`, and returns that with its length."""
+
+    def __init__(self, target: int) -> None:
+        import librosa
+
+        super().__init__()
+        self._target = target
+        impulse = np.zeros(2 * _REACH + 1)
+        impulse[_REACH] = 1
+        response = librosa.resample(impulse, orig_sr=RATE, target_sr=RATE * _FINE)  # so it is librosa's own filter
+        self._filter = torch.tensor(np.r_[response[_REACH * _FINE : 2 * _REACH * _FINE], 0, 0], dtype=torch.float32)
+        self._divisors = torch.tensor([number for number in range(1, target + 1) if target % number == 0])
+
+    def forward(self, wave: Tensor, length: Tensor, rate: Tensor) -> tuple[Tensor, Tensor]:
+        """The filter's phases repeat after `outputs` samples."""
+        common, target = torch.where(rate % self._divisors == 0, self._divisors, 1).amax(0), self._target
+        inputs, outputs, scale = rate // common, torch.tensor(target) // common, (target / rate.double()).clamp(max=1)
+        margin, wanted = (_REACH / scale).long() + 1, _ceiling(length * target, rate)
+        offsets = _up_to(inputs + 2 * margin) - margin
+        away = (offsets[:, None] - _up_to(outputs) * inputs.double() / outputs).abs()
+        place = (away * scale * _FINE).clamp(max=_REACH * _FINE)
+        low, high = self._filter[place.long()], self._filter[place.long() + 1]
+        kernel = torch.where(
+            rate == target, (away == 0).float(), scale.float() * low.lerp(high, (place - place.floor()).float())
+        )
+        periods = _picked(wave, _up_to(_ceiling(wanted, outputs))[:, None] * inputs + offsets, 0, length)
+        return (periods @ kernel).reshape(-1), wanted
+
+
+class WaveformStatistics(nn.Module):
+    """It follows `LogMel` for one mono wave and its rate."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._resampled, self._log_mel = Resampler(log_mel.RATE), log_mel.LogMel()
+
+    def forward(self, wave: Tensor, rate: Tensor) -> Tensor:
+        wave, length = self._resampled(wave, torch.ones_like(wave, dtype=torch.long).sum(), rate)
+        index, offsets = _up_to(_ceiling(length, log_mel.HOP)), torch.arange(log_mel.WINDOW) - log_mel.WINDOW // 2
+        frames = _picked(wave, index[:, None] * log_mel.HOP + offsets, 0, length)
+        return self._log_mel.statistics(self._log_mel.power(frames), index)
+
+
 class Waveform(nn.Module):
     """It follows `read_sound` for one mono wave and its rate, and returns uint8 (height, width, 3)."""
 
@@ -35,30 +80,10 @@ class Waveform(nn.Module):
         import librosa
 
         super().__init__()
-        self._whole = whole
-        impulse = np.zeros(2 * _REACH + 1)
-        impulse[_REACH] = 1
-        response = librosa.resample(impulse, orig_sr=RATE, target_sr=RATE * _FINE)  # so it is librosa's own filter
-        self._filter = torch.tensor(np.r_[response[_REACH * _FINE : 2 * _REACH * _FINE], 0, 0], dtype=torch.float32)
+        self._whole, self._resampled = whole, Resampler(RATE)
         turns = np.outer(np.arange(WINDOW), np.arange(WINDOW // 2, -1, -1)) / WINDOW  # the highest frequency first
         waves = np.exp(2j * np.pi * turns) * librosa.filters.get_window("hann", WINDOW)[:, None]
         self._cosines, self._sines = (torch.tensor(part, dtype=torch.float32) for part in (waves.real, waves.imag))
-        self._divisors = torch.tensor([number for number in range(1, RATE + 1) if RATE % number == 0])
-
-    def _resampled(self, wave: Tensor, length: Tensor, rate: Tensor) -> tuple[Tensor, Tensor]:
-        """The wave at `RATE`, and its length. The filter's phases repeat after `outputs` samples."""
-        common = torch.where(rate % self._divisors == 0, self._divisors, 1).amax(0)
-        inputs, outputs, scale = rate // common, torch.tensor(RATE) // common, (RATE / rate.double()).clamp(max=1)
-        margin, wanted = (_REACH / scale).long() + 1, _ceiling(length * RATE, rate)
-        offsets = _up_to(inputs + 2 * margin) - margin
-        away = (offsets[:, None] - _up_to(outputs) * inputs.double() / outputs).abs()
-        place = (away * scale * _FINE).clamp(max=_REACH * _FINE)
-        low, high = self._filter[place.long()], self._filter[place.long() + 1]
-        kernel = torch.where(
-            rate == RATE, (away == 0).float(), scale.float() * low.lerp(high, (place - place.floor()).float())
-        )
-        periods = _picked(wave, _up_to(_ceiling(wanted, outputs))[:, None] * inputs + offsets, 0, length)
-        return (periods @ kernel).reshape(-1), wanted
 
     def _loud_part(self, wave: Tensor, length: Tensor) -> tuple[Tensor, Tensor]:
         """Where `trimmed` begins and ends."""

@@ -26,6 +26,11 @@ def fitted_again(calibration: Calibration, record: Record) -> Calibration:
     return calibration.fitted(calibration.held_out, classes, retired, even=bool(calibration.usual))
 
 
+def without_retired(calibration: Calibration, record: Record) -> Calibration:
+    """The model is the same, and so is its temperature."""
+    return replace(fitted_again(calibration, record), temperature=calibration.temperature)
+
+
 def _described(record: Record, calibration: Calibration) -> Record:
     """With what the calibration tells, and without the figures of the old run, which are not this model's."""
     blank: dict[str, Any] = Detection().model_dump() | {

@@ -10,7 +10,7 @@ from ..common.wording import listed, some, suggest
 from ..io.labels import check_spelling, check_text, class_name
 from ..storage.record import Record
 from .classes import labels_by_name
-from .derived import fitted_again, save_derived
+from .derived import save_derived, without_retired
 from .model import TrainedModel
 
 
@@ -58,7 +58,7 @@ def edited(model: TrainedModel, rename: Mapping[str, str], retire: Sequence[str]
     new = record.model_copy(update={"scenario": scenario, "changes": changes})
     keeps = bool(scenario.config.get("keep_validation"))
     calibration = model.calibration_to_go_on()
-    calibration = calibration if retired == record.changes.retired else fitted_again(calibration, new)
+    calibration = calibration if retired == record.changes.retired else without_retired(calibration, new)
     return save_derived(model, new, model.saved.content, calibration, out, with_samples=keeps)
 
 

@@ -26,7 +26,7 @@ from ..storage.checkpoint import BeforeLearn, Checkpoint
 from ..storage.record import Record
 from ..training.state import count_bytes, has_state, overlaid
 from .classes import labels_by_name
-from .derived import fitted_again, save_derived
+from .derived import fitted_again, save_derived, without_retired
 from .learn import times_learned
 from .model import TrainedModel
 from .overlap import LearnedFile, find_overlap
@@ -113,13 +113,13 @@ def forgotten(model: TrainedModel, arguments: Sequence[str], data_dir: Path | No
     calibration = replace(
         old, gaussians=old.gaussians.updated(samples, -1), sizes={label: n for label, n in sizes.items() if n}
     )
-    draws, undone = calibration.gaussians.draws(samples.x.shape[1:]), model.saved.content.before_learn
+    draws, undone = calibration.gaussians.draws(samples.x.shape[1:], model.transform), model.saved.content.before_learn
     undone = undone if undone and undone["contents"] == sorted(dataset.content for dataset in datasets) else None
     on_draws = model.held_out(draws[: 0 if undone else None])
     _take_out(model, samples, origin, undone)
     if undone:
         calibration = replace(Calibration.from_dict(undone["calibration"]), gaussians=calibration.gaussians)
-        calibration = fitted_again(calibration, record) if record.changes.retired else calibration
+        calibration = without_retired(calibration, record) if record.changes.retired else calibration
     elif (rows := old.held_out) is not None:
         theirs = [source.experience for source in sources if source is not None and source.experience is not None]
         rows = rows[~np.isin(rows.label, gone) & ~np.isin(rows.experience, theirs)]

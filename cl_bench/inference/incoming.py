@@ -16,6 +16,7 @@ from .model import TrainedModel
 MOST_EXAMINED = 5000
 _FAR = 0.05  # from the accuracy or the rate of rejects that was expected
 _SURE = 3.3  # standard errors
+_FAMILIAR = 0.15  # more samples than usual that score below the median of learned ones
 _FALL = 0.1  # of a class's accuracy
 
 
@@ -30,7 +31,7 @@ def examine(model: TrainedModel, calibration: Calibration, samples: Samples) -> 
         limit = model.threshold(None)
     accuracy, rejected, usual_rejected = float(rows.correct.mean()), None, None
     if limit.scorer is not None and limit.value is not None:
-        rejected = float((calibration.set_on(rows).scores[limit.scorer] > limit.value).mean())
+        rejected = float((calibration.final_scores(rows, limit.scorer) > limit.value).mean())
     stored = None if stored is None else stored[np.isin(stored.label, rows.label)]
     if stored is None or not len(stored):
         return Incoming(samples=len(rows), accuracy=accuracy, rejected=rejected)
@@ -40,7 +41,7 @@ def examine(model: TrainedModel, calibration: Calibration, samples: Samples) -> 
     expected, counts = float(np.average(stored.correct, weights=weights)), (len(rows), len(stored))
     drifted = _is_far_above(1 - accuracy, 1 - expected, *counts)
     if rejected is not None and limit.scorer is not None:
-        above = calibration.set_on(stored).scores[limit.scorer] > limit.value
+        above = calibration.final_scores(stored, limit.scorer) > limit.value
         usual_rejected = float(np.average(above, weights=weights))
         drifted |= _is_far_above(rejected, usual_rejected, *counts)
     return Incoming(
@@ -51,7 +52,7 @@ def examine(model: TrainedModel, calibration: Calibration, samples: Samples) -> 
         expected_rejected=usual_rejected,
         drifted=drifted,
         moved=_moved_columns(model, calibration, samples),
-        familiar=limit.scorer is not None and _score_too_low(rows, stored, limit.scorer),
+        familiar=_score_as_if_learned(rows, calibration),
     )
 
 
@@ -62,16 +63,14 @@ def _is_far_above(found: float, expected: float, count: int, behind: int) -> boo
     return found - expected > max(_FAR, _SURE * error, (FEWEST_ROWS - 1) / count)
 
 
-def _score_too_low(rows: HeldOut, stored: HeldOut, scorer: str) -> bool:
-    """Rows that a model has learned score lower than held-out ones. It is a rank test by class (van Elteren 1960)."""
-    total = variance = excess = 0.0
-    for label in np.unique(stored.label):
-        old, new = np.sort(stored.scores[scorer][stored.label == label]), rows.scores[scorer][rows.label == label]
-        weight = len(old) * len(new) / (len(old) + len(new))
-        below = (np.searchsorted(old, new, "left") + np.searchsorted(old, new, "right")).mean() / (2 * len(old))
-        total, excess = total + weight, excess + weight * (0.5 - below)
-        variance += weight**2 * (len(old) + len(new) + 1) / (12 * len(old) * len(new))
-    return excess > max(_FAR * total, _SURE * math.sqrt(variance))
+def _score_as_if_learned(rows: HeldOut, calibration: Calibration) -> bool:
+    """Where learned rows score much as fresh ones do, an overlap cannot be told, and hardly moves a threshold."""
+    if calibration.learned_level is None:
+        return False
+    (level, usual), scorer = calibration.learned_level, next(iter(calibration.scores))
+    found = float(np.mean(calibration.final_scores(rows, scorer) < level))
+    far = found > usual + _FAMILIAR and _is_far_above(found, usual, len(rows), len(calibration.scores[scorer]))
+    return far and usual < 0.5 - _FAMILIAR
 
 
 def _moved_columns(model: TrainedModel, calibration: Calibration, samples: Samples) -> list[str]:

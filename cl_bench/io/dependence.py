@@ -43,8 +43,8 @@ def named_groups(table: Table, schema: Schema | None, y: Array, split_by: str) -
             return Groups(np.unique(_ranks(table, name), return_inverse=True)[1], f"the latest rows by {name}")
         return Groups(number, f"whole groups of {name}")
     for name, kind in _kinds(schema).items():
-        names_subjects = is_named_as_id(name) or _SUBJECTS.fullmatch(key(name))
-        if names_subjects and kind in ("id", "category", "number") and table.find(name) is not None:
+        names_subjects = (is_named_as_id(name) and kind != "number") or _SUBJECTS.fullmatch(key(name))
+        if names_subjects and kind not in ("label", "ignore", "text") and table.find(name) is not None:
             number = _numbered(table, name)
             groups_of_class = np.bincount(np.unique(np.stack([y, number]), axis=1)[0])
             if _FEWEST_GROUPS <= number.max() + 1 <= 0.8 * len(y) and (groups_of_class[y] >= 3).mean() > 0.9:

@@ -52,7 +52,7 @@ class Context:
     feature_groups: Sequence[tuple[str, int]] = ()
     """For vectors, where it is known: the kind and the width of each part, in turn.
 
-    A kind is `columns` of a table, an encoder's `embedding`, or `counts` of words.
+    A kind is `columns` of a table, an encoder's `embedding`, `counts` of words, or the features of a `series`.
     """
     encoder: str | None = None
     """The name of the encoder whose features the inputs are, if there is one."""

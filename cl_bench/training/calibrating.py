@@ -18,12 +18,14 @@ from ..evaluation import openset
 from ..evaluation.answers import Choice
 from ..evaluation.exam import Exam, ExamResult
 from ..evaluation.temperature import TOP
+from ..io.media import Array
 from ..plugin.learner import Refits
 from ..storage.record import ClassChange
 from . import state
 from .earlier import Earlier
 from .strategy_runner import StrategyRunner
 
+_LEARNED_ANSWERS = 200  # from each experience
 _COLLAPSED = 0.1  # of a class's draws that it still gets, if the old model had more than eight times that
 
 
@@ -75,7 +77,7 @@ class Calibrator:
         """What the earlier model and this one make of draws of the old classes."""
         if (earlier := self._earlier) is None:
             return None
-        draws = earlier.calibration.gaussians.draws(stream.input_shape)
+        draws = earlier.calibration.gaussians.draws(stream.input_shape, stream.input_preprocessing.transform)
         return Change(earlier.answer(draws), self.answer(stream, draws))
 
     def learn_the_rest(self, stream: Stream) -> None:
@@ -118,6 +120,7 @@ class Calibrator:
             return rows
 
         parts = [self._fresh(stream, index, part, sizes, answer) for index, part in enumerate(learned)]
+        fresh = HeldOut.joined(parts)
         if draws and old.held_out is not None:
             replaced = [index for index, part in enumerate(parts) if len(part)]
             stored = old.held_out[~np.isin(old.held_out.experience, replaced)]
@@ -125,7 +128,9 @@ class Calibrator:
                 0, carried(stored, draws, Change(*map(HeldOut.joined, zip(*real, strict=True))) if real else None)
             )
         now = replace(old, gaussians=gaussians, sizes=dict(sizes))
-        return now.fitted(HeldOut.joined(parts), len(stream.classes), stream.retired, even=stream.even_rejects)
+        now = now.fitted(HeldOut.joined(parts), len(stream.classes), stream.retired, even=stream.even_rejects)
+        trained = concatenate([e.train[:: 1 + len(e.train) // _LEARNED_ANSWERS] for e in stream.experiences])
+        return now.with_learned_level(self.answer(stream, trained.of_classes(fresh.label)), fresh)
 
     def _fresh(self, stream: Stream, index: int, learned: Samples, sizes: Counter[int], answer: Answering) -> HeldOut:
         """Answers to samples of an experience that the model has not learned, or as if it had not."""
@@ -134,18 +139,16 @@ class Calibrator:
         first = len(samples)
         if self.refitted is not None and self._scorers_follow:
             samples = concatenate([samples, experience.train])
-        if len(experience.train):
-            samples = self._surely_new(samples)
         if not len(experience.train) and earlier and (stored := earlier.calibration.held_out) is not None:
             own = stored[stored.experience == index]
             counts = Counter({label: round(n) or 1 for label, n in enumerate(np.bincount(own.label, own.stands_for))})
         rows = answer(samples) if self.refitted is None else self._refitter.cross_fitted(samples, sizes, answer, first)
+        rows = rows[self._surely_new(rows.label)] if len(experience.train) else rows
         return rows.standing_for(counts, index).answered_at(sizes)
 
-    def _surely_new(self, samples: Samples) -> Samples:
+    def _surely_new(self, labels: Array) -> Array:
         """A row that the model had learned before would flatter it, and any row of an old class may be one."""
-        earlier = self._earlier
-        return samples[~np.isin(samples.y, earlier.taught)] if earlier and earlier.familiar else samples
+        return ~np.isin(labels, self._earlier.taught if self._earlier and self._earlier.familiar else [])
 
     @property
     def _scorers_follow(self) -> bool:
@@ -158,7 +161,8 @@ class Calibrator:
 
     def measure(self, stream: Stream, calibration: Calibration, exam: Exam, result: ExamResult) -> float | None:
         """Give the last exam the verdicts of the saved model. Returns its accuracy on the tests that it lacks."""
-        lacked, learned = (self._surely_new(concatenate(self._tests(stream, learned=one))) for one in (False, True))
+        lacked, learned = (concatenate(self._tests(stream, learned=one)) for one in (False, True))
+        lacked, learned = (part[self._surely_new(part.y)] for part in (lacked, learned))
         lacked, learned = (
             part.of_classes(set(self._runner.taught) - set(stream.retired)) for part in (lacked, learned)
         )
@@ -173,8 +177,7 @@ class Calibrator:
             if result.open_set and len(source.test)
         }
         for name, figures in result.open_set.items():
-            usual = calibration.usual.get(name, np.zeros(len(stream.classes)))
-            own, *others = (rows.scores[name] - usual[rows.answered] for rows in (known, *unknown.values()))
+            own, *others = (calibration.final_scores(rows, name) for rows in (known, *unknown.values()))
             by_source = dict(zip(unknown, others, strict=True))
             exam.scores[name] |= {"validation": calibration.scores[name], "known": own}
             exam.scores[name] |= {f"unknown: {source}": values for source, values in by_source.items()}

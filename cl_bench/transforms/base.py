@@ -133,6 +133,10 @@ class Transform(nn.Module, ABC):
         """If the samples have columns: which of the model's input features each of them gives."""
         return {}
 
+    def nearest_possible(self, x: Array) -> Array:
+        """For made-up inputs of the model: ones like them that real samples could give."""
+        return x
+
     def remarks(self, dataset: RawDataset) -> Iterator[str]:
         """What the user should know about how `dataset` is converted."""
         return iter(())

@@ -4,6 +4,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
 
 from ..io.media import Medium
+from ..plugin.config import LOG_MEL
 
 if TYPE_CHECKING:
     from .base import Transform
@@ -18,5 +19,6 @@ _TRANSFORMS = {
 }
 
 
-def transform_class(medium: Medium) -> "type[Transform]":
-    return cast("type[Transform]", resolve_name(f"{__package__}.{_TRANSFORMS[medium]}"))
+def transform_class(medium: Medium, encoder: str | None = None) -> "type[Transform]":
+    name = "audio:SoundStatisticsTransform" if encoder == LOG_MEL else _TRANSFORMS[medium]
+    return cast("type[Transform]", resolve_name(f"{__package__}.{name}"))

@@ -1,4 +1,4 @@
-"""Time series as features: fixed random convolutions at several dilations, pooled (after Dempster et al. 2020)."""
+"""Time series as features: levels and pooled random convolutions (after Dempster et al. 2020), and MiniRocket's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..common.errors import UsageError
+from ..encoders.minirocket import MiniRocket
 from ..io.arrays import check_numeric
 from ..io.dataset import RawDataset
 from ..io.media import Array
@@ -67,7 +68,8 @@ class SeriesTransform(Transform):
     def __init__(self, settings: TransformSettings) -> None:
         super().__init__(settings)
         self.mean, self.deviation = torch.tensor(settings.normalization, dtype=torch.float64)
-        self.features = SeriesFeatures(*settings.shape)
+        self.features, self.rocket = SeriesFeatures(*settings.shape), MiniRocket(*settings.shape)
+        self.biases = None if settings.biases is None else torch.tensor(settings.biases)
 
     @classmethod
     def fit(cls, blank: S, datasets: Sequence[RawDataset], options: ReadOptions) -> S:
@@ -80,15 +82,19 @@ class SeriesTransform(Transform):
             raise UsageError(f"The samples of {first.origin} have the shape {x.shape[1:]}, which no time series has.")
         x = np.atleast_3d(np.ascontiguousarray(x))
         mean, deviation = x.mean((0, 1), dtype=np.float64), x.std((0, 1), dtype=np.float64)
-        return replace(
-            blank, shape=x.shape[1:], normalization=(mean.tolist(), np.where(deviation > 0, deviation, 1).tolist())
-        )
+        deviation = np.where(deviation > 0, deviation, 1)
+        some = torch.from_numpy((x[:: -(-len(x) // 500)] - mean) / deviation).float()
+        biases = MiniRocket(*x.shape[1:]).biases_for(some).double().round(decimals=3).tolist()
+        return replace(blank, shape=x.shape[1:], normalization=(mean.tolist(), deviation.tolist()), biases=biases)
 
     def forward(self, raw: Tensor) -> Tensor:
         """From (n, time, channels), in the data's own units."""
         x = ((raw.double() - self.mean) / self.deviation).float()
         sound = (x.abs() <= scaling.FAR).flatten(1).all(1, keepdim=True)
-        return torch.where(sound, self.standardize(self.features(x)), torch.inf)
+        features = self.features(x)
+        if self.biases is not None:
+            features = torch.cat([features, self.rocket(x, self.biases)], 1)
+        return torch.where(sound, self.standardize(features), torch.inf)
 
     def _array(self, inputs: Any, errors: SampleErrors | None) -> Array:
         """A table has a series of one channel in each row."""
@@ -108,7 +114,7 @@ class SeriesTransform(Transform):
         raw = raw if raw.dtype == np.float32 else raw.astype(np.float64, copy=False)
         for row in np.flatnonzero(np.isnan(raw).any((1, 2))).tolist():
             report(errors, row, f"The sample {row} of {origin} holds NaN.", "Correct it, or remove it.")
-        return self.checked(in_chunks(self, raw, max(1, 2**16 // raw.shape[1])), place_in(inputs, origin), errors)
+        return self.checked(in_chunks(self, raw, max(1, 2**12 // raw.shape[1])), place_in(inputs, origin), errors)
 
     def describe_input(self) -> str:
         steps, channels = self.settings.shape

@@ -14,6 +14,7 @@ from ..io.media import Array, Medium
 from ..io.options import ReadOptions
 from ..io.photos import SMALL
 from ..io.schema import Schema
+from ..plugin.config import LOG_MEL
 from ..plugin.learner import Normalization
 from . import scaling
 
@@ -77,13 +78,14 @@ class TransformSettings:
     """The middle share of a photograph that is read, and whether it is of both sides, and not of the shorter."""
     added: tuple[tuple[int, int], ...] = ()
     """The categories that `learn` has added, whose features come last: each one's column, and its index there."""
-
+    biases: Sequence[Sequence[float]] | None = field(default=None, repr=False)
+    """For time series: those of MiniRocket's kernels, whose features come last. An older run has no such features."""
     patches: Mapping[str, Any] | None = field(default=None, compare=False, repr=False)
     """If the encoder is one of patches: its weights, which were fitted to the run's first experience."""
 
     @property
     def is_pretrained(self) -> bool:
-        return self.encoder is not None and self.patches is None
+        return self.encoder not in (None, LOG_MEL) and self.patches is None
 
     @property
     def derived(self) -> bool:
@@ -93,7 +95,7 @@ class TransformSettings:
     @property
     def is_embedding(self) -> bool:
         """True if an encoder gives all the features, so that they have one unit."""
-        return self.encoder is not None and self.medium != "table"
+        return self.encoder not in (None, LOG_MEL) and self.medium != "table"
 
     @property
     def recipe(self) -> str:
@@ -107,6 +109,8 @@ class TransformSettings:
     @property
     def feature_groups(self) -> list[tuple[str, int]]:
         """The kind and the width of each part of a vector, but for the categories that `learn` has added."""
+        if self.biases is not None and self.scale:
+            return [("series", len(self.scale))]
         if not self.columns:
             return [("embedding", len(self.scale or ()))] if self.is_embedding and self.scale else []
         groups, later = [], Counter(at for at, _ in self.added)

@@ -115,6 +115,15 @@ class TableTransform(VectorTransform):
             columns.setdefault(self.settings.columns[at]["name"], []).append(feature)
         return columns
 
+    def nearest_possible(self, x: Array) -> Array:
+        """Each has just one category in a column."""
+        settings, x, columns = self.settings, x.copy(), self.features_by_column()
+        centre, scale = np.array(settings.centre), np.array(settings.scale)
+        for own in filter(None, (columns.get(settings.columns[at]["name"]) for at in self.codes)):
+            chosen = (x[:, own] * scale[own] + centre[own]).argmax(1)
+            x[:, own] = (np.eye(len(own))[chosen] - centre[own]) / settings.factors[own]
+        return x
+
     def raw_of(self, features: Array) -> Array:
         raw, code = np.zeros((len(features), self.settings.shape[0])), self.code.numpy()
         np.add.at(raw.T, self.source.numpy(), np.where(np.isnan(code), features, code * (np.abs(features - 1) < 0.1)).T)

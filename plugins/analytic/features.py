@@ -77,6 +77,8 @@ class ColumnFeatures(Features):
         self.waves = Waves(inputs, width, 5)
         self.single, self.triple, self.grown = Rules(width, 1), Rules(width, 3), Rules(3 * width // 2, DEPTH)
         self.blocks = [inputs, *[width] * 7, 3 * width // 2]
+        self.smooth = inputs + 2 * width
+        """How many of the features, the first, change slowly with the columns."""
 
     def plain(self, x: Tensor) -> Tensor:
         """Squashed by 2 asinh(u / 2), so that a wild cell is only a large one."""
@@ -122,7 +124,7 @@ def _whitening(u: Tensor) -> Tensor:
 
 
 class EmbeddingFeatures(Features):
-    """For an encoder's features, which have one unit: themselves, and `waves` waves. Counts of words get none."""
+    """For an encoder's features, which have one unit: themselves, and `waves` waves. Counts and series get none."""
 
     length: Tensor
 

@@ -1,7 +1,7 @@
 """The features of all the parts of an input, with the ridge regression on them."""
 
 from contextlib import AbstractContextManager
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +9,7 @@ from torch.nn import functional
 
 import cl_bench
 
+from .fallback import LinearFallback
 from .features import SPARE, ColumnFeatures, EmbeddingFeatures, Features, ImageFeatures, fold
 from .ridge import Ridge
 
@@ -30,6 +31,7 @@ def features_for_vectors(kinds: set[str], samples: int | None) -> int:
 
 class AnalyticClassifier(nn.Module):
     fitted: Tensor
+    falls_back: Tensor
 
     def __init__(self, context: cl_bench.Context, features: int | None) -> None:
         super().__init__()
@@ -53,8 +55,12 @@ class AnalyticClassifier(nn.Module):
                 parts[kind] = EmbeddingFeatures(width, size if kind == "embedding" else 0)
         self.parts = nn.ModuleDict(parts)
         self._parts = parts
-        self.ridge = Ridge([1, *(width for part in parts.values() for width in part.blocks)], context.labels)
+        blocks = [1, *(width for part in parts.values() for width in part.blocks)]
+        self.ridge = Ridge(blocks, context.labels, wary="columns" in parts)
         self.register_buffer("fitted", torch.tensor(False))
+        self.register_buffer("falls_back", torch.tensor([type(part) for part in parts.values()] == [ColumnFeatures]))
+        self._fallback: LinearFallback | None = None
+        self._falls_back = bool(self.falls_back)
         # An embedding puts a class that was never taught no further from the data, but between the classes.
         self._weight_of_doubt = 5.0 if "embedding" in parts else 1.0
 
@@ -84,6 +90,7 @@ class AnalyticClassifier(nn.Module):
 
     def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
         self.ridge.add(self._features(x), y, sign)
+        self._fallback = None
 
     def without(self, x: Tensor, y: Tensor) -> AbstractContextManager[None]:
         return self.ridge.without(self._features(x), y)
@@ -97,7 +104,22 @@ class AnalyticClassifier(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return cast(Tensor, (_SHARPNESS * self.ridge(self._features(x))).masked_fill(self.ridge.counts <= 0, _ABSENT))
+        features = self._features(x)
+        outputs: Tensor = self.ridge(features)
+        if self._falls_back:
+            outputs = self._linear(x.device).blend(features, outputs)
+        return (_SHARPNESS * outputs).masked_fill(self.ridge.counts <= 0, _ABSENT)
+
+    def _linear(self, device: torch.device) -> LinearFallback:
+        if self._fallback is None or self._fallback.weight.device != device:
+            part, ridge = cast(ColumnFeatures, self._parts["columns"]), self.ridge
+            sums, columns = ridge.targets[:, : 1 + part.blocks[0]], part.blocks[0] - SPARE
+            self._fallback = LinearFallback.of(*ridge.leading(1 + part.smooth), sums, ridge.counts, columns)
+        return self._fallback
+
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        super()._load_from_state_dict(*arguments)
+        self._fallback, self._falls_back = None, bool(self.falls_back)
 
     def novelty(self, x: Tensor) -> Tensor:
         """The logarithm of the leverage, less the lead of the best class over the next."""

@@ -31,11 +31,16 @@ def evidence_update(penalties: Tensor, used: Tensor, norms: Tensor, residual: Te
     return (used * noise / norms.clamp(min=1e-30)).clamp(penalties / 30, penalties * 30)
 
 
+def trust(own: Tensor) -> Tensor:
+    """From 0 to 1 for each class, by its `own` output: the regression's for its mean."""
+    return (own / (0.25 * own.max() + 1e-12)).clamp(0, 1)
+
+
 def discriminants(means: Tensor, scatter: Tensor, own: Tensor, shrinkage: float) -> tuple[Tensor, Tensor]:
     """The weights and the bias that turn the outputs into cosines to each class (after Hastie et al. 1994).
 
     `means` (classes, outputs) and `scatter`, within the classes, are those of the outputs. Every class counts alike, so
-    a rare one is not drowned; but one is trusted less if its `own` output, the regression's for its mean, is low.
+    a rare one is not drowned; but one is trusted less if its `own` output is low.
     """
     centre = means.mean(0)
     # Where the fit is all but perfect, the scatter is rounding error, and may be negative.
@@ -43,12 +48,15 @@ def discriminants(means: Tensor, scatter: Tensor, own: Tensor, shrinkage: float)
     ridge = (shrinkage * scatter.diagonal().mean() + 1e-9).maximum(rounding) * torch.eye(len(scatter)).to(means)
     directions = torch.linalg.solve(scatter + ridge, (means - centre).T)
     lengths = ((means - centre) * directions.T).sum(1).clamp(min=1e-12).sqrt()
-    weight = directions / (lengths * lengths.mean()) * (own / (0.25 * own.max() + 1e-12)).clamp(0, 1)
+    weight = directions / (lengths * lengths.mean()) * trust(own)
     return weight, -centre @ weight
 
 
 class Ridge(nn.Module):
-    """`blocks` are the widths of the features' parts, each of which has rows of about unit length. The first is 1."""
+    """`blocks` are the widths of the features' parts, each of which has rows of about unit length. The first is 1.
+
+    With `wary`, a class that is not trusted must also lead by more. Among noisy rows it would else win by chance.
+    """
 
     gram: Tensor
     targets: Tensor
@@ -58,8 +66,9 @@ class Ridge(nn.Module):
     used: Tensor
     block_of: Tensor
 
-    def __init__(self, blocks: Sequence[int], labels: int) -> None:
+    def __init__(self, blocks: Sequence[int], labels: int, *, wary: bool = False) -> None:
         super().__init__()
+        self._wary = wary
         self._size = size = sum(blocks)
         self._dtype = torch.float64 if size <= _EXACT_UP_TO else torch.float32
         # Only the upper triangle is kept, as panels of rows that each begin at the diagonal.
@@ -118,6 +127,14 @@ class Ridge(nn.Module):
         for start, panel in self._views():
             matrix[start : start + len(panel), start:] = panel
         return matrix
+
+    def leading(self, size: int) -> tuple[Tensor, Tensor]:
+        """The Gram matrix and the penalties of the first `size` features."""
+        self.solve()
+        upper = self.targets.new_zeros(size, size)
+        for start, panel in (view for view in self._views() if view[0] < size):
+            upper[start : start + len(panel), start:] = panel[: size - start, : size - start]
+        return upper.triu() + upper.triu(1).T, self.penalties[self.block_of[:size]]
 
     def is_possible(self) -> bool:
         self._flush()
@@ -183,7 +200,7 @@ class Ridge(nn.Module):
         scatter = (weight.T @ products - means.T @ (counts[:, None] * means)) / counts.sum()
         lack = _ENOUGH_ROWS * len(scatter) / max(1.0, float(counts.sum()) - len(counts))
         turn, bias = discriminants(means, scatter, own, _SHRINKAGE * max(1.0, lack) ** 2)
-        weight = weight @ turn
+        weight, bias = weight @ turn, bias - self._wary * (1 - trust(own))
         weight[0] += bias
         return weight, turn + bias if len(counts) <= self._size else None
 

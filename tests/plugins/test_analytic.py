@@ -41,7 +41,7 @@ def right(record, frame):
 
 def test_the_regression_is_scikit_learns_with_the_same_penalties(monkeypatch):
     monkeypatch.setattr(ridge, "_PANEL", 5)
-    monkeypatch.setattr(ridge.Ridge, "_answering", lambda _, weight, *rest: weight)
+    monkeypatch.setattr(ridge.Ridge, "_answering", lambda _, weight, *rest: (weight, None))
     x, y = rows()
     model = solved(x, y)
     scaled = x.double() / model.penalties[model.block_of].sqrt()
@@ -90,7 +90,7 @@ def test_with_two_rows_of_each_class_the_discriminants_do_no_worse_than_the_regr
         return (solved(x, y, slice(600), blocks=(1, 256))(x[600:]).argmax(1) == y[600:]).float().mean()
 
     discriminated = accuracy()
-    monkeypatch.setattr(ridge.Ridge, "_answering", lambda _, weight, *rest: weight)
+    monkeypatch.setattr(ridge.Ridge, "_answering", lambda _, weight, *rest: (weight, None))
     assert discriminated > accuracy()
 
 
@@ -180,3 +180,26 @@ def test_learn_takes_up_a_new_category_and_a_column_that_was_constant(column, ol
 def test_it_runs_online():
     record = own(saved(rings(600), "rings.csv"), "analytic", scenario="online", options=FEW)
     assert (record.metrics.final_accuracy > 0.95, record.overspent) == (True, [])
+
+
+def test_a_log_whose_slow_columns_have_moved_is_answered_as_a_linear_model_does():
+    def log(days, shift, noise):
+        time = np.arange(days * 300)
+        busy = (time % 300 >= 100) & (time % 300 < 190)
+        glow, air = busy * noise.normal(450, 30, len(time)), np.convolve(busy, np.exp(-np.arange(60) / 15))[: len(time)]
+        levels = noise.normal(size=(3, days + 1)) + shift * np.array([[1], [-1], [1]])
+        slow = np.transpose([np.interp(time / 300, np.arange(days + 1), level) for level in levels])
+        breaks = (time % 300 // 10 == 14) & (time // 300 % 2 == 0)
+        return np.c_[glow, slow + np.outer(air, [1, 0.3, 2]) / 15], busy & ~breaks
+
+    for noise in map(np.random.default_rng, range(3)):
+        model = cl_bench.Classifier(options={"strategy.features": 500}).fit(*log(6, 0, noise))
+        assert model.score(*log(3, 1.5, noise)) > 0.95
+
+
+def test_a_rare_class_that_cannot_be_learned_is_seldom_answered():
+    noise = np.random.default_rng(0)
+    x = noise.integers(1, 14, (12_000, 10)).astype(float)
+    y = np.where(np.arange(12_000) % 1200 == 0, 2, noise.random(12_000) < 0.4 + x[:, 0] / 70)
+    model = cl_bench.Classifier(options={"strategy.features": 500}).fit(x[:6000], y[:6000])
+    assert (model.predict(x[6000:]) == 2).sum() <= 10

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ...common.errors import UsageError
 from ...encoders.frozen import load_text_encoder
-from ...encoders.waveform import Waveform
+from ...encoders.waveform import Waveform, WaveformStatistics
 from ...io.media import FILE_MEDIA, Array
 from ...transforms.audio import AudioTransform
 from ...transforms.base import Transform
@@ -39,7 +39,7 @@ class Inputs:
 
 def add_inputs(graph: Graph, transform: Transform, examples: Array) -> Inputs:
     """`examples` are some values of `x`."""
-    if isinstance(transform, AudioTransform):
+    if transform.settings.medium == "audio":
         return _sounds(graph, transform)
     shown = ("name", "kind", "width", "categories")
     columns: list[dict[str, Any]] = [{k: v for k, v in c.items() if k in shown} for c in transform.settings.columns]
@@ -50,11 +50,12 @@ def add_inputs(graph: Graph, transform: Transform, examples: Array) -> Inputs:
     return Inputs(graph.input("x", examples.dtype, *shape), transform.describe_input(), trials, columns=columns)
 
 
-def _sounds(graph: Graph, transform: AudioTransform) -> Inputs:
+def _sounds(graph: Graph, transform: Transform) -> Inputs:
     import soundfile
 
     example = (torch.rand(20_000, generator=torch.Generator().manual_seed(0)), torch.tensor(16_000))
-    body = graph.traced(Waveform(whole=transform.settings.whole), example, 1, "the spectrogram", "Upgrade torch.")
+    reader = Waveform(whole=transform.settings.whole) if isinstance(transform, AudioTransform) else WaveformStatistics()
+    body = graph.traced(reader, example, 1, "the spectrogram", "Upgrade torch.")
     waves, rates = graph.input("waveform", np.float32, "samples"), graph.input("rate", np.int64)
     trials, noise = [], np.random.RandomState(0)
     for rate, seconds in ((8000, 0.6), (16_000, 1.5), (44_100, 0.8)):

@@ -27,8 +27,8 @@ CHECKED = 200  # samples
 
 def _examples(model: TrainedModel) -> Array:
     """From the validation samples if they were kept, or else from draws of each class."""
-    parts = model.saved.validation()
-    known = (concatenate(parts) if parts else model.calibration.gaussians.draws(model.context.input_shape)).x
+    parts, gaussians = model.saved.validation(), model.calibration.gaussians
+    known = (concatenate(parts) if parts else gaussians.draws(model.context.input_shape, model.transform)).x
     return model.transform.examples(np.asarray(known[:: -(-len(known) // CHECKED)]) if len(known) else None)
 
 

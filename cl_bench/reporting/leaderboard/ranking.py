@@ -10,7 +10,7 @@ from typing import Literal
 
 from ...common.errors import UsageError
 from ...common.wording import listed
-from ...plugin.config import PATCH_ENCODERS
+from ...plugin.config import LOG_MEL, PATCH_ENCODERS
 from ...storage.record import PROTOCOL, Record
 from .. import formatting
 from . import grouping_keys
@@ -221,6 +221,8 @@ def given_input(record: Record) -> list[str]:
     remarks = [f"from pretrained {PurePath(backbone).name}"] if kind == "timm" else []
     if scenario.encoder in PATCH_ENCODERS:
         return [*remarks, f"on {scenario.encoder.replace('-', ' ')}"]
+    if scenario.encoder == LOG_MEL:
+        return [*remarks, "on log-mel statistics"]
     if scenario.encoder is not None:
         precision = " in bfloat16" * (scenario.config.get("encoder_precision") == "bfloat16")
         return [*remarks, f"on pretrained {scenario.encoder}{precision}"]

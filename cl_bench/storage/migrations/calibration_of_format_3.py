@@ -17,6 +17,7 @@ def as_one_calibration(content: dict[str, Any]) -> None:
         "held_out": past and _held_out(past),
         "gaussians": _gaussians(past["summaries"] if past else {"classes": [], "values": torch.zeros(0, 0)}),
         "sizes": past["sizes"] if past else {},
+        "learned_level": None,
         "stale": content["refitted"],
     }
     content |= {"history": json.dumps(history), "before_learn": None}

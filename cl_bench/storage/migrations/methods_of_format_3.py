@@ -114,13 +114,19 @@ def _ensemble(record: Any, config: dict[str, Any]) -> bool:
 
 
 def _is_also_analytic_2(record: Any) -> bool:
-    """The second version of `analytic` computes the same with fewer classes than features, and 21 rows for each."""
+    """Its second version computes the same on images, with fewer classes than features and 21 rows for each."""
     rows, labels, enough = 0, set[int](), True
     for experience in record.scenario.experiences:
         rows, labels = rows + experience.train, labels | set(experience.labels)
         enough &= rows >= 21 * len(labels)
     counted = not (record.parent or record.policy or record.scenario.online)  # or else the record hides the rows
-    return enough and counted and len(labels) <= min(4000, (record.strategy.config.get("features") or 2048) // 2)
+    tabular = not (_read_pixels(record) or record.scenario.encoder)
+    return (
+        enough
+        and counted
+        and not tabular
+        and len(labels) <= min(4000, (record.strategy.config.get("features") or 2048) // 2)
+    )
 
 
 def _add(record: Any, additions: list[str]) -> None:

@@ -32,6 +32,8 @@ def from_format_3(content: dict[str, Any], record: Record) -> Record:
             name,
         ]
     for name, _, config in members(record):
+        if name == "analytic":
+            trainee["model"]["falls_back"] = torch.tensor(False)
         if name in ("limix", "limix-plus"):
             _mixture(trainee, is_plus=name == "limix-plus")
         if name in ("limix-plus", "batch-ensemble"):

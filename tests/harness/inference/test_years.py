@@ -12,8 +12,6 @@ import torch
 import cl_bench
 from cl_bench.data import streams
 from cl_bench.storage.record_reader import read_record
-from cl_bench.training.class_summaries import ClassSummaries
-from cl_bench.training.past import ScoreReference, moved
 from cl_bench.training.state import leaves
 from support.runs import built_in, own, small, toy
 from support.samples import digits, machines, saved
@@ -37,7 +35,8 @@ def of_digits(*wanted):
 
 def rows_held(record, rows):
     """How many of the model's inputs `rows` are rows of some array in the run's folder."""
-    arrays = [v.numpy() for v in leaves(torch.load(record.folder / "checkpoint.pt")) if isinstance(v, torch.Tensor)]
+    stored = leaves(torch.load(record.folder / "checkpoint.pt"))
+    arrays = [value.double().numpy() for value in stored if isinstance(value, torch.Tensor)]
     arrays += [array for file in record.folder.rglob("*.npz") for array in np.load(file).values()]
     width = rows.shape[1]
     held = np.concatenate([rows[:0], *(a.reshape(-1, width) for a in arrays if a.shape[-1:] == (width,))])
@@ -94,38 +93,18 @@ def test_a_large_number_is_no_phone_number(cells):
     assert kind_of("amount", cells * 9, survey_numbers(cells * 9)) == "number"
 
 
-def test_stand_ins_have_the_mean_and_about_the_spread_of_parts_that_came_in_turn():
-    noise = np.random.default_rng(0)
-    x = np.concatenate([noise.normal(0, 1, (60, 400)), noise.normal(0, 1, (40, 400)) + 2]).astype(np.float32)
-    samples = cl_bench.data.Samples(x, np.zeros(100, np.int64))
-    summaries = ClassSummaries({}).adding([samples[:60]], 1).adding([samples[60:]], 1)
-    made = ClassSummaries.from_dict(summaries.to_dict()).stand_ins((400,)).x
-    np.testing.assert_allclose(made.mean(0), x.mean(0), atol=1e-5)
-    assert made.var(0).mean() == pytest.approx(x.var(0).mean(), rel=0.1)
-    np.testing.assert_allclose(summaries.without(samples[60:]).stand_ins((400,)).x[0], x[:60].mean(0), atol=1e-5)
-
-
-def test_a_score_follows_the_stand_ins_of_its_class():
-    before, after = (
-        ScoreReference(np.array([1.0, np.nan, 3.0]), 1.0),
-        ScoreReference(np.array([10.0, np.nan, 20.0]), 2.0),
-    )
-    assert moved(np.array([2.0, 2.0, 2.0, 3.0]), np.array([0, 1, 2, 7]), before, after).tolist() == [12, 15, 18, 17]
-
-
 @pytest.mark.parametrize("scorer", ["novelty", "rmds"])
 def test_thresholds_hold_for_the_old_classes_without_their_samples(scorer):
     record = own(machines(each=300), options=SMALL, scorers=scorer)
     for month in ("burnt", "wet", "cold"):
         record = learn(record, machines((month,), 100))
     answers = cl_bench.load(record.folder).predict(machines(each=500, seed=1))
-    # 5% are meant, from 90 validation rows. With those rows kept it is 7.6%, and stand-ins move it by up to 4 points.
-    assert 0.01 < np.mean([answer.unknown for answer in answers]) < 0.12
+    assert 0.02 < np.mean([answer.unknown for answer in answers]) < 0.08
 
 
 def test_a_fall_is_seen_without_samples():
     record = own(machines(), "finetune")
-    with pytest.warns(UserWarning, match="fell, by stand-ins .* idle from 100% to 0%"):
+    with pytest.warns(UserWarning, match="fell, on inputs made up .* idle from 100% to 0%"):
         learn(record, machines(("burnt", "wet")))
 
 

@@ -42,8 +42,9 @@ def test_our_held_out_rows_are_learned_in_the_end_and_the_users_test_rows_never(
 def test_learn_counts_every_row_once_and_measures_old_classes_on_rows_that_the_model_lacks():
     noise = machines().assign(label=lambda frame: np.random.default_rng(0).permutation(frame.label))
     first = own(saved(noise, "old.csv"))
-    later = cl_bench.learn(first.folder, saved(machines(["burnt"]), "new.csv"), quiet=True)
-    assert (learned(first), learned(later)) == (180, 240)
+    later = cl_bench.learn(first.folder, saved(machines(("idle", "burnt"), seed=1), "new.csv"), quiet=True)
+    assert (learned(first), learned(later)) == (180, 300)
+    assert (list(later.old_classes), later.old_classes["idle"].samples) == (["idle"], 12)
     assert np.mean([change.before for change in later.old_classes.values()]) < 0.6
 
 
@@ -69,6 +70,7 @@ def test_a_class_that_is_spread_out_does_not_bear_all_the_false_rejects():
 
 def test_usual_scores_by_hand():
     # The means are 1 and 5, and the variance within is 2. Of their variance of 4, chance explains 1.
-    usual = usual_scores(np.array([0.0, 2, 4, 6]), np.array([0, 0, 2, 2]), 3)
+    usual, without_itself = usual_scores(np.array([0.0, 2, 4, 6]), np.array([0, 0, 2, 2]), 3)
+    assert without_itself.tolist() == pytest.approx([-1 * 3 / 5, -3 * 3 / 5, 3 * 3 / 5, 1 * 3 / 5])
     assert usual.tolist() == pytest.approx([-2 * 6 / 8, 0, 2 * 6 / 8])
-    assert not usual_scores(np.array([0.0, 9, 4]), np.array([0, 1, 1]), 2).any()
+    assert not usual_scores(np.array([0.0, 9, 4]), np.array([0, 1, 1]), 2)[0].any()

@@ -55,5 +55,5 @@ def test_a_model_that_was_trained_online_is_built_online_again():
     record = own(save("stream.npz"), spec, scenario="online")
     cl_bench.load(record.folder, plugins=spec)
     later = cl_bench.learn(record.folder, save("more.npz", later=2.0), plugins=spec, quiet=True)
-    assert seen == [True] * 3
+    assert seen == [True] * 4
     assert torch.load(later.folder / "checkpoint.pt")["context"]["online"]
