@@ -103,7 +103,7 @@ def updates() -> dict[str, Any]:
     for name, model in models.items():
         model.fit(x[:2000], y[:2000])
         seconds = []
-        for row in range(2000, 3000):
+        for row in range(2000, 3400):
             began = time.process_time()
             model.partial_fit(x[row : row + 1], y[row : row + 1])
             if name.endswith("answers") and row % 50 == 49:

@@ -45,7 +45,7 @@ from .learn import continuation
 from .model import Answered, TrainedModel
 from .saved import SavedRun
 
-FEW_ROWS, MOST_WAITING = 100, 500
+FEW_ROWS, MOST_WAITING = 100, 700
 
 
 def _columns_by_name(labels: Array) -> dict[str, int]:
@@ -143,7 +143,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn one more experience, which may bring new classes. Samples that come again count again.
 
-        A closed-form model lets calls of under 100 rows wait, up to 500 rows in all. It learns those together before
+        A closed-form model lets calls of under 100 rows wait, up to 700 rows in all. It learns those together before
         any answer, pickle or save.
 
         Args:
