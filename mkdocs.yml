@@ -5,11 +5,12 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - Tutorials: [tutorial-method.md, tutorial-classifier.md]
+  - Tutorials: [tutorial-method.md, avalanche.md, tutorial-classifier.md]
   - commands.md
   - scenarios.md
   - own-data.md
   - serving.md
+  - calibration.md
   - privacy.md
   - discovery.md
   - plugins.md

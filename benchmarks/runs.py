@@ -123,6 +123,9 @@ HALF = {
     "scenario.unknowns": "",
     "scenario.experiences": "1",
 }
+FIVE_LEARNERS = ("replay", "derpp", "icarl", "wa", "bic")
+EIGHT_SCORERS = ("msp", "energy", "entropy", "mahalanobis", "rmds", "knn", "vim", "evt")
+FAR_SETS = {"scenario.unknowns": "cifar10,mnist"}
 FLOWERS = ("daisy", "dandelion", "roses", "sunflowers", "tulips")
 # The two small settings in which the peers were run too.
 PEER_MLP = _train(optimizer="sgd", lr=0.03, weight_decay=2e-4, schedule="step") | {"scenario.train_size": "10000"}
@@ -202,6 +205,7 @@ _RUNS = [
     Run("split-cifar100", "ncm", "cosine-vit-b", VIT_B | {"strategy.distance": "cosine"}),
     *(Run("split-cifar100", name, "dinov2", DINO) for name in ("ncm", "fecam", "ranpac", "openvae-plus")),
     *(Run("split-cifar100", strategy, "vit-b", VIT_B) for strategy in ("ncm", "fecam", "ranpac", "analytic")),
+    *(Run("open-world-cifar100", name, "patches", PATCHES | FAR_SETS, EIGHT_SCORERS) for name in FIVE_LEARNERS),
     Run("open-world-cifar100", "ncm", "half", DINO | HALF | SHRUNK),
     *(
         Run("open-world", strategy, name, ONCE | {"scenario.holdout_classes": name}, data=("flowers",))

@@ -4,7 +4,7 @@ from .common.errors import IncompatibleError, RunError, UsageError
 from .inference.classifier import Classifier
 from .inference.predictor import Prediction, Predictor
 from .plugin.config import Config, RecipeConfig, Train
-from .plugin.decorators import policy, scorer, strategy
+from .plugin.decorators import metric, policy, scorer, strategy
 from .plugin.hookspecs import hookimpl
 from .plugin.learner import (
     AnswersByComponent,
@@ -20,7 +20,7 @@ from .plugin.learner import (
 from .plugin.logged_values import log
 from .plugin.method import Method
 from .plugin.rounds import Round
-from .plugin.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Strategy
+from .plugin.specs import Backbone, Dataset, Encoder, Metric, Policy, Scenario, Scorer, Strategy
 from .plugin.state import Stateful
 from .reporting.frames import frame
 from .storage.record import Record
@@ -40,6 +40,7 @@ __all__ = [
     "IncompatibleError",
     "Learner",
     "Method",
+    "Metric",
     "Policy",
     "Prediction",
     "Predictor",
@@ -67,6 +68,7 @@ __all__ = [
     "learn",
     "load",
     "log",
+    "metric",
     "policy",
     "run",
     "scorer",

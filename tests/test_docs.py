@@ -134,3 +134,16 @@ def test_the_growing_network_of_the_docs_remembers_within_its_budget(cli):
     Path("columns.py").write_text(blocks("plugins.md", "python")[1])
     record = run("columns", "split-digits", plugins="columns.py", options={"train.memory": 50, "train.epochs": 10})
     assert (record.metrics.final_accuracy > 0.7, record.cost.passes, record.overspent) == (True, 10, [])
+
+
+@pytest.mark.slow
+def test_five_lines_take_a_plain_avalanche_script_to_a_checked_row(cli):
+    script, change, _ = blocks("avalanche.md", "python")
+    exec(script, {})
+    exec("\n".join([*script.splitlines()[:-5], change]), {})
+    ranked, *_, verified = results = [
+        cli(line.removeprefix("cl-bench")) for line in blocks("avalanche.md", "sh")[0].splitlines()
+    ]
+    assert [result.code for result in results] == [0] * 3, [result.err for result in results]
+    assert re.search(r"1 +avalanche:Replay", ranked.out)
+    assert "checked" in verified.out

@@ -1,7 +1,7 @@
 """Opening a finished run, with the plugins that it needs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..common.errors import UsageError
 from ..common.process import importing
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..inference.model import TrainedModel
     from ..inference.saved import SavedRun
 
-Loadable = PathLike | Strategy[Any] | Scorer[Any] | Decorated
+Loadable = PathLike | Spec | Decorated
 
 
 def open_model(run_dir: PathLike, plugins: object, device: str, *data: Data) -> "TrainedModel":
@@ -29,7 +29,7 @@ def open_run(run_dir: PathLike, plugins: object, device: str, *data: Data) -> tu
     """`data` is what the command will read. A file that is missing is refused before torch is imported."""
     record = read_record(Path(run_dir).expanduser())
     given = several(plugins)
-    registry = load_registry([Path(item) for item in given if not isinstance(item, Spec)])
+    registry = load_registry(given)
     check_present((argument for part in data for argument in data_arguments(part)), registry)
     with importing():
         from ..inference.saved import SavedRun

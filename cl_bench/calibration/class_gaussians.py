@@ -97,8 +97,7 @@ class ClassGaussians:
             x = (mean + random.uniform(*_SPREADS, (count, 1)) * noise).astype(np.float32)[:, :width]
             parts.append(np.pad(x, ((0, 0), (0, width - x.shape[1]))))
             labels += [label] * count
-        x = np.concatenate(parts).reshape(-1, *shape)
-        x = transform.nearest_possible(x) if len(shape) == 1 else x.round().clip(0, 255).astype(np.uint8)
+        x = transform.nearest_possible(np.concatenate(parts).reshape(-1, *shape))
         return Samples(x, np.array(labels, np.int64))
 
     def to_dict(self) -> dict[str, Any]:

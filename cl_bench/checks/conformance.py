@@ -6,14 +6,14 @@ import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
 
 from ..common.console import quiet
 from ..common.process import import_avalanche
 from ..planning.catalogue import find
 from ..planning.plan import Request
-from ..plugin.registry import Registry
-from ..plugin.specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Spec, Strategy, declared
+from ..plugin.registry import Registry, as_spec
+from ..plugin.specs import Backbone, Dataset, Encoder, Metric, Policy, Scenario, Scorer, Spec, Strategy
+from ..plugin.stock import PREFIX
 from ..training import devices
 from ..training.launch import Decorated, PathLike, data_arguments, several
 from .findings import Finding
@@ -29,14 +29,14 @@ def examine(
     plugins: PathLike | Sequence[PathLike] = (),
     data_dir: PathLike | None = None,
 ) -> list[Finding]:
-    registry = Registry([Path(file) for file in several(plugins)])
+    registry = Registry(several(plugins))
     specs = (
-        [entry.spec for entry in find(registry, plugin.partition(":")[0])]
+        [entry.spec for entry in find(registry, plugin if plugin.startswith(PREFIX) else plugin.partition(":")[0])]
         if isinstance(plugin, str)
-        else [declared(plugin)]
+        else [as_spec(plugin)]
     )
     import_avalanche()
-    from . import bench, learners, networks, policies, streams
+    from . import bench, learners, metrics, networks, policies, streams
 
     findings: list[Finding] = []
     with tempfile.TemporaryDirectory() as scratch, quiet(), redirect_stdout(sys.stderr), devices.tuned(1):
@@ -58,6 +58,8 @@ def examine(
                 findings += streams.examine_scenario(spec, request, registry)
             elif isinstance(spec, Policy):
                 findings += policies.examine(spec, request, registry)
+            elif isinstance(spec, Metric):
+                findings += metrics.examine(spec, request, registry)
             elif isinstance(spec, Dataset):
                 findings += streams.examine_dataset(spec, request, registry)
             elif isinstance(spec, Backbone | Encoder):
@@ -66,7 +68,7 @@ def examine(
 
 
 def check(
-    plugin: str | Strategy[Any] | Scenario[Any] | Scorer[Any] | Policy[Any] | Dataset | Backbone | Encoder | Decorated,
+    plugin: str | Spec | Decorated,
     *,
     options: Mapping[str, object] | None = None,
     data: Sequence[PathLike] = (),
@@ -79,7 +81,7 @@ def check(
         plugin: A name, a spec, or a decorated class or function.
         options: The keys and values of `--set`.
         data: Your own data, for a scenario that takes it.
-        plugins: Files to load plugins from.
+        plugins: Files to load plugins from, or specs of any kind.
         data_dir: Where the named data sets are.
 
     Examples:

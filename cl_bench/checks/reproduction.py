@@ -60,6 +60,7 @@ def request_for(record: Record, **machine: Any) -> Request:
         scorers=list(record.open_set),
         options=settable_options(record),
         label=record.label,
+        probe_every=record.probe_every,
         risk=record.diagnostics.get("risk", {}).get("experience"),
         tuning=record.examined_on != "test",
         **machine,

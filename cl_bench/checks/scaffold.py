@@ -22,6 +22,12 @@ _RUN = {
 }
 
 
+def _command(kind: str, name: str) -> str:
+    if kind == "metric":
+        return f"cl-bench leaderboard --with-reference --rank-by {name}"
+    return f"cl-bench run {_RUN[kind].replace('$name', name)}"
+
+
 def write_package(name: str, kind: str, parent: Path) -> list[str]:
     """Write the folder `name`, whole or not at all, and return what to do next."""
     kinds = {spec.kind: spec for spec in KINDS.values()}
@@ -37,7 +43,7 @@ def write_package(name: str, kind: str, parent: Path) -> list[str]:
             raise UsageError(f"{entry.plugin} has a {kind} {name} already. Choose another name.")
 
     module = f"cl_bench_plugin_{name.replace('-', '_')}"
-    values = {"name": name, "kind": kind, "module": module, "run": f"cl-bench run {_RUN[kind].replace('$name', name)}"}
+    values = {"name": name, "kind": kind, "module": module, "run": _command(kind, name)}
     files = {
         "pyproject.toml": "pyproject",
         "README.md": "readme",

@@ -28,6 +28,10 @@ DataDir = Annotated[
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Where runs go.")]
 Device = Annotated[str, Option("--device", metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Threads = Annotated[int | None, Option("--threads", metavar="N", help="CPU threads. Default: torch's choice.")]
+ProbeEvery = Annotated[
+    int | None,
+    Option("--probe-every", metavar="N", help="Look at the old experiences' validation data after each N steps."),
+]
 Risk = Annotated[
     int | None, Option("--risk", metavar="N", help="Analyse why the Nth experience is forgotten, for the report.")
 ]

@@ -1,5 +1,7 @@
 """`cl-bench leaderboard`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +35,13 @@ def command(
     metrics: Annotated[
         list[str] | None, Option("--metric", metavar="NAME", help="A figure to show or plot. May be repeated.")
     ] = None,
+    rank_by: Annotated[
+        str | None, Option("--rank-by", metavar="METRIC", help="What ranks the rows. Default: the scenario's own.")
+    ] = None,
+    by: Annotated[
+        str | None, Option("--by", metavar="WHAT", help="scorer or source: a table of methods by those.")
+    ] = None,
+    plugins: flags.Plugins = None,
     rows: Annotated[
         list[str] | None, Option("--rows", metavar="A,B", help="Show only these rows, in this order.")
     ] = None,
@@ -51,7 +60,7 @@ def command(
         Option(
             "--figure",
             metavar="A,B",
-            help="What to plot: stream, first, labels, flops, memory, time, components or an option's key.",
+            help="What to plot: stream, first, labels, flops, memory, time, components, roc or an option's key.",
         ),
     ] = None,
     max_bytes: Annotated[
@@ -66,14 +75,18 @@ def command(
     """Rank finished runs, like with like."""
     from ..common.console import say
     from ..common.errors import UsageError
-    from ..reporting.leaderboard import formats, measures, ranking, reference, selection
+    from ..plugin.registry import Registry
+    from ..reporting.leaderboard import formats, measures, open_world, ranking, reference, selection
     from ..reporting.leaderboard.cross_scenario import CrossScenarioTable
     from ..reporting.wandb.publish import check_project, publish
     from ..storage.collection import collect
 
     form, metrics, figures = formats.choose_format(form, output), flags.names(metrics), flags.names(figures)
     names, new_names = selection.parse_rows(rows or ()), selection.parse_renames(renames or ())
-    measures.check_metrics(metrics)
+    with redirect_stdout(sys.stderr):  # whatever a plugin prints
+        order = ranking.Order(measures.load(Registry(plugins or ()), [*metrics, *filter(None, [rank_by])]), rank_by)
+    if by not in (None, *open_world.BY) or (by and across):
+        raise UsageError("--by takes scorer or source, and does not go with --across-scenarios.")
     limits = selection.parse_limits({"state_bytes": max_bytes, "train_flops": max_flops})
     check_project(wandb)
     if figures and form not in ("html", "pdf", "png"):
@@ -84,9 +97,14 @@ def command(
     records = selection.latest(found) if across and not all_versions else found
     if len(records) < len(found):
         say(f"Runs of earlier versions are left out: {len(found) - len(records)}. --all-versions shows them.")
-    boards = reference.rank(records, scorer, limits) if with_reference else ranking.rank(records, scorer, (), limits)
-    boards = selection.choose(boards, names, new_names)
-    table = CrossScenarioTable.of(boards, metrics, ranked=not names) if across else None
+    with redirect_stdout(sys.stderr):
+        if with_reference:
+            boards = reference.rank(records, scorer, limits, order)
+        else:
+            boards = ranking.rank(records, scorer, (), limits, order)
+        boards = selection.choose(boards, names, new_names)
+        pivots = open_world.OpenWorldTables.of(boards, by, metrics, scorer) if by else None
+    table = CrossScenarioTable.of(boards, metrics, ranked=not names) if across else pivots
     formats.write(formats.View(boards, metrics, table, figures), form, output)
     if wandb is not None and not publish(wandb, runs=records if with_runs else (), boards=boards):
         raise typer.Exit(1)

@@ -11,7 +11,8 @@ from . import flags
 
 def command(
     kind: Annotated[
-        str | None, Argument(help="strategies, scenarios, scorers, policies, datasets, backbones, encoders or plugins.")
+        str | None,
+        Argument(help="strategies, scenarios, scorers, policies, datasets, backbones, encoders, metrics or plugins."),
     ] = None,
     plugins: flags.Plugins = None,
     as_json: flags.Json = False,

@@ -17,7 +17,7 @@ def new(
     kind: Annotated[
         str,
         typer.Option(
-            "--kind", metavar="KIND", help="strategy, scenario, scorer, policy, dataset, backbone or encoder."
+            "--kind", metavar="KIND", help="strategy, scenario, scorer, policy, dataset, backbone, encoder or metric."
         ),
     ] = "strategy",
 ) -> None:

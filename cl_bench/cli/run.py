@@ -13,7 +13,7 @@ from . import flags
 def command(
     strategy: Annotated[
         str | None,
-        Option("--strategy", metavar="NAME", help="The method, or several joined by +. Own data has a default."),
+        Option("--strategy", metavar="NAME", help="The method, several joined by +, or avalanche:NAME."),
     ] = None,
     scenario: Annotated[
         str | None, Option("--scenario", metavar="NAME", help="The stream. Own data has a default.")
@@ -33,6 +33,7 @@ def command(
     device: flags.Device = "auto",
     threads: flags.Threads = None,
     risk: flags.Risk = None,
+    probe_every: flags.ProbeEvery = None,
     wandb: flags.Wandb = None,
     as_json: flags.Json = False,
 ) -> None:
@@ -58,6 +59,7 @@ def command(
             device=device,
             threads=threads,
             risk=risk,
+            probe_every=probe_every,
             wandb=wandb,
         )
     show(record, as_json=as_json)

@@ -34,6 +34,7 @@ def settings(values: dict[str, Any]) -> "Settings":
         options=parse_assignments(values["assignments"] or ()),
         plugins=values["plugins"] or (),
         risk=values.get("risk"),
+        probe_every=values.get("probe_every"),
         **{key: values[key] for key in ("preset", "data_dir", "out", "device", "threads")},
     )
     rest = {key: values[key] for key in ("config", "seeds", "jobs", "scheduler", "wandb", "as_json")}
@@ -76,6 +77,7 @@ def command(
     device: flags.Device = "auto",
     threads: flags.Threads = None,
     risk: flags.Risk = None,
+    probe_every: flags.ProbeEvery = None,
     wandb: flags.Wandb = None,
     as_json: flags.Json = False,
 ) -> None:

@@ -15,7 +15,7 @@ def command(
     scenarios: flags.Scenarios,
     grid: Annotated[list[str], typer.Option("--grid", metavar="KEY=A,B", help="Values to try. May be repeated.")],
     metric: Annotated[
-        str, typer.Option("--metric", metavar="NAME", help="accuracy, anytime_accuracy, or the first scorer's auroc.")
+        str, typer.Option("--metric", metavar="NAME", help="Any that `cl-bench list metrics` shows.")
     ] = "accuracy",
     seeds: flags.Seeds = 1,
     jobs: flags.Jobs = 1,
@@ -33,6 +33,7 @@ def command(
     out: flags.Out = Path("runs"),
     device: flags.Device = "auto",
     threads: flags.Threads = None,
+    probe_every: flags.ProbeEvery = None,
     wandb: flags.Wandb = None,
     as_json: flags.Json = False,
 ) -> None:

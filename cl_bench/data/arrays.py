@@ -27,7 +27,7 @@ class Samples:
     """
 
     x: Array
-    """uint8 (n, channels, height, width), or float32 (n, features).
+    """uint8 (n, channels, height, width), or float32 (n, features). Images that are no plain pixels are float32.
 
     Images of more than 512 MiB stay on disk. They can be picked by row, and `np.asarray` reads them.
     """
@@ -37,7 +37,7 @@ class Samples:
     """If samples belong together, as those of one subject do: the number of each one's group."""
 
     def __post_init__(self) -> None:
-        if (self.x.ndim, self.x.dtype.name) not in ((4, "uint8"), (2, "float32")):
+        if (self.x.ndim, self.x.dtype.name) not in ((4, "uint8"), (4, "float32"), (2, "float32")):
             raise ValueError(
                 f"x must be uint8 (n, channels, height, width) or float32 (n, features), not {self.x.dtype} "
                 f"{self.x.shape}; cl_bench.data.from_arrays converts other forms"
@@ -81,6 +81,8 @@ class Samples:
         yield repr(self.x.shape).encode()
         yield (chunk.tobytes() for chunk in chunks(self.x))
         yield self.y.tobytes()
+        if varying := getattr(self.x, "varying", None):
+            yield varying.signature.encode()
 
 
 def concatenate(parts: Sequence[Samples]) -> Samples:

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from ..common.errors import IncompatibleError
-from ..io.lazy_images import LazyImageArray
+from ..io.lazy_images import LazyImageArray, for_training
 from .arrays import Samples
 from .observer import Observer, observed_by, observer
 
@@ -57,6 +57,9 @@ def _in_memory(x: Any) -> Tensor:
 
 def _read_ahead(x: Any, batches: Sequence[Tensor]) -> Iterator[Tensor]:
     """Images that lie on disk or are still to be resized, read by other threads while the steps run."""
+    if x.dtype != np.uint8:  # a user's data set, which may draw random numbers, and need not bear threads
+        yield from (_in_memory(x[index]) for index in batches)
+        return
     workers = min(MAX_READERS, torch.get_num_threads())
     with ThreadPoolExecutor(workers) as pool:
         ahead: deque[Future[Tensor]] = deque()
@@ -93,11 +96,11 @@ class BatchLoader:
         if isinstance(self.x, Tensor):
             inputs: Iterator[Tensor] = (self.x.index_select(0, index) for index in parts)
         else:
-            inputs = _read_ahead(self.x, order.split(self.sizes) if self.sizes else ())
+            inputs = _read_ahead(for_training(self.x) if self.shuffle else self.x, [p.cpu() for p in parts])
         with observer().sweep(self.source) as handed_out:
             for index, x in zip(parts, inputs, strict=True):
                 handed_out(index)
-                floats = as_floats(x.to(device)) if x.dtype == torch.uint8 else x  # which is a copy already
+                floats = as_floats(x.to(device)) if x.dtype == torch.uint8 else x.to(device)  # which is a copy already
                 yield floats, self.y.index_select(0, index), self.task.index_select(0, index)
 
 

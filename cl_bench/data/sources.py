@@ -194,7 +194,8 @@ class Sources:
         with self._for_unknowns():
             dataset = self.look_at(argument, preprocessing, labelled=False)
             if dataset.prepared:
-                train, test = (replace(one, inputs=one.inputs[:size], index=one.index[:size]) for one in dataset.splits)
+                first, *others = (one.picked(np.arange(len(one.index))[:size]) for one in dataset.splits)
+                train, test = (first, others[0]) if others else (first.picked(first.index[:0]), first)
                 data = read_as(replace(dataset, splits=[train, test]), preprocessing)
                 origin = digest(Samples(test.inputs, test.index).content())
                 return Unknowns(dataset.name, data.test.x, data.train.x, origin=origin)
@@ -243,7 +244,7 @@ class Sources:
         return read_path(path, options)
 
     def _note_own(self, dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> None:
-        if not dataset.prepared:  # `load` has noted those
+        if not (dataset.prepared and self._is_name(dataset.name)):  # `load` has noted those
             self._note(dataset.name, data, (dataset if preprocessing.derived else data).content_hash())
         if self._teaching:
             for note in (one for one in self.used if one.name == dataset.name):

@@ -116,7 +116,7 @@ def with_replay(dataset: Any, x: Tensor, y: Tensor) -> Any:
         tasks = getattr(dataset, "targets_task_labels", [0])
         return dataset.concat(tensor_dataset(as_floats(x), y, torch.full_like(y, tasks[0])))
     real, labels, task = dataset.tensors
-    if x.dtype != torch.uint8 and not (isinstance(real, Tensor) and real.is_floating_point()):
+    if x.dtype != torch.uint8 and "uint8" in str(real.dtype):
         x = (255 * x).round_().clamp_(0, 255).byte()
     if isinstance(real, Tensor):
         both = torch.cat([real.cpu(), as_floats(x).to(real.dtype) if real.is_floating_point() else x])

@@ -82,7 +82,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         strategy: A name, a spec or a decorated class. By default it is that for your own data.
         options: The keys and values of `--set`.
         scorer: What says how unknown a sample is. By default it is the strategy's own.
-        plugins: Files to load plugins from.
+        plugins: Files to load plugins from, or specs of any kind.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         random_state: The seed.
         verbose: Whether to say how the data was read, and show the progress.
@@ -102,7 +102,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         options: Mapping[str, object] | None = None,
         scorer: Any = None,
-        plugins: Sequence[str | os.PathLike[str]] = (),
+        plugins: Sequence[Any] = (),
         device: str = "auto",
         random_state: Any = 0,
         verbose: bool = False,
@@ -233,7 +233,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise ValueError(str(error)) from error
 
     def _registry(self) -> Registry:
-        return load_registry([Path(file) for file in several(self.plugins)])
+        return load_registry(several(self.plugins))
 
     def _samples(self, X: Any, *, first: bool) -> Any:
         """As in scikit-learn, a frame whose columns have no names is an array."""

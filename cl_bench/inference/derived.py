@@ -14,6 +14,7 @@ from ..storage.checkpoint import Checkpoint
 from ..storage.record import FILE, FORMAT, Detection, Metrics, Record
 from ..storage.record_reader import read_record
 from ..storage.run_folder import CHECKPOINT, claimed, finished
+from ..training.job import place_of
 from . import kept_threshold
 from .model import TrainedModel
 
@@ -76,7 +77,7 @@ def save_derived(
             "scenario": record.scenario.model_copy(update={"fingerprint": digest([config_hash.encode()])}),
         }
     )
-    folder = out.expanduser() / record.scenario.name / record.strategy.name / f"seed{record.seed}-{config_hash}"
+    folder = out.expanduser() / place_of(record.scenario.name, record.strategy.name, record.seed, config_hash)
     with claimed(folder):
         if finished(folder) is None or not (folder / CHECKPOINT).exists():
             checkpoint.save(folder / CHECKPOINT, content.stored())

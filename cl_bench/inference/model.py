@@ -13,6 +13,7 @@ from torch import Tensor
 from ..calibration.calibration import Calibration
 from ..calibration.held_out import HeldOut
 from ..common.arithmetic import full_precision
+from ..common.errors import UsageError
 from ..common.process import importing
 from ..common.randomness import PrivateRandom, derive, isolated
 from ..data.arrays import Samples, concatenate
@@ -52,6 +53,11 @@ class Answered:
         return ~np.isin(np.arange(len(self.logits)), list(self.batch.errors))
 
 
+def _answers_by_itself(strategy: type) -> bool:
+    definers = (base for base in strategy.__mro__ if {"forward", "eval_epoch"} & set(vars(base)))
+    return not next(definers).__module__.startswith("avalanche.training.templates")
+
+
 class TrainedModel:
     """Any number of threads may use it. They take turns at the model, which may keep state while it answers."""
 
@@ -65,6 +71,8 @@ class TrainedModel:
         with registry.active(), importing(), within_limits_of(self.context.device):
             state = moved(saved.content.trainee, self.context.device)
             learner = self._build(saved.strategy, "build")
+            if learner.strategy is not None and _answers_by_itself(own := type(learner.strategy)):
+                raise UsageError(f"{own.__name__} answers by a forward of its own, whose state a run does not hold.")
             self.scorers = {part.spec.name: self._build(part, part.spec.name) for part in saved.scorers}
             with fitting(self.record.folder, "Use the code that trained it."), self._seeded(saved.strategy, "restore"):
                 self.network = restore_model(learner.model.to(self.context.device), state, self.context).eval()

@@ -12,7 +12,9 @@ from .arrays import from_splits, splits_of
 from .cells import text
 from .dataset import RawDataset, RawSplit
 from .labelled_tables import from_tables
+from .media import Medium
 from .options import ReadOptions
+from .torch_datasets import is_dataset, read_datasets
 from .typed_tables import from_frame, plain_cell
 
 
@@ -21,7 +23,9 @@ def is_frame(value: object) -> bool:
 
 
 def is_data(value: object) -> bool:
-    """True for a frame or an array, and for a pair of samples and their labels."""
+    """True for a frame, an array or a torch data set; for a pair of samples and labels; and for one of data sets."""
+    if is_dataset(value) or (isinstance(value, tuple) and len(value) == 2 and all(map(is_dataset, value))):
+        return True
     if isinstance(value, tuple) and len(value) == 2:
         return all(isinstance(part, list) or hasattr(part, "__array__") for part in value) and not is_frame(value[1])
     return hasattr(value, "__array__")
@@ -38,7 +42,7 @@ class InMemory(str):
     @classmethod
     def of(cls, value: Any, *, literal: bool = False) -> Self:
         x, y = value if isinstance(value, tuple) else (value, None)
-        argument = cls("the data frame" if is_frame(x) else "the arrays")
+        argument = cls("the data frame" if is_frame(x) else "the data set" if is_dataset(x) else "the arrays")
         argument.x, argument.y, argument.literal = x, y, literal
         return argument
 
@@ -53,7 +57,22 @@ def _labels(y: Any) -> Any:
     return np.array([text(plain_cell(one)) for one in labels]) if labels.dtype.kind in "OT" else labels
 
 
+def _from_datasets(name: str, datasets: list[Any]) -> RawDataset:
+    """Those of torchvision name their classes."""
+    parts, names = read_datasets(datasets, 1, name), getattr(datasets[0], "classes", None)
+    labels = np.unique(np.concatenate([y for _, y in parts]))
+    is_named = isinstance(names, list) and labels.dtype.kind == "i" and 0 <= labels[0] <= labels[-1] < len(set(names))
+    classes = [text(names[label] if is_named and names else label) for label in labels.tolist()]
+    x = parts[0][0]
+    medium: Medium = "vector" if x.ndim == 2 else "image" if x.dtype == np.uint8 else "tensor"
+    return RawDataset(
+        name, name, medium, [RawSplit(x, classes, labels.searchsorted(y)) for x, y in parts], prepared=True
+    )
+
+
 def read_in_memory(argument: InMemory, options: ReadOptions) -> RawDataset:
+    if is_dataset(argument.x):
+        return _from_datasets(str(argument), [one for one in (argument.x, argument.y) if one is not None])
     name, x, y = str(argument), argument.x, argument.y if options.labelled else None
     if are_texts(x):
         import pandas as pd

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,19 +12,37 @@ from numpy.typing import NDArray
 LARGE = 2**29  # bytes, above which images are not held in memory
 _CHUNK = 2**24
 
-Read = Callable[[NDArray[np.int64]], NDArray[np.uint8]]
+Read = Callable[[NDArray[np.int64]], NDArray[Any]]
+
+
+class Varying(NamedTuple):
+    """The images as a data set's own random transforms give them, for training."""
+
+    read: Read
+    signature: str
 
 
 class LazyImageArray:
-    """Stands for a uint8 array (n, channels, height, width). Picking rows reads nothing; `np.asarray` does."""
+    """Stands for an array (n, channels, height, width). Picking rows reads nothing; `np.asarray` does."""
 
     ndim = 4
-    dtype = np.dtype(np.uint8)
 
-    def __init__(self, read: Read, index: NDArray[np.int64], shape: Sequence[int]) -> None:
-        self._read, self._index = read, index
-        self.shape = (len(index), *shape)
-        self.size = self.nbytes = math.prod(self.shape)
+    def __init__(
+        self,
+        read: Read,
+        index: NDArray[np.int64],
+        shape: Sequence[int],
+        dtype: Any = np.uint8,
+        varying: Varying | None = None,
+    ) -> None:
+        self._read, self._index, self.varying = read, index, varying
+        self.shape, self.dtype = (len(index), *shape), np.dtype(dtype)
+        self.size = math.prod(self.shape)
+        self.nbytes = self.size * self.dtype.itemsize
+
+    def for_training(self) -> "LazyImageArray":
+        read = self._read if self.varying is None else self.varying.read
+        return LazyImageArray(read, self._index, self.shape[1:], self.dtype)
 
     def __len__(self) -> int:
         return len(self._index)
@@ -32,10 +51,12 @@ class LazyImageArray:
         if isinstance(index, tuple):
             return np.asarray(self)[index]
         picked = self._index[index if isinstance(index, int | slice) else np.asarray(index)]
-        return LazyImageArray(self._read, picked, self.shape[1:]) if np.ndim(picked) else self._read(picked[None])[0]
+        if not np.ndim(picked):
+            return self._read(picked[None])[0]
+        return LazyImageArray(self._read, picked, self.shape[1:], self.dtype, self.varying)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
-        return np.asarray(self._read(self._index) if len(self) else np.zeros(self.shape, np.uint8), dtype)
+        return np.asarray(self._read(self._index) if len(self) else np.zeros(self.shape, self.dtype), dtype)
 
     def __iter__(self) -> Iterator[NDArray[np.uint8]]:
         return (row for chunk in chunks(self) for row in chunk)
@@ -58,14 +79,21 @@ def join(parts: Sequence[Any]) -> Any:
     if not any(isinstance(part, LazyImageArray) for part in parts):
         return np.concatenate(parts)
     starts, shape = np.cumsum([0, *map(len, parts)]), parts[0].shape[1:]
+    dtype = np.float32 if any(part.dtype == np.float32 for part in parts) else np.uint8
 
-    def read(rows: NDArray[np.int64]) -> NDArray[np.uint8]:
-        result, owners = np.empty((len(rows), *shape), np.uint8), np.searchsorted(starts, rows, "right") - 1
+    def read(parts: Sequence[Any], rows: NDArray[np.int64]) -> NDArray[Any]:
+        result, owners = np.empty((len(rows), *shape), dtype), np.searchsorted(starts, rows, "right") - 1
         for owner in np.unique(owners):
             result[owners == owner] = parts[owner][rows[owners == owner] - starts[owner]]
         return result
 
-    return LazyImageArray(read, np.arange(starts[-1]), shape)
+    signatures = [part.varying.signature for part in parts if getattr(part, "varying", None)]
+    varying = Varying(partial(read, list(map(for_training, parts))), "".join(signatures)) if signatures else None
+    return LazyImageArray(partial(read, parts), np.arange(starts[-1]), shape, dtype, varying)
+
+
+def for_training(x: Any) -> Any:
+    return x.for_training() if isinstance(x, LazyImageArray) else x
 
 
 def in_file(path: Path, count: int, shape: Sequence[int]) -> Any:

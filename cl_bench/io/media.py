@@ -5,7 +5,7 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Medium = Literal["image", "audio", "vector", "series", "text", "table"]
+Medium = Literal["image", "audio", "vector", "series", "text", "table", "tensor"]
 
 NOUN = {
     "image": "images",
@@ -14,6 +14,7 @@ NOUN = {
     "series": "time series",
     "text": "text",
     "table": "a table",
+    "tensor": "tensors",
 }
 MEDIA: dict[str, Medium] = {
     **dict.fromkeys(".png .jpg .jpeg .jpe .jfif .bmp .gif .tif .tiff .webp .avif .ppm .pgm .pbm .jp2".split(), "image"),  # noqa: SIM905

@@ -43,6 +43,8 @@ class Request:
     """The keys of `options` that a sweep's grid sets."""
     risk: int | None = None
     """The experience, counted from 1, whose forgetting is analysed."""
+    probe_every: int | None = None
+    """The steps between two looks at the old experiences' validation data."""
     tuning: bool = False
     """Examine on the validation data, and never on the test data."""
     downloads: bool = True
@@ -77,6 +79,8 @@ def resolve(request: Request, registry: Registry | None = None, *, encoded: bool
     _check_data(request, scenario.spec, registry)
     _check_pair(strategy.spec, scenario.spec)
     _check_risk(request, strategy.spec, scenario.spec)
+    if request.probe_every is not None and not scenario.spec.labels:
+        raise IncompatibleError(f"--probe-every measures accuracy, and {scenario.spec.name} has no labels. Drop it.")
     preset: Any = request.preset
     given = options.flatten(request.options)
     values = {**scenario.spec.presets.get(preset, {}), **_preset_of(strategy.spec, preset, given), **given}
@@ -162,6 +166,8 @@ def check_numbers(request: Request) -> None:
         raise UsageError(f"There is no preset {request.preset!r}.{hint} Choose from {', '.join(presets)}.")
     if not 0 <= request.seed <= MAX_SEED:
         raise UsageError(f"The seed must be from 0 to {MAX_SEED}, not {request.seed}.")
+    if request.probe_every is not None and request.probe_every < 1:
+        raise UsageError(f"--probe-every must be at least 1, not {request.probe_every}.")
     if request.threads is not None and not 1 <= request.threads <= 1024:
         raise UsageError(f"--threads must be from 1 to 1024, not {request.threads}.")
 

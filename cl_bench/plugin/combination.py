@@ -70,6 +70,8 @@ def _check(trials: Sequence[_Trial]) -> None:
     def refuse(reason: str) -> None:
         raise IncompatibleError(f"{PLUS.join(trial.name for trial in trials)} cannot work: {reason}.")
 
+    for trial in (trial for trial in trials if trial.learner.strategy is not None):
+        refuse(f"{trial.name} has a training loop of its own")
     if len({trial.network for trial in trials} - {None}) > 1:
         names = " and ".join(trial.name for trial in trials if trial.network is not None)
         refuse(f"{names} each bring a network of their own, and there can be only one")

@@ -11,8 +11,8 @@ Preset = Literal["smoke", "standard", "paper"]
 ScheduleKind = Literal["one-cycle", "cosine", "step", "constant"]
 MAX_WIDENING = 32
 PATCH_ENCODERS = ("patches", "random-patches")
-LOG_MEL = "log-mel"
 """The values of `scenario.encoder` that the harness fits to a stream itself, whatever the scenario."""
+LOG_MEL = "log-mel"
 
 
 class Config(BaseModel):

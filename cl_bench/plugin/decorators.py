@@ -11,7 +11,7 @@ from .. import data
 from .config import Config, RecipeConfig
 from .learner import Context, Learner
 from .method import Method
-from .specs import DECLARED, Policy, Scorer, Strategy
+from .specs import DECLARED, Metric, Policy, Scorer, Strategy
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -149,6 +149,30 @@ def policy(name: str, **fields: Any) -> Callable[[F], F]:
 
     def declare(function: F) -> F:
         _declare(function, Policy, name, {"build": functools.partial(_build_policy, function)} | fields)
+        return function
+
+    return declare
+
+
+def metric(name: str, higher_is_better: bool = True, **fields: Any) -> Callable[[F], F]:
+    """Make a function of a `Record` a metric. It returns a number, or None where that is not defined.
+
+    Args:
+        name: What it is chosen by.
+        higher_is_better: How it ranks.
+        **fields: Any further fields of `Metric`, such as `title` or `factor`.
+
+    Examples:
+        >>> @cl_bench.metric("weakest")
+        ... def weakest(record):
+        ...     return min(record.accuracy_matrix[-1])
+        >>> _ = cl_bench.run("finetune", "split-digits", preset="smoke", out="weak", quiet=True)
+        >>> cl_bench.frame("weak", plugins=weakest).weakest.tolist()
+        [0.0]
+    """
+
+    def declare(function: F) -> F:
+        _declare(function, Metric, name, {"compute": function, "higher_is_better": higher_is_better} | fields)
         return function
 
     return declare

@@ -5,7 +5,7 @@ from typing import Any
 
 import pluggy
 
-from .specs import Backbone, Dataset, Encoder, Policy, Scenario, Scorer, Strategy
+from .specs import Backbone, Dataset, Encoder, Metric, Policy, Scenario, Scorer, Strategy
 
 GROUP = "cl_bench"
 hookspec = pluggy.HookspecMarker(GROUP)
@@ -45,3 +45,8 @@ def cl_bench_backbones() -> Iterable[Backbone]:  # type: ignore[empty-body]
 @hookspec
 def cl_bench_encoders() -> Iterable[Encoder]:  # type: ignore[empty-body]
     """Yield frozen networks for `scenario.encoder`."""
+
+
+@hookspec
+def cl_bench_metrics() -> Iterable[Metric]:  # type: ignore[empty-body]
+    """Yield figures that follow from a record."""

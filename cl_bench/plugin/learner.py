@@ -134,6 +134,8 @@ class Learner:
     """By default it is the recipe's, under the recipe's schedule. One that is given here is left as it is."""
     step: Callable[[Tensor, Tensor, Tensor], Tensor | None] | None = None
     """`step(x, y, task)` replaces forward, backward and update. It returns the loss, if there is one."""
+    strategy: Any = None
+    """An Avalanche strategy that has this model and these plugins. Its own loop then trains them."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Discovery: every strategy, scenario, scorer and data set, built-in or not, comes through a pluggy hook."""
 
 import functools
+import os
 import re
 import sys
 import uuid
@@ -8,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -19,10 +20,10 @@ import pluggy
 from ..common.errors import UsageError, one_line
 from ..common.hashing import digest
 from ..common.wording import suggest
-from . import hookspecs, provenance
+from . import hookspecs, provenance, stock
 from .code_hash import CodeHasher
 from .combination import PLUS, combine
-from .specs import Backbone, Dataset, Encoder, Network, Policy, Scenario, Scorer, Spec, Strategy, declared
+from .specs import Backbone, Dataset, Encoder, Metric, Network, Policy, Scenario, Scorer, Spec, Strategy, declared
 
 KINDS: dict[str, type[Spec]] = {
     "strategies": Strategy,
@@ -32,6 +33,7 @@ KINDS: dict[str, type[Spec]] = {
     "datasets": Dataset,
     "backbones": Backbone,
     "encoders": Encoder,
+    "metrics": Metric,
 }
 
 S = TypeVar("S", bound=Spec)
@@ -109,11 +111,37 @@ class _Joined(Plugin):
         return code, package
 
 
+@dataclass
+class _Avalanche(Plugin):
+    """Stands for the library, whose strategies are held to its version."""
+
+    def _hashes(self, spec: Spec) -> tuple[str, str]:
+        code = digest([f"{spec.name} {self.version}".encode()])
+        return code, code
+
+
+def _entry_of(spec: S) -> Entry[S]:
+    if isinstance(spec, stock.Stock) and spec.shipped:
+        return Entry(spec, _Avalanche("avalanche", "avalanche-lib", metadata.version("avalanche-lib")))
+    return Entry(spec, Plugin("python"))
+
+
+def as_spec(value: Any) -> Any:
+    """The spec of a decorated class or function, or of an Avalanche strategy. Anything else stands for itself."""
+    return stock.spec_of(value) if stock.is_stock(value) else declared(value)
+
+
 class Registry:
-    def __init__(self, files: Sequence[Path] = ()) -> None:
+    def __init__(self, given: Sequence[Any] = ()) -> None:
+        """Beside what is installed, it has what is `given`: files, specs, and decorated classes and functions."""
         points = sorted(metadata.entry_points(group=hookspecs.GROUP), key=lambda point: point.name)
         self.plugins = [_load_entry_point(point) for point in points]
-        self.plugins += [_load_file(file) for file in dict.fromkeys(Path(file).resolve() for file in files)]
+        items = list(map(as_spec, given))
+        for item in (item for item in items if not isinstance(item, Spec | str | os.PathLike)):
+            raise UsageError(f"A plugin is a file, a spec, or a decorated class or function, not {item!r}.")
+        files = dict.fromkeys(Path(item).resolve() for item in items if not isinstance(item, Spec))
+        self.plugins += map(_load_file, files)
+        self.plugins += (replace(_entry_of(one).plugin, specs=[one]) for one in items if isinstance(one, Spec))
 
     @property
     def failures(self) -> list[str]:
@@ -129,7 +157,8 @@ class Registry:
     def has(self, kind: type[Spec], name: str) -> bool:
         """True if `get` knows the name."""
         names = name.split(PLUS) if kind is Strategy else [name]
-        return {part.strip() for part in names} <= {entry.spec.name for entry in self.entries(kind)}
+        wanted = {part.strip() for part in names if not (kind is Strategy and part.startswith(stock.PREFIX))}
+        return wanted <= {entry.spec.name for entry in self.entries(kind)}
 
     def network(self, kind: type[N], name: str, suits: Callable[[N], bool] = lambda _: True) -> Entry[N]:
         """Look up `name` or `name:argument`, or else the network that `suits` and whose pattern fits."""
@@ -153,12 +182,14 @@ class Registry:
     def get(self, kind: type[S], wanted: str | S) -> Entry[S]:
         """Look a name up. A spec stands for itself, and the names of strategies may be joined by a plus."""
         if isinstance(wanted, kind):
-            return Entry(wanted, Plugin("python"))
+            return _entry_of(wanted)
         if issubclass(kind, Strategy) and PLUS in str(wanted):
             members = [self.get(Strategy, name.strip()) for name in str(wanted).split(PLUS)]
             return cast(Entry[S], Entry(combine([member.spec for member in members]), _Joined.of(members)))
         entries = self.entries(kind)
         matches = [entry for entry in entries if entry.spec.name == wanted]
+        if not matches and issubclass(kind, Strategy) and str(wanted).startswith(stock.PREFIX):
+            return cast(Entry[S], _entry_of(stock.named(str(wanted))))
         if len(matches) > 1:
             raise UsageError(
                 f"The {kind.kind} {wanted} is provided by {' and by '.join(str(match.plugin) for match in matches)}. "

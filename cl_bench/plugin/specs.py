@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -298,6 +299,46 @@ class Encoder(Network):
     """The size that photographs are then read at."""
     default_for_english: str | None = None
     """The name that takes the place of `default` for text that is all English."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric(Spec):
+    """A figure of a finished run. The decorator `metric` makes one from a function.
+
+    Attributes:
+        name: What it is chosen by: up to 64 of a-z, 0-9, - and _.
+        summary: What it means, in a sentence.
+        compute: `compute(record)` returns a number, or None where the figure is not defined.
+        higher_is_better: How it ranks.
+        digits: The decimals that a table shows.
+
+    Examples:
+        >>> steps = cl_bench.Metric(name="steps", summary="The updates", compute=lambda record: record.cost.steps)
+        >>> cl_bench.check(steps)[0].status
+        'ok'
+    """
+
+    kind: ClassVar[str] = "metric"
+    compute: Callable[[Any], float | None]
+    higher_is_better: bool = True
+    title: str = ""
+    """The heading of its column. By default it is the name."""
+    factor: float = 1
+    """What a table multiplies it by, such as 100 for a rate."""
+    digits: int = 3
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    """The values that it can take."""
+    spread: bool = True
+    """Whether a table shows how it varies from seed to seed."""
+    of_scorer: bool = False
+    """True if it reads the record's first scorer. A table then puts the row's scorer first, and names it."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "title", self.title or self.name)
+
+    def text(self, value: float) -> str:
+        return f"{value * self.factor:z,.{self.digits}f}"
 
 
 def declared(value: Any) -> Any:

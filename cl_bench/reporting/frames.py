@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.hashing import digest
 from ..common.wording import text
+from ..plugin.registry import Registry
 from ..storage.collection import collect
 from ..storage.record import Record
-from .leaderboard import grouping_keys
-from .leaderboard.ranking import default_scorer
+from .leaderboard import grouping_keys, measures
+from .leaderboard.ranking import default_scorer, with_default_scorer
 from .rerun_command import options_of
 
 if TYPE_CHECKING:
@@ -24,8 +25,10 @@ def _run(record: Record) -> dict[str, Any]:
     return {**about, "seed": record.seed, "preset": record.preset, "protocol": record.protocol, **terms, **options}
 
 
-def _results(record: Record) -> dict[str, Any]:
-    results = {"diverged": record.diverged is not None, **dict(record.metrics), **dict(record.cost)}
+def _results(record: Record, known: measures.Measures) -> dict[str, Any]:
+    results = {"diverged": record.diverged is not None, **dict(record.cost)}
+    results |= measures.values_of(with_default_scorer(record), known)
+    results |= {f"details.{key}": value for key, value in record.details.items() if isinstance(value, int | float)}
     for name, exam in record.open_set.items():
         rates = exam.model_dump(include={"auroc", "fpr95", "fpr95_unknown", "oscr", "detected", "false_rejects"})
         rates["near_auroc"] = exam.near.auroc
@@ -34,7 +37,7 @@ def _results(record: Record) -> dict[str, Any]:
     return results
 
 
-def frame(*folders: str | os.PathLike[str], along_the_stream: bool = False) -> "pd.DataFrame":
+def frame(*folders: str | os.PathLike[str], along_the_stream: bool = False, plugins: Any = ()) -> "pd.DataFrame":
     """The runs below `folders` as a pandas frame: a row for each run, and a column for each option and each figure.
 
     Runs with the same `table` can be compared. Rates are fractions.
@@ -42,6 +45,7 @@ def frame(*folders: str | os.PathLike[str], along_the_stream: bool = False) -> "
     Args:
         *folders: Folders that hold runs, at any depth. Default: `runs`.
         along_the_stream: Give a row for each exam, with `experience`, `measure`, `base`, `new` and `all`.
+        plugins: Files or specs with further metrics.
 
     Examples:
         >>> for seed in (0, 1):
@@ -56,9 +60,9 @@ def frame(*folders: str | os.PathLike[str], along_the_stream: bool = False) -> "
 
     records = collect([Path(folder) for folder in folders or ["runs"]])
     if not along_the_stream:
-        return (
-            pd.DataFrame([_run(record) | _results(record) for record in records]).fillna(float("nan")).infer_objects()
-        )
+        known = measures.load(Registry(plugins if isinstance(plugins, list | tuple) else [plugins]))
+        rows = [_run(record) | _results(record, known) for record in records]
+        return pd.DataFrame(rows).fillna(float("nan")).infer_objects()
     return pd.DataFrame(
         run | {"measure": measure, "experience": t, **dict(stage)}
         for record, run in zip(records, map(_run, records), strict=True)

@@ -59,6 +59,7 @@ def command(record: Record, registry: Registry | None, files: Sequence[str] = ("
     words = ["cl-bench", "run", "--strategy", record.strategy.name, "--scenario", record.scenario.name]
     words += ["--preset", record.preset, "--seed", str(record.seed)]
     words += ["--policy", record.policy.name] if record.policy else []
+    words += ["--probe-every", str(record.probe_every)] if record.probe_every else []
     if record.scenario.own_data:
         words += ["--data", "DATA"]
     if any(not part.provider.distribution for part in plugins_of(record)):

@@ -7,6 +7,7 @@ from ..common.console import console, plain, say, show_json, show_table
 from ..common.wording import listed
 from ..storage.record import FILE, Detection, Incoming, OpenSet, PerExperience, Record
 from .formatting import megabytes, number, overrides, percent
+from .leaderboard import measures
 
 _WIDEST = 12  # columns of a matrix
 _LONGEST = 20  # rows of classes
@@ -49,7 +50,7 @@ def _show_open_set(open_set: dict[str, OpenSet]) -> None:
 
 def headline(record: Record) -> list[tuple[str, str]]:
     """The metrics, details and cost that are worth a line each."""
-    metrics, cost = record.metrics, record.cost
+    metrics, cost, known = record.metrics, record.cost, measures.load()
     shares = {
         "anytime accuracy": metrics.anytime_accuracy,
         "final accuracy": metrics.final_accuracy,
@@ -61,6 +62,7 @@ def headline(record: Record) -> list[tuple[str, str]]:
         "balanced accuracy": metrics.balanced_accuracy,
         "forgetting": metrics.forgetting,
         "backward transfer": metrics.backward_transfer,
+        **{name.replace("_", " "): known[name].compute(record) for name in ("forward_transfer", "worst_case_accuracy")},
         "oracle accuracy (never ranked)": record.diagnostics.get("oracle_accuracy"),
     }
     lines = [(name, f"{percent(value)}%") for name, value in shares.items() if value is not None]

@@ -130,6 +130,16 @@ class Risk(Model):
     samples: int
 
 
+class Probe(Model):
+    """A look at the validation data, during an experience or at its end."""
+
+    step: int
+    experience: int
+    """The one that is being learned, counted from 1."""
+    accuracies: PerExperience
+    """On each earlier experience and, at its end, on this one."""
+
+
 class Cost(Model):
     train_seconds: float = 0.0
     eval_seconds: float = 0.0
@@ -299,6 +309,8 @@ class Record(Model):
     accuracy_matrix: list[PerExperience] | None
     reconstruction: dict[str, list[PerExperience]] | None = None
     """Matrices of mse, ssim and psnr, for a scenario without labels."""
+    probe_every: int | None = None
+    probes: list[Probe] = Field(default_factory=list)
     metrics: Metrics
     by_experience: dict[str, list[Stage]]
     """`accuracy`, and `reconstruction_loss` if the model reconstructs; or `mse`, without labels."""

@@ -55,6 +55,21 @@ def read_record(path: Path, *, brief: bool = False) -> Record:
     return record
 
 
+def in_full(record: Record) -> Record:
+    """With the lists that a `brief` reading left out. Its scorers stay in their order, with their figures."""
+    if not isinstance(record, _Brief):
+        return record
+    whole = read_record(record.path)
+    whole.open_set = {
+        name: whole.open_set[name].model_copy(
+            update=dict(result) | {"by_experience": whole.open_set[name].by_experience}
+        )
+        for name, result in record.open_set.items()
+    }
+    whole.scorers = list(whole.open_set)
+    return whole
+
+
 def _fault(error: ValidationError) -> str:
     problem = error.errors()[0]
     if problem["type"] == "json_invalid":

@@ -14,8 +14,8 @@ from ..planning.plan import Request
 from ..plugin.registry import Registry
 from ..plugin.specs import Scenario
 from ..reporting.formatting import number
-from ..reporting.leaderboard import formats
-from ..reporting.leaderboard.ranking import rank
+from ..reporting.leaderboard import formats, measures
+from ..reporting.leaderboard.ranking import Order, rank
 from ..reporting.wandb.publish import check_project, publish
 from ..storage.collection import TUNING, note_origins, tuning_runs
 from ..storage.run_folder import About
@@ -57,6 +57,10 @@ class Settings:
             )
         return requests
 
+    def measures(self, wanted: Sequence[str] = ()) -> measures.Measures:
+        with redirect_stdout(sys.stderr):  # whatever a plugin prints
+            return measures.load(Registry(self.base.plugins), wanted)
+
     def perform(self, requests: Sequence[Request], *, dry: bool = False) -> driver.Outcome:
         filed = ConfigFile.read(self.config if self.config and self.config.exists() else None).slurm
         slurm = {**(filed or {}), **self.slurm} if self.slurm or filed is not None else None
@@ -91,7 +95,7 @@ def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = Fa
     records = outcome.records()
     everything = records + outcome.diverged()
     note_origins(everything, tuning_runs([settings.base.out.expanduser() / TUNING]))
-    boards = rank(everything)
+    boards = rank(everything, order=Order(settings.measures()))
     if settings.as_json:
         show_json({"runs": outcome.to_json(), "leaderboards": formats.as_data(boards)})
     else:
@@ -103,8 +107,7 @@ def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = Fa
 
 
 def tune(settings: Settings, assignments: Sequence[str], metric: str) -> int:
-    if metric not in tuning.METRICS:
-        raise UsageError(f"There is no metric {metric!r}. Choose from {', '.join(tuning.METRICS)}.")
+    known = settings.measures([] if metric == tuning.ACCURACY else [metric])
     path = settings.config or DEFAULT_CONFIG
     ConfigFile.read(path if path.exists() else None)  # a file that the winner could not be added to is refused now
     if len(settings.policies) > 1:
@@ -113,16 +116,17 @@ def tune(settings: Settings, assignments: Sequence[str], metric: str) -> int:
     candidates = tuning.candidates(pairs, grid.parse_grid(assignments))
     outcome = settings.perform([request for candidate in candidates for request in candidate.requests])
     outcome.summarise()
-    scored = list(zip(candidates, tuning.scores(candidates, outcome, metric), strict=True))
+    measure = tuning.metric_for(metric, outcome, known)
+    scored = list(zip(candidates, tuning.scores(candidates, outcome, measure), strict=True))
     winners = {}
     for entry in dict.fromkeys(candidate.entry for candidate in candidates):
         own = [(candidate, *score) for candidate, score in scored if candidate.entry == entry and score is not None]
         if own:
-            best, value, record = max(own, key=lambda item: item[1])
-            note = f"best of {len(own)} on the validation data of {', '.join(settings.scenarios)}: {abs(value):.4f}"
+            best, value, record = (max if measure.higher_is_better else min)(own, key=lambda item: item[1])
+            note = f"best of {len(own)} on the validation data of {', '.join(settings.scenarios)}: {value:.4f}"
             section = tuning.section(best, record)
             winners[tuning.write_section(path, f"{entry}-tuned", section, note)] = section
-    rows = [(candidate, None if score is None else abs(score[0])) for candidate, score in scored]
+    rows = [(candidate, None if score is None else score[0]) for candidate, score in scored]
     if settings.as_json:
         tried = [{"strategy": c.entry, "options": c.point, "validation": value} for c, value in rows]
         show_json({"candidates": tried, "winners": winners, "config": str(path)})
@@ -132,5 +136,5 @@ def tune(settings: Settings, assignments: Sequence[str], metric: str) -> int:
     for label in winners:
         say(f"The winner is [entries.{label}] in {path}. Use it with: --config {path} --strategy {label}")
     if settings.wandb is not None:
-        publish(settings.wandb, runs=outcome.records())
+        publish(settings.wandb, runs=outcome.records(), registry=Registry(settings.base.plugins))
     return int(outcome.failed)

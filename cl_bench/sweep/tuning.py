@@ -15,11 +15,14 @@ from ..common.wording import text
 from ..planning.configfile import ENTRIES
 from ..planning.options import read_toml
 from ..planning.plan import Request
+from ..plugin.specs import Metric
+from ..reporting.leaderboard.measures import Measures
 from ..storage.collection import TUNING
 from ..storage.record import Record
 from .driver import Outcome
 
-METRICS = ("accuracy", "anytime_accuracy", "auroc")
+ACCURACY = "accuracy"
+"""It stands for the final accuracy or, without labels, for the squared error."""
 _TUNABLE = ("strategy.", "scorer.", "policy.")
 
 
@@ -53,20 +56,19 @@ def candidates(pairs: Sequence[Request], points: Sequence[dict[str, str]]) -> li
     return result
 
 
-def _value(record: Record, metric: str) -> float:
-    if metric == "auroc":
-        value = next((result.auroc for result in record.open_set.values()), None)
-        if value is None:
-            raise UsageError("--metric auroc needs a scorer, and far unknowns that have training data to tune on.")
-        return value
-    if metric == "anytime_accuracy":
-        if record.metrics.anytime_accuracy is None:
-            raise UsageError("--metric anytime_accuracy needs an online scenario.")
-        return record.metrics.anytime_accuracy
-    return -(record.metrics.mse or 0) if record.metrics.final_accuracy is None else record.metrics.final_accuracy
+def metric_for(name: str, outcome: Outcome, known: Measures) -> Metric:
+    labelled = all(record.accuracy_matrix is not None for record in outcome.records())
+    return known[name if name != ACCURACY else "final_accuracy" if labelled else "mse"]
 
 
-def scores(candidates: Sequence[Candidate], outcome: Outcome, metric: str) -> list[tuple[float, Record] | None]:
+def _value(record: Record, metric: Metric) -> float:
+    if (value := metric.compute(record)) is None:
+        needs = " It needs a scorer, and unknowns that have training data to tune on." if metric.of_scorer else ""
+        raise UsageError(f"--metric {metric.name} is not defined for runs on {record.scenario.name}.{needs}")
+    return value
+
+
+def scores(candidates: Sequence[Candidate], outcome: Outcome, metric: Metric) -> list[tuple[float, Record] | None]:
     """Each candidate's mean over its runs, with one of their records. None if any of them did not finish."""
     records: dict[str | None, list[Record | None]] = {}
     for run in outcome.runs:

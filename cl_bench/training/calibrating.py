@@ -67,7 +67,8 @@ class Calibrator:
         """How they fare on real samples that neither model has learned. `before` is for those that were kept."""
         if (earlier := self._earlier) is None:
             return {}
-        tests, changes = concatenate([e.test for e in stream.experiences]).of_classes(earlier.taught), {}
+        tests = concatenate([e.test for e in stream.experiences]).of_classes(earlier.taught)
+        changes: dict[str, ClassChange] = {}
         on_tests = (_accuracies(stream, rows) for rows in (earlier.answer(tests), self.answer(stream, tests)))
         for was, now in (on_tests, (before, self.on_kept(stream))):
             changes |= {name: one.model_copy(update={"after": now[name].before}) for name, one in was.items()}

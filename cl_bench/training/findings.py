@@ -11,6 +11,7 @@ from ..data.streams import Stream
 from ..evaluation.exam import Exam
 from ..storage.artifacts import save_arrays, save_artifact
 from .history import History
+from .prober import stability_curves
 from .strategy_runner import StrategyRunner
 
 
@@ -32,7 +33,7 @@ def collect_findings(runner: StrategyRunner, exam: Exam, stream: Stream, history
                 title = f"{artifact.title}, drawn from features"
                 artifact = replace(artifact, values=stream.drawing(artifact.values), title=title)
             history.artifacts.append(save_artifact(folder, len(history.artifacts), artifact))
-    for artifact in exam.artifacts:
+    for artifact in [*exam.artifacts, *([stability_curves(history.probes, stream)] if history.probes else [])]:
         history.artifacts.append(save_artifact(folder, len(history.artifacts), artifact))
     for scorer in runner.scorers:
         scores = exam.scores[scorer.name]

@@ -27,6 +27,7 @@ from ..storage.record import (
     OpenSet,
     OpenSetExam,
     PluginInfo,
+    Probe,
     Record,
     Risk,
 )
@@ -40,6 +41,7 @@ _LIBRARIES = ("cl-bench", "avalanche-lib", "torch", "torchvision", "numpy", "sci
 class History(Model):
     exams: list[ExamResult] = Field(default_factory=list)
     risks: list[Risk | None] = Field(default_factory=list)
+    probes: list[Probe] = Field(default_factory=list)
     cost: Cost = Field(default_factory=lambda: Cost(passes=0, train_flops=0))
     privileges: list[str] = Field(default_factory=list)
     """Those that the strategy was found to take, whatever it declared."""
@@ -97,6 +99,8 @@ def make_record(
         train=job.train.model_dump(),
         overrides=history.overrides,
         diverged=diverged,
+        probes=history.probes,
+        probe_every=request.probe_every,
         cost=history.cost,
         details=history.details,
         artifacts=history.artifacts,

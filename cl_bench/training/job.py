@@ -64,7 +64,7 @@ class Job:
         settings = [self.train.model_dump(), self.request.preset, self.request.tuning, self.request.risk]
         settings += [self.parent, self.backbone, self.policy and describe(self.policy)]
         settings.append(self.stream.preprocessing and self.stream.preprocessing.encoder_settings)
-        settings.append(dict(self.files))
+        settings += [dict(self.files), self.request.probe_every]
         content = json.dumps([parts, settings, provenance.hash_harness()], sort_keys=True)
         return digest([content.encode()])[:10]
 
@@ -75,11 +75,16 @@ class Job:
 
     @property
     def place(self) -> Path:
-        return Path(self.scenario.name, self.strategy.name, f"seed{self.request.seed}-{self.config_hash}")
+        return place_of(self.scenario.name, self.strategy.name, self.request.seed, self.config_hash)
 
     @property
     def folder(self) -> Path:
         return self.request.out.expanduser() / self.place
+
+
+def place_of(scenario: str, strategy: str, seed: int, config_hash: str) -> Path:
+    """A run's folder within `--out`. Windows allows no colon in one."""
+    return Path(scenario, strategy.replace(":", "-"), f"seed{seed}-{config_hash}")
 
 
 def describe(part: Configured[Any]) -> dict[str, Any]:

@@ -9,12 +9,13 @@ from typing import Any
 
 from ..common import console
 from ..common.errors import UsageError
+from ..data.benchmarks import is_benchmark, scenario_of
 from ..io.in_memory import InMemory, is_data
 from ..planning.configfile import ConfigFile
 from ..planning.options import flatten
 from ..planning.plan import Request, check_present, resolve
-from ..plugin.registry import Registry
-from ..plugin.specs import Policy, Scenario, Scorer, Strategy, declared
+from ..plugin.registry import Registry, as_spec
+from ..plugin.specs import Policy, Scenario, Scorer, Spec, Strategy, declared
 from ..reporting.wandb.publish import check_project, publish
 from ..storage.record import Record
 from . import execution
@@ -28,7 +29,7 @@ Decorated = Callable[..., Any]
 
 def several(value: object) -> list[Any]:
     """One name or path may stand for a list of one, and a decorated class or function for its spec."""
-    return list(map(declared, value if isinstance(value, list | tuple) else [value]))
+    return list(map(as_spec, value if isinstance(value, list | tuple) else [value]))
 
 
 def data_arguments(data: object) -> list[str]:
@@ -38,13 +39,15 @@ def data_arguments(data: object) -> list[str]:
         if is_data(item):
             return InMemory.of(item)
         if not isinstance(item, str | os.PathLike):
-            raise UsageError(f"The data holds a {type(item).__name__}. Give a path, a data frame, or a pair (x, y).")
+            raise UsageError(
+                f"The data holds a {type(item).__name__}. Give a path, a data frame, a pair (x, y) or a torch Dataset."
+            )
         return item if isinstance(item, str) else f"{'' if Path(item).is_absolute() else './'}{item}"
 
     return list(map(argument, [data] if is_data(data) else several(data)))
 
 
-def load_registry(plugins: Sequence[Path]) -> Registry:
+def load_registry(plugins: Sequence[Any]) -> Registry:
     registry = Registry(plugins)
     for failure in registry.failures:
         warnings.warn(failure, stacklevel=1)
@@ -62,7 +65,7 @@ def or_defaults(strategy: Any, scenario: Any, has_data: bool, registry: Registry
 
 def run(
     strategy: str | Strategy[Any] | Decorated | None = None,
-    scenario: str | Scenario[Any] | None = None,
+    scenario: Any = None,
     *,
     seed: int = 0,
     preset: str = "standard",
@@ -71,12 +74,13 @@ def run(
     data: Data = (),
     options: Mapping[str, object] | None = None,
     config: PathLike | None = None,
-    plugins: PathLike | Sequence[PathLike] = (),
+    plugins: PathLike | Spec | Decorated | Sequence[PathLike | Spec | Decorated] = (),
     data_dir: PathLike | None = None,
     out: PathLike = "runs",
     device: str = "auto",
     threads: int | None = None,
     risk: int | None = None,
+    probe_every: int | None = None,
     wandb: str | None = None,
     quiet: bool = False,
 ) -> Record:
@@ -86,22 +90,25 @@ def run(
     fix, and `RunError` if the run fails.
 
     Args:
-        strategy: A name, a spec or a decorated class. A scenario for your own data has a default.
-        scenario: A name or a spec. With `data`, there is a default.
+        strategy: A name, a spec, a decorated class, or an Avalanche strategy's class or a `functools.partial` of one.
+            A scenario for your own data has a default.
+        scenario: A name, a spec or an Avalanche benchmark. With `data`, there is a default.
         seed: One seed gives one result.
         preset: `smoke`, `standard` or `paper`.
         scorers: Names, specs or decorated functions. By default they are the strategy's, or the scenario's.
         policy: A name, a spec or a decorated function, for a scenario of discovery.
-        data: Your own data, for a scenario that takes it: a path, a data frame, a pair `(x, y)`, or a list of those.
+        data: Your own data, for a scenario that takes it: a path, a data frame, a pair `(x, y)`, a torch `Dataset`,
+            a pair of those for training and testing, or a list of any of these.
         options: The keys and values of `--set`.
         config: A TOML file of options.
-        plugins: Files to load plugins from.
+        plugins: Files to load plugins from, or specs of any kind.
         data_dir: Where the named data sets are.
         out: Where runs go.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         threads: The number of CPU threads.
         quiet: Whether to hide the progress.
         risk: The experience, counted from 1, whose forgetting is analysed.
+        probe_every: The steps between two looks at the old experiences' validation data.
         wandb: The project to publish to.
 
     Examples:
@@ -109,10 +116,12 @@ def run(
         >>> record.cost.stored_samples
         100
     """
-    files = [Path(file) for file in several(plugins)]
-    registry = load_registry(files)
+    registry = load_registry(several(plugins))
+    if scenario is None and is_benchmark(data):
+        scenario, data = data, ()
     unnamed, arguments = scenario is None, data_arguments(data)
-    strategy, scenario = or_defaults(declared(strategy), scenario, bool(arguments), registry)
+    scenario = scenario_of(scenario) if is_benchmark(scenario) else scenario
+    strategy, scenario = or_defaults(as_spec(strategy), scenario, bool(arguments), registry)
     request = Request(
         strategy=strategy,
         scenario=scenario,
@@ -122,12 +131,13 @@ def run(
         policy=declared(policy),
         data=arguments,
         options=flatten(options or {}),
-        plugins=files,
+        plugins=[Path(item) for item in several(plugins) if not isinstance(item, Spec)],
         data_dir=None if data_dir is None else Path(data_dir),
         out=Path(out),
         device=str(device),
         threads=threads,
         risk=risk,
+        probe_every=probe_every,
     )
     file = ConfigFile.read(None if config is None else Path(config))
     file.check_scenarios([getattr(scenario, "name", ""), *(entry.spec.name for entry in registry.entries(Scenario))])
@@ -140,5 +150,5 @@ def run(
     with console.quiet(quiet):
         record = execution.execute(prepare(plan), with_model=True)
         if wandb is not None:
-            publish(wandb, runs=[record])
+            publish(wandb, runs=[record], registry=registry)
     return record

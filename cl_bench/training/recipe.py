@@ -8,7 +8,7 @@ from torch import nn
 from ..networks import Schedule
 from ..plugin.config import Train
 from ..plugin.learner import Learner
-from .template import Template
+from .template import Watched
 
 OWN = "its own"
 _OPTIMIZERS = {torch.optim.AdamW: "adamw", torch.optim.SGD: "sgd"}
@@ -20,7 +20,7 @@ def _uses_backbone(model: nn.Module, name: str, *, labelled: bool) -> bool:
     return name in names or (not labelled and name.startswith("conv") and f"strided {name}" in names)
 
 
-def departures(learner: Learner, template: Template, train: Train, *, labelled: bool) -> dict[str, Any]:
+def departures(learner: Learner, template: Watched, train: Train, *, labelled: bool) -> dict[str, Any]:
     """The `train.` keys for which `learner` has other values."""
     used: dict[str, Any] = {}
     if not _uses_backbone(learner.model, train.backbone, labelled=labelled):

@@ -28,7 +28,8 @@ from .budget.passes import PassMeter
 from .budget.tracker import BudgetTracker
 from .restoring import fitting, outlines_of, restore_model, restore_plugins, taught_labels
 from .scorers import IsolatedScorer
-from .template import Template
+from .stock_template import adopted
+from .template import Template, Watched
 
 
 class StrategyRunner:
@@ -72,14 +73,9 @@ class StrategyRunner:
                     )
                 )
         self.tracker.parts, self.scorer_tracker.parts = self.plugins, [one.scorer for one in self.scorers]
-        self.template = Template(
-            learner=learner,
-            context=context,
-            task=self.task,
-            extras=self.scorers,
-            tracker=self.tracker,
-            scheduled=scheduled,
-        )
+        parts: dict[str, Any] = {"task": self.task, "extras": self.scorers, "tracker": self.tracker}
+        make: Any = Template if learner.strategy is None else adopted
+        self.template: Watched = make(learner=learner, context=context, scheduled=scheduled, **parts)
 
     def _abilities(self, spec: Strategy[Any], model: nn.Module) -> set[str]:
         able = {ability for ability, protocol in ABILITIES.items() if isinstance(model, protocol)}
@@ -157,7 +153,7 @@ class StrategyRunner:
         experience = self._experience(tensors, index)
         avalanche_compat.outline_benchmark(experience, self.plugins, labels, self.context.num_labels or 0)
         taught = {label for part in labels[:-1] for label in part or [BLANK]}
-        passes = self.tracker.passes = PassMeter(tensors[0], taught)
+        passes = self.tracker.passes = PassMeter(tensors[0], taught, replays_singly=self.learner.strategy is not None)
         # Summing the weights for every batch of an online stream would slow it down.
         before = None if self.context.online else state.checksum(self.model)
         with passes.watching():
@@ -210,19 +206,27 @@ class StrategyRunner:
 
     @property
     def stateless(self) -> list[str]:
-        """The plugins that cannot be saved."""
-        return [
-            type(part).__name__ for part in (*self.plugins, *self.scorer_tracker.parts) if not state.has_state(part)
-        ]
+        """The plugins, or the Avalanche strategy, that cannot be saved."""
+        parts = (*self._own_parts, *self.scorer_tracker.parts)
+        return [type(part).__name__ for part in parts if not state.has_state(part)]
+
+    @property
+    def _own_parts(self) -> list[Any]:
+        return self.plugins if self.learner.strategy is None else [self.template, *self.plugins]
+
+    @property
+    def holdings(self) -> list[Any]:
+        """All that the method keeps outside its plugins."""
+        return [self.model, self.learner, () if self.learner.strategy is None else self.template.own_state()]
 
     @property
     def may_hide_samples(self) -> bool:
         """True if a plugin neither declares how many it keeps nor shows its state."""
-        return any(not state.has_state(plugin) and not hasattr(plugin, "stored_samples") for plugin in self.plugins)
+        return any(not state.has_state(plugin) and not hasattr(plugin, "stored_samples") for plugin in self._own_parts)
 
     @property
     def state_bytes(self) -> int | None:
-        if not all(map(state.has_state, self.plugins)):
+        if not all(map(state.has_state, self._own_parts)):
             return None
         saved = self.state_dict()
         return state.count_bytes(

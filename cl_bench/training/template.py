@@ -24,46 +24,21 @@ from .optimizers import UntrainedWeights, add_weights
 CHECK_EVERY = 50  # reading the loss stalls a GPU, so it is not read at every step
 
 
-class Template(SupervisedTemplate):
+_AnyTemplate: Any = object
+
+
+class Watched(_AnyTemplate):
+    """What a run adds to any of Avalanche's templates: the budget, the augmentation, and exams without labels."""
+
     # Avalanche sets these as it goes.
     mbatch: Any
     dataloader: Any
     loss: Tensor
-    optimized_param_id: dict[str, nn.Parameter] | None
 
-    def __init__(
-        self,
-        *,
-        learner: Learner,
-        context: Context,
-        task: Task,
-        extras: list[Any],
-        tracker: BudgetTracker,
-        scheduled: bool,
-    ) -> None:
+    def watch(self, learner: Learner, context: Context, task: Task, tracker: BudgetTracker, *, scheduled: bool) -> None:
         self.validation = Validation(learner.plugins)
-        model = learner.model.to(context.device)
-        plugins = list(learner.plugins)
-        if not scheduled:
-            plugins = [plugin for plugin in plugins if not isinstance(plugin, Schedule)]
-        elif not (learner.optimizer or learner.step or any(isinstance(plugin, Schedule) for plugin in plugins)):
-            plugins.append(Schedule(context.train.schedule))
-        plugins += [*extras, self.validation] if self.validation.wishes else extras
-        super().__init__(
-            model=model,
-            optimizer=learner.optimizer or context.optimizer([] if learner.step else model.parameters()),
-            criterion=learner.criterion or CrossEntropy(label_smoothing=context.train.label_smoothing),
-            train_mb_size=context.train.batch_size,
-            train_epochs=context.train.epochs,
-            eval_mb_size=eval_batch_size(context.input_shape),
-            device=context.device,
-            plugins=plugins,
-            evaluator=self.validation.evaluator,
-        )
-        self.plugins.remove(self.evaluator)  # it is for validation, and would copy the experience at every callback
         self._step = learner.step
         self._tracker = tracker
-        self._untrained = UntrainedWeights()
         self._augment = context.train.augment
         self._mixed = context.train.precision == "bfloat16"
         self._task = task
@@ -73,47 +48,34 @@ class Template(SupervisedTemplate):
         self.on_step: Callable[[Tensor | float | None], None] = lambda loss: None
         self.on_answer: Callable[[], None] = lambda: None
 
+    def all_plugins(self, learner: Learner, context: Context, extras: list[Any]) -> list[Any]:
+        """The learner's, the recipe's schedule if it applies, and `extras`."""
+        plugins = list(learner.plugins)
+        if not self.scheduled:
+            plugins = [plugin for plugin in plugins if not isinstance(plugin, Schedule)]
+        elif not (learner.optimizer or learner.step or any(isinstance(plugin, Schedule) for plugin in plugins)):
+            plugins.append(Schedule(context.train.schedule))
+        return [*plugins, *extras, self.validation] if self.validation.wishes else [*plugins, *extras]
+
     def _tensors(self) -> Any:
         """The tensors behind the data, unless a plugin swapped in data that has to go Avalanche's own way."""
         return self.adapted_dataset.tensors if isinstance(self.adapted_dataset, TensorData) else None
 
+    def _has_usual(self, method: str) -> bool:
+        return bool(getattr(super(), method).__func__ is getattr(SupervisedTemplate, method))
+
     def make_train_dataloader(self, **kwargs: Any) -> None:
-        if self._tensors() is None:
+        if self._tensors() is None or not self._has_usual("make_train_dataloader"):
             size = len(self.adapted_dataset)
             super().make_train_dataloader(drop_last=size > 1 and size % self.train_mb_size == 1, **kwargs)
         else:
             self.dataloader = BatchLoader(self._tensors(), self.train_mb_size, self.device, shuffle=True)
 
     def make_eval_dataloader(self, **kwargs: Any) -> None:
-        if self._tensors() is None:
+        if self._tensors() is None or not self._has_usual("make_eval_dataloader"):
             super().make_eval_dataloader(**kwargs)
         else:
             self.dataloader = BatchLoader(self._tensors(), self.eval_mb_size, self.device, shuffle=False)
-
-    def make_optimizer(self, **kwargs: Any) -> None:
-        """As in Avalanche, the optimizer gets every weight of the model before each experience."""
-        self._follow_the_model(only_new=False)
-
-    def _follow_the_model(self, *, only_new: bool) -> None:
-        before, now = self.optimized_param_id or {}, dict(self.model.named_parameters())
-        known = set(before.values())
-        new = {name: weight for name, weight in now.items() if weight not in known}
-        if new:
-            self.model.to(self.device)
-        if self._step is None:  # a custom step decides for itself what each optimizer holds
-            add_weights(self.optimizer, new if only_new else now, now, before)
-        self.optimized_param_id = now
-
-    def _before_training_epoch(self, **kwargs: Any) -> None:
-        super()._before_training_epoch(**kwargs)
-        self._follow_the_model(only_new=True)  # a plugin may have added layers, here or in `before_training_exp`
-        self._untrained.watch(self.model, self.optimizer)
-
-    def train(self, *args: Any, **kwargs: Any) -> None:
-        with self._untrained.during_an_experience():
-            super().train(*args, **kwargs)
-            if self.train_epochs:
-                self._untrained.check(self.model, self.optimizer)
 
     def model_adaptation(self, model: nn.Module | None = None) -> Any:
         if self.is_training:
@@ -184,7 +146,8 @@ class Template(SupervisedTemplate):
         """True in the few steps that are searched for a method's own augmentation."""
         step = self.clock.train_iterations
         due = step < 5 or step % CHECK_EVERY == 0
-        return due and not self._tracker.own_augmentation and self.mb_x.ndim == 4
+        varies = self._tracker.passes and getattr(self._tracker.passes.x, "varying", None)  # by the data's transforms
+        return due and not self._tracker.own_augmentation and self.mb_x.ndim == 4 and not varies
 
     def _call_plugins(self, callback: Callable[..., None], kwargs: dict[str, Any]) -> None:
         before = self.mb_x.clone() if self._looks_at_images() else None
@@ -214,3 +177,60 @@ class Template(SupervisedTemplate):
     def _after_eval_iteration(self, **kwargs: Any) -> None:
         super()._after_eval_iteration(**kwargs)
         self.on_answer()
+
+
+class Template(Watched, SupervisedTemplate):
+    """The loop of a learner that brings none of its own."""
+
+    optimized_param_id: dict[str, nn.Parameter] | None
+
+    def __init__(
+        self,
+        *,
+        learner: Learner,
+        context: Context,
+        task: Task,
+        extras: list[Any],
+        tracker: BudgetTracker,
+        scheduled: bool,
+    ) -> None:
+        self.watch(learner, context, task, tracker, scheduled=scheduled)
+        model = learner.model.to(context.device)
+        super().__init__(
+            model=model,
+            optimizer=learner.optimizer or context.optimizer([] if learner.step else model.parameters()),
+            criterion=learner.criterion or CrossEntropy(label_smoothing=context.train.label_smoothing),
+            train_mb_size=context.train.batch_size,
+            train_epochs=context.train.epochs,
+            eval_mb_size=eval_batch_size(context.input_shape),
+            device=context.device,
+            plugins=self.all_plugins(learner, context, extras),
+            evaluator=self.validation.evaluator,
+        )
+        self.plugins.remove(self.evaluator)  # it is for validation, and would copy the experience at every callback
+        self._untrained = UntrainedWeights()
+
+    def make_optimizer(self, **kwargs: Any) -> None:
+        """As in Avalanche, the optimizer gets every weight of the model before each experience."""
+        self._follow_the_model(only_new=False)
+
+    def _follow_the_model(self, *, only_new: bool) -> None:
+        before, now = self.optimized_param_id or {}, dict(self.model.named_parameters())
+        known = set(before.values())
+        new = {name: weight for name, weight in now.items() if weight not in known}
+        if new:
+            self.model.to(self.device)
+        if self._step is None:  # a custom step decides for itself what each optimizer holds
+            add_weights(self.optimizer, new if only_new else now, now, before)
+        self.optimized_param_id = now
+
+    def _before_training_epoch(self, **kwargs: Any) -> None:
+        super()._before_training_epoch(**kwargs)
+        self._follow_the_model(only_new=True)  # a plugin may have added layers, here or in `before_training_exp`
+        self._untrained.watch(self.model, self.optimizer)
+
+    def train(self, *args: Any, **kwargs: Any) -> None:
+        with self._untrained.during_an_experience():
+            super().train(*args, **kwargs)
+            if self.train_epochs:
+                self._untrained.check(self.model, self.optimizer)

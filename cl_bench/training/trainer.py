@@ -35,6 +35,7 @@ from .history import History, make_record
 from .job import Job
 from .metric_logger import MetricLogger
 from .normalization import normalization
+from .prober import Prober
 from .progress import ProgressMeter
 from .recipe import OWN, departures, has_own_weights
 from .reliance import columns_relied_on
@@ -177,9 +178,12 @@ class Trainer:
         with self.job.registry.active():
             lesson = self._protocol.lesson(index)
         given, first = len(lesson.tensors[1]), clock.train_iterations
-        steps = train.epochs * -(-given // train.batch_size)
+        steps, every = train.epochs * -(-given // train.batch_size), self.job.request.probe_every
+        prober = Prober(self.runner, self.stream.as_of(index), index, every, self.history.probes) if every else None
 
         def advance(loss: torch.Tensor | float | None) -> None:
+            if prober is not None:
+                prober.after_step()
             self._metric_logger.stepped(clock.train_iterations, loss)
             meter.reach(
                 work.start + len(work) * min(1, (clock.train_iterations - first) / steps), self._metric_logger.loss
@@ -194,6 +198,9 @@ class Trainer:
             self._metric_logger.flush(clock.train_iterations)
         meter.reach(work.stop)
         cost = self.history.cost
+        if prober is not None:
+            prober.after_experience()
+            start += prober.seconds
         cost.train_seconds += time.perf_counter() - start
         cost.uncounted |= math.isinf(passes)
         cost.passes = None if cost.uncounted else max(cost.passes or 0, passes)
@@ -216,7 +223,7 @@ class Trainer:
     def samples_found(self, tracker: BudgetTracker) -> int:
         """The training samples that the strategy, or its scorers, hold outside any `Buffer`."""
         with isolated(0, self.context.device):
-            own = [self.runner.model, self.runner.learner] if tracker is self.runner.tracker else []
+            own = self.runner.holdings if tracker is self.runner.tracker else []
             return self.finder.count([tracker.parts, own])
 
     def _examine(self, index: int) -> None:

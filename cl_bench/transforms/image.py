@@ -177,6 +177,8 @@ class ImageTransform(Transform):
         shape, interpolation = self.settings.shape, self.settings.interpolation
         if x.ndim == 2:
             self.check_shape(x, origin)
+        elif x.dtype != np.uint8:
+            raise UsageError(f"This run is on pixels, and the transforms of {origin} give other values.")
         if not self.settings.is_pretrained:
             return self._as_inputs(resized(x, shape, origin), cache)
         if not len(x):
@@ -205,6 +207,9 @@ class ImageTransform(Transform):
             inputs.append(as_pixels(split.inputs, most, origin))
         check_one_shape(inputs, splits, origin)
         return [self.convert_prepared(x, origin, cache=True) for x in inputs]
+
+    def nearest_possible(self, x: Array) -> Array:
+        return x if x.ndim == 2 else x.round().clip(0, 255).astype(np.uint8)
 
     def serve(self, given: Tensor) -> tuple[Tensor, Tensor]:
         pixels = resample(given, self.settings.shape, self.settings.interpolation, self.settings.crop)

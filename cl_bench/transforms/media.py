@@ -13,6 +13,7 @@ _TRANSFORMS = {
     "image": "image:ImageTransform",
     "audio": "audio:AudioTransform",
     "vector": "vector:VectorTransform",
+    "tensor": "tensor:TensorTransform",
     "series": "series:SeriesTransform",
     "table": "tabular:TableTransform",
     "text": "tabular:TextTransform",

@@ -10,7 +10,7 @@ import numpy as np
 from ...common.console import plain
 from ...storage.record import Record
 from ...storage.record_reader import read_record
-from ..leaderboard.measures import FAR, MEASURES
+from ..leaderboard.measures import FAR, Measures
 from ..leaderboard.ranking import Board, Row
 from ..leaderboard.significance import Statistic
 from ..plots.charts import CURVES, Charts, Curves, Points
@@ -33,9 +33,9 @@ def _rounded(values: Iterable[float]) -> list[float | None]:
     return [float(f"{value:.5g}") if np.isfinite(value) else None for value in values]
 
 
-def _figures(values: dict[str, Statistic | None]) -> dict[str, Any]:
+def _figures(values: dict[str, Statistic | None], measures: Measures) -> dict[str, Any]:
     return {
-        key: _rounded(MEASURES[key].factor * np.array([one.mean, one.std or 0])) for key, one in values.items() if one
+        key: _rounded(measures[key].factor * np.array([one.mean, one.std or 0])) for key, one in values.items() if one
     }
 
 
@@ -43,7 +43,9 @@ def _curves(record: Record) -> dict[str, Any]:
     """Each measure after each experience. `first` is the ranking's on the first experience alone."""
     if record.accuracy_matrix is None:
         matrices = {
-            key: np.array(rows, float) for key, rows in (record.reconstruction or {}).items() if key in MEASURES
+            key: np.array(rows, float)
+            for key, rows in (record.reconstruction or {}).items()
+            if key in ("mse", "ssim", "psnr")
         }
         curves = {key: [row[: t + 1].mean() for t, row in enumerate(matrix)] for key, matrix in matrices.items()}
         return curves | {"first": matrices["mse"][:, 0]}
@@ -57,13 +59,13 @@ def _curves(record: Record) -> dict[str, Any]:
     }
 
 
-def _detection(record: Record, scorer: str, sources: Sequence[str]) -> dict[str, Any]:
+def _detection(record: Record, scorer: str, board: Board) -> dict[str, Any]:
     """Over the sources of unknowns that the table's rows have in common."""
-    exams = record.open_set[scorer].by_experience
+    exams, sources = record.open_set[scorer].by_experience, board.unknowns
     curves = {"near_auroc": np.array([exam.near.auroc for exam in exams], float)}
     for rate in FAR if sources else ():
         values = [[getattr(exam.by_source.get(name), rate, None) for name in sources] for exam in exams]
-        curves[rate] = MEASURES[rate].factor * np.array(values, float).reshape(-1, len(sources)).mean(1)
+        curves[rate] = board.measures[rate].factor * np.array(values, float).reshape(-1, len(sources)).mean(1)
     return curves
 
 
@@ -75,12 +77,13 @@ def _mean(seeds: Sequence[dict[str, Any]]) -> dict[str, Any]:
 def of_row(board: Board, row: Row, *, with_curves: bool) -> dict[str, Any]:
     """Its figures and curves, by scorer. Those that need none are under the empty name."""
     records, scorers = list(row.records.values()), list(row.example.open_set)
-    figures = {"": _figures(row.values)} | {name: _figures(board.by_scorer(row, name)) for name in scorers}
+    values = {"": row.values} | {name: board.by_scorer(row, name) for name in scorers}
+    figures = {name: _figures(own, board.measures) for name, own in values.items()}
     if not with_curves:
         return {"figures": figures, "curves": {}}
     curves = {"": _mean(list(map(_curves, records)))}
     whole = [r if r.open_set[scorers[0]].by_experience else read_record(r.path) for r in records] if scorers else []
-    curves |= {name: _mean([_detection(record, name, board.unknowns) for record in whole]) for name in scorers}
+    curves |= {name: _mean([_detection(record, name, board) for record in whole]) for name in scorers}
     return {"figures": figures, "curves": curves}
 
 

@@ -1,5 +1,6 @@
 """The leaderboard as one HTML page."""
 
+import base64
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,11 +9,9 @@ from ...common.console import plain
 from ...common.wording import listed, text
 from ...plugin.registry import Registry
 from ..leaderboard import reference_titles
-from ..leaderboard.cross_scenario import CrossScenarioTable
-from ..leaderboard.measures import MEASURES, OPEN_SET
 from ..leaderboard.ranking import REFERENCE, Board, Row
-from ..leaderboard.tables import ALWAYS, USUAL, cell, measured, table, why_undefined
-from ..plots.charts import Charts, Curves, machine, metric_name
+from ..leaderboard.tables import ALWAYS, NO_SCORER, TextTable, cell, measured, table, usual
+from ..plots.charts import ROC, Charts, Curves, machine, metric_name
 from ..rerun_command import command, options_of
 from . import chart_data, pages
 
@@ -45,7 +44,7 @@ def _description(board: Board) -> str:
 def _row(board: Board, row: Row, registry: Registry) -> dict[str, Any]:
     record = row.example
     scorers = {
-        name: {key: cell(value, key)[:2] for key, value in board.by_scorer(row, name).items()}
+        name: {key: cell(value, board.measures[key])[:2] for key, value in board.by_scorer(row, name).items()}
         | {"scorer": (plain(name), None)}
         for name in record.open_set
     }
@@ -75,9 +74,21 @@ def _briefly_named(boards: Sequence[Board]) -> Sequence[Board]:
     return [replace(board, rows=list(map(brief, board.rows))) for board in boards]
 
 
+def _roc_curves(board: Board, charts: Charts) -> list[dict[str, str]]:
+    from ..plots.comparisons import roc_curves
+
+    pictures = roc_curves(board, charts)
+    return [{"title": plain(one.title), "png": base64.b64encode(one.png).decode()} for one in pictures]
+
+
 def render(
-    boards: Sequence[Board], metrics: Sequence[str], across: CrossScenarioTable | None, figures: Sequence[str]
+    boards: Sequence[Board],
+    metrics: Sequence[str],
+    across: Sequence[tuple[TextTable, list[list[str]]]],
+    figures: Sequence[str],
 ) -> str:
+    """`across` has the tables that come before those of the boards, each with its rows' privileges."""
+    known = boards[0].measures
     boards = sorted(_briefly_named(boards), key=reference_titles.order)
     charts, registry = Charts(boards, figures), Registry()
     ids = {id(row): f"row-{i}-{j}" for i, board in enumerate(boards, 1) for j, row in enumerate(board.rows, 1)}
@@ -92,32 +103,32 @@ def render(
         return range(len(drawn) - len(own), len(drawn))
 
     for i, board in enumerate(boards):
-        shown, own = [*(metrics or measured(board, USUAL)), *ALWAYS], list(charts.of_board(i))
+        shown, own = [*(metrics or usual(board)), *ALWAYS], list(charts.of_board(i))
         lines = {id(row) for chart in own if isinstance(chart, Curves) for row in chart.rows.values()}
         rows |= {ids[id(row)]: chart_data.of_row(board, row, with_curves=id(row) in lines) for row in board.rows}
         sections.append(
             {
                 "name": plain(reference_titles.title(board)),
                 "main": reference_titles.is_main(board),
-                "table": table(board, [*shown, *measured(board, list(MEASURES))]),
+                "table": table(board, [*shown, *measured(board, list(known))]),
                 "description": _description(board),
-                "hidden": set(MEASURES) - {board.measure, *shown},
+                "hidden": set(known) - {board.measure, *shown},
                 "rows": [_row(board, row, registry) for row in board.rows],
                 "charts": numbers(own, board.measure),
+                "pictures": _roc_curves(board, charts) if ROC in figures else [],
             }
         )
     grids = numbers(charts.against_options)
     for number, chart in zip(grids, charts.against_options, strict=True):
         drawn[number]["prefix"] = f"{plain(chart.board.example.scenario.name)}: "
-    keys = {key for board in boards for key in (board.measure, *metrics, *measured(board, list(MEASURES)), *ALWAYS)}
-    measures = {key: measure for key, measure in MEASURES.items() if key in keys}
+    keys = {key for board in boards for key in (board.measure, *metrics, *measured(board, list(known)), *ALWAYS)}
+    measures = {key: measure for key, measure in known.items() if key in keys}
     records = [row.example for board in boards for row in board.rows]
-    names = {key: {"name": metric_name(key), "unit": one.title, "digits": one.digits} for key, one in MEASURES.items()}
+    names = {key: {"name": metric_name(one), "unit": one.title, "digits": one.digits} for key, one in known.items()}
     return pages.render(
         "leaderboard.html",
         title="Continual-learning leaderboard",
-        across=across and across.table(),
-        across_privileges=[across.privileges(name) for name in across.names] if across else [],
+        summaries=across,
         sections=sections,
         has_reference=any(row.reference for board in boards for row in board.rows),
         grids=grids,
@@ -129,8 +140,8 @@ def render(
             "rows": rows,
             "charts": drawn,
             "measures": names,
-            "openSet": OPEN_SET,
-            "noScorer": why_undefined("auroc"),
+            "openSet": boards[0].of_scorers,
+            "noScorer": NO_SCORER,
         },
         library=chart_data.library() if drawn else "",
     )

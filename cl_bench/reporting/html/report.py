@@ -13,7 +13,7 @@ from ...storage.curves import read_curves
 from ...storage.record import DIVERGED_FILE, FILE, ArtifactInfo, Record
 from ...storage.record_reader import read_record
 from ..formatting import number, percent
-from ..leaderboard.measures import MEASURES, OPEN_SET
+from ..leaderboard import measures
 from ..outputs import PICTURES, check_output
 from ..plots import drawing, figures
 from ..plots.drawing import Picture
@@ -110,9 +110,10 @@ def _settings(record: Record) -> list[tuple[str, str]]:
 
 
 def _terms(record: Record) -> dict[str, str]:
-    keys = [key for key, value in (*record.metrics, *record.cost) if value is not None and key in MEASURES]
-    keys += OPEN_SET if record.open_set else ()
-    terms = TERMS | {MEASURES[key].title.removesuffix(" %"): MEASURES[key].meaning for key in keys}
+    known = measures.load()
+    values = measures.values_of(record, known)
+    shown = [one for key, one in known.items() if values[key] is not None or (one.of_scorer and record.open_set)]
+    terms = TERMS | {one.title.removesuffix(" %"): one.summary for one in shown}
     return terms | OPEN_SET_TERMS if record.open_set else terms
 
 

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from ...common.console import plain
 from ...common.errors import UsageError
 from ...common.wording import listed
+from ...plugin.specs import Metric
+from ...storage.record_reader import in_full
 from . import grouping_keys
-from .measures import MEASURES
 from .ranking import Board, Row, Standing, given_input
 from .significance import Statistic
 from .tables import MARKS, MEANINGS, SPREAD, Cell, TextTable, cell, remarks
@@ -32,6 +33,18 @@ class ScenarioColumn(NamedTuple):
     @property
     def title(self) -> str:
         return f"{self.scenario}, {self.input}"
+
+    @property
+    def measure(self) -> Metric:
+        return self.board.measures[self.metric]
+
+    def scorer(self, name: str) -> str | None:
+        """The one that a row's figure comes from, if the metric has any."""
+        return self.rows[name].scorer if self.measure.of_scorer and self.value(name) else None
+
+    @property
+    def scorers(self) -> set[str]:
+        return set(filter(None, map(self.scorer, self.rows)))
 
     def value(self, name: str) -> Statistic | None:
         return self.rows[name].values[self.metric] if name in self.rows else None
@@ -60,6 +73,7 @@ def method_names(boards: Sequence[Board]) -> list[dict[str, Row]]:
 def _groups(boards: Sequence[Board]) -> list[tuple[list[Any], str]]:
     """For each board, what to sort its group by, and its name."""
     keys: dict[str, dict[str, None]] = {}
+    samples = _samples_of(boards)
     for name in {board.example.scenario.name for board in boards}:
         by_input: dict[str, list[dict[str, Any]]] = {}  # a column's heading names its input
         for record in (board.example for board in boards if board.example.scenario.name == name):
@@ -71,8 +85,24 @@ def _groups(boards: Sequence[Board]) -> list[tuple[list[Any], str]]:
         setting, own = grouping_keys.setting(board.example), keys[board.example.scenario.name]
         chosen = [key for key in setting if key in own or key in shared]
         order = [(v, "") if isinstance(v := setting[key], int | float) else (0, str(v)) for key in chosen]
-        groups.append((order, grouping_keys.spelled(setting, chosen)))
+        words = [grouping_keys.spelled(setting, [key for key in chosen if key != "data"])]
+        groups.append((order, ", ".join(filter(None, [*words, samples[id(board)] * ("data" in chosen)]))))
     return groups
+
+
+def _samples_of(boards: Sequence[Board]) -> dict[int, str]:
+    """What each board's data is called. Two that differ under one name and size are numbered."""
+    names, variants = {}, dict[str, dict[str, int]]()
+    for board in boards:
+        scenario = in_full(board.example).scenario
+        count = sum(experience.train + experience.validation for experience in scenario.experiences)
+        name = f"{count:,} samples of {listed(one.name for one in scenario.datasets if one.taught) or scenario.name}"
+        known = variants.setdefault(name, {})
+        number = known.setdefault(str(grouping_keys.setting(board.example)["data"]), len(known) + 1)
+        names[id(board)] = name, number
+    return {
+        key: f"{name}, variant {number}" if len(variants[name]) > 1 else name for key, (name, number) in names.items()
+    }
 
 
 @dataclass
@@ -124,16 +154,21 @@ class CrossScenarioTable:
         return " ".join(map(plain, dict.fromkeys(sentences)))
 
     def table(self) -> TextTable:
-        titles = list(dict.fromkeys(MEASURES[column.metric].title for column in self.columns))
-        header = [plain(c.title + (f": {MEASURES[c.metric].title}" if titles[1:] else "")) for c in self.columns]
+        titles = list(dict.fromkeys(column.measure.title for column in self.columns))
+        header = [c.title + (f": {c.measure.title}" if titles[1:] else "") for c in self.columns]
+        header = [
+            plain(f"{name}, by {min(c.scorers)}" if len(c.scorers) == 1 else name)
+            for name, c in zip(header, self.columns, strict=True)
+        ]
         rows = [[Cell(plain(self._caption(name)))] for name in self.names]
         for column in self.columns:
             marks = column.standings()
             for name, cells in zip(self.names, rows, strict=True):
                 absent = Cell("-", why="The method was not run on this scenario.")
-                shown = cell(column.value(name), column.metric) if name in column.rows else absent
+                shown = cell(column.value(name), column.measure) if name in column.rows else absent
                 mark = " †" if name in column.rows and column.rows[name].reason else MARKS.get(marks.get(name, ""), "")
-                best = marks.get(name) == "best"
+                best, scorer = marks.get(name) == "best", column.scorer(name)
+                mark += plain(f" ({scorer})") if scorer and len(column.scorers) > 1 else ""
                 cells.append(shown._replace(text=shown.text + mark, emphasis="best" if best else None))
         standings = ["" if any(row.rank for row in self._rows(name)) else "unranked" for name in self.names]
         groups = ["", *(plain(column.group) for column in self.columns)]
@@ -152,7 +187,11 @@ class CrossScenarioTable:
                 return None
             row, value = column.rows[name], column.value(name)
             figures = {"mean": value and value.mean, "std": value and value.std, "n": len(row.records)}
-            return figures | {"rank": row.rank, "reason": row.reason, "standing": standing}
+            return (
+                figures
+                | {"rank": row.rank, "reason": row.reason, "standing": standing}
+                | ({"scorer": column.scorer(name)} if column.scorers else {})
+            )
 
         return {
             "columns": [
@@ -169,9 +208,22 @@ class CrossScenarioTable:
         }
 
     def flat(self) -> tuple[list[str], list[list[Any]]]:
-        header, parts = ["strategy"], ("mean", "std", "n", "rank")
-        for column in self.columns:
+        header, parts = (
+            ["strategy"],
+            [["mean", "std", "n", "rank", *["scorer"] * bool(c.scorers)] for c in self.columns],
+        )
+        for column, own in zip(self.columns, parts, strict=True):
             name = " ".join(filter(None, [column.scenario, column.input, column.group, column.metric]))
-            header += [f"{name}_{part}" for part in parts]
-        rows = self.as_data()["rows"]
-        return header, [[row["name"], *(c and c[part] for c in row["cells"] for part in parts)] for row in rows]
+            header += [f"{name}_{part}" for part in own]
+        rows = [
+            [
+                self._caption(row["name"]),
+                *(c and c[part] for c, own in zip(row["cells"], parts, strict=True) for part in own),
+            ]
+            for row in self.as_data()["rows"]
+        ]
+        return header, rows
+
+    def listed(self) -> list[tuple[TextTable, list[list[str]]]]:
+        """Each table, with the privileges of its rows."""
+        return [(self.table(), list(map(self.privileges, self.names)))]

@@ -17,7 +17,7 @@ from .. import formatting
 from ..outputs import PICTURES, check_output
 from . import latex
 from .cross_scenario import CrossScenarioTable
-from .measures import MEASURES
+from .open_world import OpenWorldTables
 from .ranking import Board, Row
 from .significance import TEST
 from .tables import Cell, TextTable, ends, table
@@ -31,12 +31,15 @@ class View:
 
     boards: Sequence[Board]
     metrics: Sequence[str] = ()
-    across: CrossScenarioTable | None = None
+    across: CrossScenarioTable | OpenWorldTables | None = None
+    """What is shown in place of a table for each board."""
     figures: Sequence[str] = ()
 
     @property
     def tables(self) -> list[TextTable]:
-        return [self.across.table()] if self.across else [table(board, self.metrics) for board in self.boards]
+        if self.across:
+            return [shown for shown, _ in self.across.listed()]
+        return [table(board, self.metrics) for board in self.boards]
 
 
 def _show(tables: Sequence[TextTable]) -> None:
@@ -99,7 +102,7 @@ def as_data(boards: Sequence[Board]) -> list[dict[str, Any]]:
 def flat(boards: Sequence[Board]) -> tuple[list[str], list[list[Any]]]:
     """All boards as one header and its rows."""
     header = ["table", "rank", "standing", "status", "strategy", "privileges", "scorer", "n"]
-    header += [f"{key}_{part}" for key in MEASURES for part in ("mean", "std")]
+    header += [f"{key}_{part}" for key in (boards[0].measures if boards else ()) for part in ("mean", "std")]
     header += ["interval_low", "interval_high", "overrides", "reason", "trials", "best_at"]
     rows: list[list[Any]] = []
     for board in boards:
@@ -148,7 +151,7 @@ def _json(view: View) -> str:
 def _html(view: View) -> str:
     from ..html import leaderboard_page
 
-    return leaderboard_page.render(view.boards, view.metrics, view.across, view.figures)
+    return leaderboard_page.render(view.boards, view.metrics, view.across.listed() if view.across else [], view.figures)
 
 
 WRITERS: dict[str, Callable[[View], str]] = {

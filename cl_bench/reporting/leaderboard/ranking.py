@@ -3,19 +3,19 @@
 import math
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from types import MappingProxyType
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ...common.errors import UsageError
 from ...common.wording import listed
 from ...plugin.config import LOG_MEL, PATCH_ENCODERS
 from ...storage.record import PROTOCOL, Record
 from .. import formatting
-from . import grouping_keys
+from . import grouping_keys, measures
 from .consistency import contradiction
-from .measures import COSTS, FAR, MEASURES, OPEN_SET
+from .measures import Measures
 from .significance import MARGIN, Statistic, difference, statistic
 from .unknowns import CommonUnknowns
 
@@ -26,6 +26,7 @@ _PLAIN_INPUTS: Mapping[str | None, str] = {
     "vector": "vectors",
     "series": "time series",
     "table": "the columns of a table",
+    "tensor": "images as their transforms give them",
 }
 REFERENCE = " (reference)"
 
@@ -45,7 +46,9 @@ class Row:
     diverged: list[int]
     """The seeds of those that did not."""
     scorer: str | None = None
+    measures: Measures = field(default_factory=dict)
     values: dict[str, Statistic | None] = field(default_factory=dict)
+    by_seed: dict[int, dict[str, float | None]] = field(default_factory=dict)
     rank: int | None = None
     standing: Standing = "unranked"
     reason: str | None = None
@@ -71,21 +74,29 @@ class Board:
     """The far sources that its open-set figures are means over."""
     notes: list[str]
     common: CommonUnknowns
+    measures: Measures
+
+    @property
+    def of_scorers(self) -> list[str]:
+        """The metrics that depend on the scorer."""
+        return [key for key, one in self.measures.items() if one.of_scorer]
+
+    def with_scorer(self, row: Row, scorer: str) -> Row:
+        """The row as it would be with another of its scorers."""
+        return _measured(replace(row, scorer=scorer), {key: self.measures[key] for key in self.of_scorers}, self.common)
 
     def by_scorer(self, row: Row, scorer: str) -> dict[str, Statistic | None]:
-        """The open-set figures that a row would have with another of its scorers."""
-        records = row.records.values()
-        return {key: statistic([_measure(key, r, scorer, self.common) for r in records]) for key in OPEN_SET}
+        return self.with_scorer(row, scorer).values
 
     def standings(self, key: str, rows: Sequence[Row]) -> list[tuple[Standing, tuple[float, float] | None]]:
         """How each of `rows` stands to the best of them in one measure, and the interval of its difference."""
 
         def by_seed(row: Row) -> dict[int, float]:
-            return {seed: _measure(key, r, row.scorer, self.common) or 0 for seed, r in row.records.items()}
+            return {seed: values[key] or 0 for seed, values in row.by_seed.items()}
 
         best = min(rows, key=lambda row: (_loss(row, key), -len(row.records)))
         lowest = _loss(best, key)
-        margin = MARGIN * (1 if MEASURES[key].bounds[1] == 1 else abs(lowest)) + 1e-12  # or else 1% of the best
+        margin = MARGIN * (1 if best.measures[key].bounds[1] == 1 else abs(lowest)) + 1e-12  # or else 1% of the best
         results: list[tuple[Standing, tuple[float, float] | None]] = []
         for row in rows:
             ends = None if _loss(row, key) == lowest else difference(by_seed(row), by_seed(best))
@@ -99,13 +110,28 @@ class Board:
 
 def _loss(row: Row, key: str) -> float:
     value = row.values[key]
-    return math.inf if value is None else round(value.mean if MEASURES[key].lower_is_better else -value.mean, 12)
+    return math.inf if value is None else round(-value.mean if row.measures[key].higher_is_better else value.mean, 12)
+
+
+class Order(NamedTuple):
+    """What a table has figures of, and which of them ranks it. By default that is its scenario's own."""
+
+    measures: Measures | None = None
+    by: str | None = None
+
+
+USUAL_ORDER = Order()
 
 
 def rank(
-    records: Iterable[Record], scorer: str | None = None, reference: Iterable[Record] = (), limits: Limits = NO_LIMITS
+    records: Iterable[Record],
+    scorer: str | None = None,
+    reference: Iterable[Record] = (),
+    limits: Limits = NO_LIMITS,
+    order: Order = USUAL_ORDER,
 ) -> list[Board]:
     """The `reference` records keep rows of their own, and so do those of each bundle."""
+    known = order.measures or measures.load()
     tables: dict[str, dict[tuple[bool, str | None, str], dict[int, Record]]] = {}
     for shipped, group in ((False, records), (True, reference)):
         for record in group:
@@ -113,7 +139,10 @@ def rank(
             seeds = rows.setdefault((shipped, record.origin.entry, grouping_keys.row_key(record)), {})
             seeds[record.seed] = _one_of(seeds[record.seed], record) if record.seed in seeds else record
     all_rows = [[_row(by_seed, scorer, key[0]) for key, by_seed in rows.items()] for rows in tables.values()]
-    boards = [_board(kept) for rows in all_rows if (kept := [row for row in rows if _is_within(row, limits)])]
+    within = ([row for row in rows if _is_within(row, limits)] for rows in all_rows)
+    boards = [_board(rows, known, order.by) for rows in within if rows]
+    if order.by and boards and all(board.measure != order.by for board in boards):
+        raise UsageError(f"None of these runs has the metric {order.by}.")
     if all_rows and not boards:
         raise UsageError("No row has spent so little. Raise --max-bytes or --max-flops.")
     for board in boards if limits else ():
@@ -154,6 +183,12 @@ def default_scorer(record: Record) -> str | None:
     return next((name for name in names if name in record.open_set), None)
 
 
+def with_default_scorer(record: Record) -> Record:
+    """The record with that scorer first, where a metric looks for it."""
+    scorer = default_scorer(record)
+    return record if scorer is None else CommonUnknowns([record]).seen_by(record, scorer)
+
+
 def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row:
     runs = dict(sorted(by_seed.items()))
     finished = {seed: record for seed, record in runs.items() if record.diverged is None}
@@ -176,23 +211,20 @@ def _row(by_seed: dict[int, Record], scorer: str | None, reference: bool) -> Row
     return row
 
 
-def _measure(key: str, record: Record, scorer: str | None, unknowns: CommonUnknowns) -> float | None:
-    if key in FAR:
-        return None if scorer is None else unknowns.far(record, scorer, key)
-    if key == "near_auroc":
-        return None if scorer is None else unknowns.near_auroc(record, scorer)
-    value: float | None = getattr(record.cost if key in COSTS else record.metrics, key)
-    return value
+def _measured(row: Row, wanted: Measures, unknowns: CommonUnknowns) -> Row:
+    """With the values of those metrics, and of no others."""
+    usable = {key: one for key, one in wanted.items() if row.scorer or not one.of_scorer}
+    records = {seed: unknowns.seen_by(r, row.scorer) if row.scorer else r for seed, r in row.records.items()}
+    by_seed = {seed: dict.fromkeys(wanted) | measures.values_of(record, usable) for seed, record in records.items()}
+    values = {key: statistic([own[key] for own in by_seed.values()]) for key in wanted}
+    return replace(row, measures=wanted, by_seed=by_seed, values=values)
 
 
-def _board(rows: list[Row]) -> Board:
+def _board(rows: list[Row], known: Measures, by: str | None) -> Board:
     unknowns = CommonUnknowns([record for row in rows if row.scorer for record in row.records.values()])
     methods = [grouping_keys.method(row.example) | {"entry": row.example.origin.entry} for row in rows]
     names = grouping_keys.tell_apart([row.name for row in rows], methods)
-    for row, name in zip(rows, names, strict=True):
-        row.name = name
-        for key in MEASURES:
-            row.values[key] = statistic([_measure(key, r, row.scorer, unknowns) for r in row.records.values()])
+    rows = [_measured(replace(row, name=name), known, unknowns) for row, name in zip(rows, names, strict=True)]
     first = rows[0].example
     scenarios = sorted(
         {
@@ -205,12 +237,15 @@ def _board(rows: list[Row]) -> Board:
     accuracy = "anytime_accuracy" if first.scenario.online else "final_accuracy"
     measure = accuracy if first.accuracy_matrix is not None else "mse"
     notes = unknowns.notes
+    if by is not None:
+        measure = by if any(row.values[by] for row in rows) else measure
+        notes.append(f"It is ranked by {known[measure].title.removesuffix(' %')}.")
     if first.protocol != PROTOCOL:
         notes.append(
             f"These runs have protocol {first.protocol}, and are ranked apart from those of protocol {PROTOCOL}."
         )
     title = ", ".join([listed(scenarios), first.preset, *given_input(first)])
-    board = Board(title, first, rows, measure, unknowns.names, notes, unknowns)
+    board = Board(title, first, rows, measure, unknowns.names, notes, unknowns, known)
     _place(board)
     return board
 

@@ -93,13 +93,18 @@ def why_apart(record: Record, reference: Sequence[Record]) -> str:
 
 
 def rank(
-    records: Sequence[Record], scorer: str | None = None, limits: Limits = NO_LIMITS, *, whole: bool = False
+    records: Sequence[Record],
+    scorer: str | None = None,
+    limits: Limits = NO_LIMITS,
+    order: ranking.Order = ranking.USUAL_ORDER,
+    *,
+    whole: bool = False,
 ) -> list[Board]:
     """The tables of `records`, with the reference rows that belong in them. `whole` adds all the other tables."""
     reference = shipped()
     wanted = set(map(table_key, records))
     boards = ranking.rank(
-        records, scorer, [one for one in reference if whole or not records or table_key(one) in wanted], limits
+        records, scorer, [one for one in reference if whole or not records or table_key(one) in wanted], limits, order
     )
     for board in boards:
         rows = [row for row in board.rows if row.reference]

@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ...common.console import plain
+from ...plugin.specs import Metric
 from .. import formatting
-from .measures import COSTS, MEASURES, OPEN_SET
+from .measures import COSTS, Added
 from .ranking import Board, Row
 from .significance import MIN_SEEDS, TEST, Statistic
 
 APART = ("unranked", "privileged")
 USUAL = (
     *("anytime_accuracy", "final_accuracy", "old_accuracy", "new_accuracy", "classes_found", "labels_asked"),
-    *("forgetting", "mse", "ssim", "psnr", "auroc", "detected", "near_auroc", "train_seconds"),
+    *("forgetting", "worst_case_accuracy", "mse", "ssim", "psnr", "auroc", "detected", "near_auroc", "train_seconds"),
 )
 ALWAYS = ("parameters", "train_flops", "state_bytes", "stored_samples")
 MARKS = {"tied": "*", "untested": "?"}
@@ -63,24 +64,27 @@ class TextTable(NamedTuple):
         return re.sub(r"[^a-z0-9]+", "-", self.title.lower()).strip("-") or "table"
 
 
-def cell(value: Statistic | None, key: str) -> Cell:
+NO_SCORER = "The run has no such scorer, or was not examined on these unknowns."
+
+
+def cell(value: Statistic | None, metric: Metric) -> Cell:
     if value is None:
-        return Cell("unknown" if key in ALWAYS else "-", why=why_undefined(key))
-    parts = [value.mean, value.std] if MEASURES[key].spread and value.std is not None else [value.mean]
-    return Cell(" ± ".join(map(MEASURES[key].text, parts)), value.mean)
+        return Cell("unknown" if metric.name in ALWAYS else "-", why=why_undefined(metric))
+    parts = [value.mean, value.std] if metric.spread and value.std is not None else [value.mean]
+    return Cell(" ± ".join(map(metric.text, parts)), value.mean)
 
 
-def why_undefined(key: str) -> str:
-    if key in OPEN_SET:
-        return "The run has no such scorer, or was not examined on these unknowns."
-    if key in COSTS:
+def why_undefined(metric: Metric) -> str:
+    if metric.of_scorer:
+        return NO_SCORER
+    if metric.name in COSTS:
         return "The method does not show this cost, or its record is from before it was counted."
     return "The figure is not defined for this run, or no seed has finished."
 
 
 def ends(row: Row, key: str) -> tuple[float, float] | None:
     """The interval of the mean, within the values that the measure can take."""
-    value, (least, most) = row.values[key], MEASURES[key].bounds
+    value, (least, most) = row.values[key], row.measures[key].bounds
     interval = value and value.interval
     return (max(least, interval[0]), min(most, interval[1])) if interval else None
 
@@ -90,7 +94,7 @@ def _interval(row: Row, key: str) -> Cell:
     return (
         Cell("-", why="An interval needs two seeds.")
         if interval is None
-        else Cell(" to ".join(map(MEASURES[key].text, interval)), interval[0])
+        else Cell(" to ".join(map(row.measures[key].text, interval)), interval[0])
     )
 
 
@@ -106,7 +110,7 @@ def remarks(row: Row) -> list[str]:
     return found
 
 
-def _caption(row: Row) -> str:
+def caption(row: Row) -> str:
     return plain(f"{row.name} ({', '.join(found)})" if (found := remarks(row)) else row.name)
 
 
@@ -123,27 +127,32 @@ def measured(board: Board, keys: Sequence[str]) -> list[str]:
     return [key for key in keys if any(row.values[key] for row in board.rows)]
 
 
+def usual(board: Board) -> list[str]:
+    """The metrics that a table shows unless it is told otherwise. Those that a user has added are among them."""
+    return measured(board, [*USUAL, *(key for key, one in board.measures.items() if isinstance(one, Added))])
+
+
 def table(board: Board, metrics: Sequence[str] = ()) -> TextTable:
     """With the usual columns, or those of `metrics`. What it is ranked by, and the costs, are always there."""
-    keys = list(dict.fromkeys([board.measure, *(metrics or measured(board, USUAL)), *ALWAYS]))
-    words = ["rank", "strategy", "scorer"] if any(key in OPEN_SET for key in keys) else ["rank", "strategy"]
+    keys = list(dict.fromkeys([board.measure, *(metrics or usual(board)), *ALWAYS]))
+    words = ["rank", "strategy", "scorer"] if set(keys) & set(board.of_scorers) else ["rank", "strategy"]
     words += ["status"] if any(row.example.origin.entry for row in board.rows) else []
     intervals = [_interval(row, board.measure) for row in board.rows]
     spread = ["95% interval"] if any(one.value is not None for one in intervals) else []
     columns, rows = [*words, "n", keys[0], *spread, *keys[1:], "trials"], []
     for row, interval in zip(board.rows, intervals, strict=True):
-        cells = {key: cell(row.values[key], key) for key in keys} | {
+        cells = {key: cell(row.values[key], board.measures[key]) for key in keys} | {
             "rank": Cell(f"{row.rank or '-'}{MARKS.get(row.standing, '')}", row.rank),
-            "strategy": Cell(_caption(row)),
+            "strategy": Cell(caption(row)),
             "status": Cell("reference" if row.reference else row.example.origin.status),
             "trials": Cell(str(row.example.origin.trials), row.example.origin.trials),
-            "scorer": Cell(plain(row.scorer)) if row.scorer else Cell("-", why=why_undefined("auroc")),
+            "scorer": Cell(plain(row.scorer)) if row.scorer else Cell("-", why=NO_SCORER),
             "n": Cell(str(len(row.records)), len(row.records)),
             "95% interval": interval,
         }
         cells |= {key: cells[key]._replace(text=f"{cells[key].text} {FRONTIER}") for key in row.best_at}
         cells[board.measure] = cells[board.measure]._replace(emphasis="best" if row.standing == "best" else None)
         rows.append([cells[key] for key in columns])
-    header = [MEASURES[key].title if key in keys else key for key in columns]
+    header = [plain(board.measures[key].title) if key in keys else key for key in columns]
     standings: list[str] = [row.standing for row in board.rows]
     return TextTable(plain(board.title), header, columns, len(words), rows, standings, _note(board))

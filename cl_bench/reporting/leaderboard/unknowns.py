@@ -7,6 +7,7 @@ from statistics import fmean
 from ...common.wording import listed
 from ...storage.record import PROTOCOL, Record
 from ...storage.record_reader import read_record
+from .measures import FAR
 
 
 def _sources(record: Record, *, near: bool) -> dict[str, str]:
@@ -48,6 +49,19 @@ class CommonUnknowns:
             for exam in read_record(record.path).open_set[scorer].by_experience
         ]
         return fmean(map(fmean, filter(None, exams))) if any(exams) else None
+
+    def shared_by(self, record: Record) -> list[str]:
+        """The names that `record` has for the common sources, the near ones first."""
+        sources = _sources(record, near=True) | _sources(record, near=False)
+        return [name for key, name in sources.items() if key in self._far | self._near]
+
+    def seen_by(self, record: Record, scorer: str) -> Record:
+        """The record with that scorer first, and its rates over the common sources."""
+        result = record.open_set[scorer]
+        near = result.near.model_copy(update={"auroc": self.near_auroc(record, scorer)})
+        own = result.model_copy(update={rate: self.far(record, scorer, rate) for rate in FAR} | {"near": near})
+        open_set = {scorer: own} | {name: one for name, one in record.open_set.items() if name != scorer}
+        return record.model_copy(update={"open_set": open_set, "scorers": list(open_set)})
 
     @property
     def names(self) -> list[str]:

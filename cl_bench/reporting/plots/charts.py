@@ -8,11 +8,11 @@ import numpy as np
 from ...common.errors import UsageError
 from ...common.wording import suggest, text
 from ...plugin.provenance import DISTRIBUTION
+from ...plugin.specs import Metric
 from ...storage.record import Record
 from ..leaderboard import grouping_keys
 from ..leaderboard.consistency import contradiction
 from ..leaderboard.cross_scenario import method_names
-from ..leaderboard.measures import MEASURES
 from ..leaderboard.ranking import Board, Row
 from ..rerun_command import options_of
 from .plot_styles import looks
@@ -24,7 +24,8 @@ COSTS = {
     "components": ("components", "the number of components"),
 }
 CURVES = {"stream": "along the stream", "first": "on the first experience", "labels": "against the labels asked"}
-KINDS = (*CURVES, *COSTS)
+ROC = "roc"
+KINDS = (*CURVES, *COSTS, ROC)
 
 Rows = dict[str, Row]
 Series = dict[str, list[tuple[Any, Row]]]
@@ -75,14 +76,14 @@ class Points(NamedTuple):
         return max(self.xs) > 10 * min(self.xs) > 0
 
 
-def metric_name(metric: str) -> str:
-    title = MEASURES[metric].title.removesuffix(" %")
+def metric_name(metric: Metric) -> str:
+    title = metric.title.removesuffix(" %")
     return title[0].upper() + title[1:]
 
 
 def _cost(row: Row, key: str) -> float | None:
-    if key in MEASURES:
-        return value.mean * MEASURES[key].factor if (value := row.values[key]) else None
+    if key in row.measures:
+        return value.mean * row.measures[key].factor if (value := row.values[key]) else None
     counts: list[Any] = [record.details.get(key) for record in row.records.values()]
     return float(np.mean(counts)) if all(isinstance(count, int) for count in counts) else None
 
@@ -133,9 +134,12 @@ class Charts:
             elif kind in COSTS:
                 key, cost = COSTS[kind]
                 for where, series in _costs(sound, key).items():
-                    if len(series) > (key not in MEASURES):
-                        title = MEASURES[key].title if key in MEASURES else key
+                    if len(series) > (key not in board.measures):
+                        title = board.measures[key].title if key in board.measures else key
                         yield Points(board, cost, f"{title}, on {where}" if where else title, series)
+
+    def rows_of(self, board: Board) -> Rows:
+        return next(rows for other, rows in zip(self._boards, self._rows, strict=True) if other is board)
 
     def _varied(self) -> Iterator[tuple[Board, str, Series]]:
         """For each scenario and each option that a method was run with several values of, the methods' points."""

@@ -98,7 +98,7 @@ def _figures(record: Record) -> dict[str, Any]:
     return {key(plot.title): image(plot) for plot in plots} | samples
 
 
-def log_run(target: str, record: Record, label: str | None) -> str:
+def log_run(target: str, record: Record, label: str | None, metrics: dict[str, float | None]) -> str:
     name, tuning = label or record.name, record.examined_on != "test"
     config = record.model_dump(
         mode="json", include={"strategy", "seed", "preset", "train", "overrides", "protocol", "config_hash"}
@@ -120,7 +120,7 @@ def log_run(target: str, record: Record, label: str | None) -> str:
             *steps, last = _history(record)
             for step in [*steps, last | _figures(record)]:
                 run.log(step)
-            summary = record.metrics.model_dump() | {f"cost/{key}": value for key, value in record.cost}
+            summary = metrics | {f"cost/{key}": value for key, value in record.cost}
             for scorer, result in record.open_set.items():
                 summary |= _open_set(scorer, result)
             artifact = wandb.Artifact(f"record-{record.config_hash}-seed{record.seed}", type="record")
@@ -157,8 +157,8 @@ def _place(run: Any) -> str:
     return f"Published: {run.url}"
 
 
-def _log_file(target: str, path: str, label: str | None) -> str:
-    return log_run(target, read_record(Path(path)), label)
+def _log_file(target: str, path: str, label: str | None, metrics: dict[str, float | None]) -> str:
+    return log_run(target, read_record(Path(path)), label, metrics)
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ...common.console import say
 from ...common.errors import UsageError
+from ...plugin.registry import Registry
 from ...storage.record import Record
 
 if TYPE_CHECKING:
@@ -72,13 +73,26 @@ def _run_client(work: str, seconds: float) -> subprocess.CompletedProcess[str]:
         return subprocess.CompletedProcess(process.args, process.returncode, *output)
 
 
-def publish(project: str, *, runs: Sequence[Record] = (), boards: Sequence["Board"] = ()) -> bool:
+def publish(
+    project: str, *, runs: Sequence[Record] = (), boards: Sequence["Board"] = (), registry: Registry | None = None
+) -> bool:
     """Publish records that are already on disk, and leaderboards. A failure is a warning, and returns False."""
+    from ..leaderboard import measures
     from ..leaderboard.formats import flat
+    from ..leaderboard.ranking import with_default_scorer
 
+    known = boards[0].measures if boards else measures.load(registry)
+    known = {name: metric for name, metric in known.items() if name not in measures.COSTS}
     work = {
         "project": project,
-        "runs": [{"path": str(record.path), "label": record.label} for record in runs],
+        "runs": [
+            {
+                "path": str(record.path),
+                "label": record.label,
+                "metrics": measures.values_of(with_default_scorer(record), known),
+            }
+            for record in runs
+        ],
         "boards": [{"title": board.title, "measure": board.measure, "table": flat([board])} for board in boards],
     }
     say(f"Publishing to the wandb project {project}")

@@ -27,7 +27,7 @@ class SampleFinder:
     def __init__(self, parts: Sequence[Array]) -> None:
         self._parts = parts
         self._shape = parts[0].shape[1:]
-        self._size = math.prod(self._shape)
+        self._size, self._are_floats = math.prod(self._shape), parts[0].dtype != np.uint8
 
     @cached_property
     def _known(self) -> set[int]:
@@ -45,7 +45,7 @@ class SampleFinder:
             return
         for part in torch.as_tensor(array).detach().reshape(-1, self._size).split(1024):
             values = part.cpu().float()
-            if len(self._shape) == 1:
+            if self._are_floats:
                 yield from values.numpy()
                 continue
             values = values * 255 if part.is_floating_point() and values.max() <= 1 else values

@@ -29,12 +29,14 @@ class PassMeter:
     Fisher matrix, does not count.
     """
 
-    def __init__(self, x: Tensor, taught: Collection[int]) -> None:
-        self.x = x
+    def __init__(self, x: Tensor, taught: Collection[int], *, replays_singly: bool = False) -> None:
+        """With `replays_singly`, the method's memory is a subset of the data, as in Avalanche's own strategies."""
+        self.x, self._replays_singly = x, replays_singly
         self.with_replay: Any = None
         """`x` followed by generated samples, if the method has made that."""
         self._taught = taught
         self._in_the_loop = 0
+        self._rehearsed: list[int] = []  # the row of each sample that a step in the loop read singly, as from a memory
         self._in_phases: list[int] = []  # the row of each sample that was trained on outside the loop
         self._sweeps: dict[object, list[Read]] = {}  # what each that still runs has handed out since the last update
         self._loose: list[Read] = []  # what was handed out singly, or by a sweep that was broken off
@@ -46,14 +48,16 @@ class PassMeter:
         self._hooks = ExitStack()
 
     def spent(self, memory: int, *, rehearses: bool) -> tuple[float, int]:
-        """The passes, and the samples that count as stored: those of a balancing phase, if `memory` holds them.
+        """The passes, and the samples that count as stored: those that it replays or balances on, if they fit.
 
         A phase on all the samples balances nothing, unless the method `rehearses` older ones.
         """
-        distinct = len(set(self._in_phases))
-        if distinct <= memory and (rehearses or distinct < len(self.x)):
-            return self._in_the_loop / len(self.x), distinct
-        return (self._in_the_loop + len(self._in_phases)) / len(self.x), 0
+        counted, stored = self._in_the_loop, 0
+        for rows in (self._in_phases, self._rehearsed):
+            distinct = len(set(rows))
+            is_memory = distinct <= memory and (rehearses or distinct < len(self.x))
+            counted, stored = (counted, max(stored, distinct)) if is_memory else (counted + len(rows), stored)
+        return counted / len(self.x), stored
 
     @cached_property
     def _row_of(self) -> dict[int, int]:
@@ -119,7 +123,9 @@ class PassMeter:
             return
         rows = self._rows([read for reads in self._sweeps.values() for read in reads])
         if self._looping:
-            self._in_the_loop += len(rows) + len(self._rows(self._loose))
+            singly = self._rows(self._loose)
+            self._in_the_loop += len(rows) + (0 if self._replays_singly else len(singly))
+            self._rehearsed += singly if self._replays_singly else []
         elif rows or self._batch is None:
             self._in_phases += rows
         else:  # of what was read some time before, only one batch can be in this update
