@@ -146,4 +146,4 @@ def test_five_lines_take_a_plain_avalanche_script_to_a_checked_row(cli):
     ]
     assert [result.code for result in results] == [0] * 3, [result.err for result in results]
     assert re.search(r"1 +avalanche:Replay", ranked.out)
-    assert "checked" in verified.out
+    assert "Checked" in verified.out

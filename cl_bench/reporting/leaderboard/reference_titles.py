@@ -35,6 +35,7 @@ OTHER = {
     "digits-domains/replay": "Small digits in several domains (the demo)",
     "open-world-mnist/openvae-once": "All of MNIST at once, against unknowns",
     "open-world-fashion/dual-vae-once": "All of Fashion-MNIST at once, against unknowns",
+    "open-world-cifar100/replay-patches": "CIFAR-100 in ten steps, against unknowns",
     "open-world-cifar100/ncm-half": "Half of CIFAR-100 against the other half",
     "open-world/analytic-clinc150": "All of CLINC150 at once",
     "split/analytic-headlines": "Chinese headlines at once",

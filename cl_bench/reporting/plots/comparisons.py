@@ -60,7 +60,7 @@ def roc_curves(board: Board, charts: Charts) -> list[Picture]:
 class Comparisons:
     def __init__(self, boards: Sequence[Board], metrics: Sequence[str] = (), wanted: Sequence[str] = ()) -> None:
         self._boards, self._metrics, self._charts = boards, metrics, Charts(boards, wanted)
-        self._with_roc = not wanted or ROC in wanted
+        self._wanted = wanted
 
     def every(self) -> list[Picture]:
         titled = [(board.title, chart) for i, board in enumerate(self._boards) for chart in self._charts.of_board(i)]
@@ -73,7 +73,16 @@ class Comparisons:
             for metric in self._metrics or [chart.board.measure]:
                 series = {name: pts for name, pts in chart.series.items() if any(row.values[metric] for _, row in pts)}
                 pictures += [self._points(title, chart._replace(series=series), metric)] if series else []
-        return pictures + [one for board in self._boards if self._with_roc for one in roc_curves(board, self._charts)]
+        return pictures + (self._roc() if not self._wanted or ROC in self._wanted else [])
+
+    def _roc(self) -> list[Picture]:
+        pictures = [one for board in self._boards for one in roc_curves(board, self._charts)]
+        if self._wanted and not pictures:
+            raise UsageError(
+                "ROC curves need the folders of runs that were examined on far unknowns. "
+                "A reference, or a result.json alone, does not hold the scores."
+            )
+        return pictures
 
     def _look(self, name: str) -> Look:
         look, own = self._charts.looks[name], self._charts.own

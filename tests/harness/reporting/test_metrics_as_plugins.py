@@ -89,6 +89,7 @@ def test_open_world_tables_rank_by_an_open_set_metric_and_name_every_scorer(cli)
     assert "(msp)" in across
     assert "ROC against" in cli("leaderboard runs --figure roc --format html").out
     assert cli("leaderboard runs --figure roc --output roc.png").code == 0
+    assert "does not hold the scores" in cli("leaderboard --with-reference --figure roc --output none.png").err
 
 
 @pytest.mark.parametrize("strategy", ["replay", "limix", "ncm", "avalanche:ER_ACE"])
