@@ -1,10 +1,12 @@
 """The quick, strong choice for an encoder's features: streaming LDA (Hayes and Kanan 2020)."""
 
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 import cl_bench
+from cl_bench import data, networks
 
 from .first_session import FirstSession
 
@@ -15,7 +17,7 @@ class NCM(FirstSession):
 
     scores_novelty = True
 
-    class Options(FirstSession.Options):
+    class Options(cl_bench.FadingConfig, FirstSession.Options):
         distance: Literal["whitened", "euclidean", "cosine"] = Field(
             default="whitened", description="Measure the distance after whitening, as it is, or as an angle."
         )
@@ -26,7 +28,26 @@ class NCM(FirstSession):
             description="The share of the mean variance added to the diagonal. Default: features over samples.",
         )
 
-    def classifier(self, context: cl_bench.Context) -> Any:
-        from .models.prototypes import NearestMean
+        @model_validator(mode="after")
+        def _fade_only_on_fixed_features(self) -> Self:
+            if self.adapter and self.half_life is not None:
+                raise ValueError("half_life cannot be combined with adapter")
+            return self
 
-        return NearestMean(context, self.config.distance, self.config.shrinkage)
+    def classifier(self, context: cl_bench.Context) -> Any:
+        from .models.prototypes import FixedFeatures, NearestMean
+
+        config = self.config
+        if config.half_life is None:
+            return NearestMean(context, config.distance, config.shrinkage)
+        body = FixedFeatures(context)
+        flat = replace(context, input_shape=(body.features,), train=cl_bench.Train())
+        return networks.Fading(body, lambda: NearestMean(flat, config.distance, config.shrinkage), config.half_life)
+
+    def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
+        if self.config.half_life is None:
+            super().after_training_exp(strategy)
+            return
+        dataset = strategy.experience.dataset
+        x, y, _ = next(data.batches(dataset, len(dataset), strategy.device))
+        strategy.model.learn(x, y, in_order=self.context.online)

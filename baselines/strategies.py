@@ -20,6 +20,7 @@ from .foster import FOSTER
 from .gdumb import GDumb
 from .icarl import ICaRL
 from .l2p import L2P
+from .last_label import LastLabel
 from .lgm import LGM
 from .lwf import LwF
 from .mergan import MeRGAN

@@ -24,7 +24,7 @@ def make(name: str, seed: int) -> None:
     settings["options"] = run.all_options
     record = execution.execute(prepare(resolve(Request(**settings, label=run.label, seed=seed, threads=1))))
     write_text(RECORDS / name / f"seed{seed}" / "result.json", record.model_dump_json() + "\n")
-    print(name, seed, record.metrics.final_accuracy or record.metrics.mse, flush=True)
+    print(name, seed, getattr(record.metrics, record.measure), flush=True)
 
 
 def main(arguments: list[str]) -> None:

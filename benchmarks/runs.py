@@ -126,6 +126,10 @@ HALF = {
 FIVE_LEARNERS = ("replay", "derpp", "icarl", "wa", "bic")
 EIGHT_SCORERS = ("msp", "energy", "entropy", "mahalanobis", "rmds", "knn", "vim", "evt")
 FAR_SETS = {"scenario.unknowns": "cifar10,mnist"}
+PACS_LARGE = {"strategy.width": "2.5"}
+RETURNING = {"scenario.order": "photo,sketch,photo,sketch"}
+ON_DRIFT = ("analytic", "ncm", "replay", "finetune", "open-limix", "last-label")
+ON_LONG_STREAMS = ("ncm", "replay")
 FLOWERS = ("daisy", "dandelion", "roses", "sunflowers", "tulips")
 # The two small settings in which the peers were run too.
 PEER_MLP = _train(optimizer="sgd", lr=0.03, weight_decay=2e-4, schedule="step") | {"scenario.train_size": "10000"}
@@ -232,6 +236,22 @@ _RUNS = [
     *(Run(f"discover-{data}", name) for data in ("digits", "clinc150") for name in OURS),
     Run("discover-cifar100", "openvae-plus", "dinov2", DINO),
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
+    # Streams from the real world
+    *(Run("pacs", name) for name in HEADLINE),
+    *(Run("pacs", name, "large", PACS_LARGE) for name in ("joint", "replay")),
+    *(Run("pacs", name, "dinov2", DINO) for name in HEADLINE),
+    *(Run("pacs", name, "returning", RETURNING) for name in ("limix-plus", "open-limix")),
+    *(Run("open-world-esc10", name) for name in (*HEADLINE, "analytic")),
+    *(Run(f"drift-{data}", name) for data in ("electricity", "weather") for name in ON_DRIFT),
+    *(
+        Run(f"drift-{data}", "analytic", "unfaded", {"strategy.half_life": "none"})
+        for data in ("electricity", "weather")
+    ),
+    *(
+        Run("split-cifar100", name, f"{steps}-steps", PATCHES | {"scenario.experiences": str(steps)})
+        for steps in (50, 100)
+        for name in ON_LONG_STREAMS
+    ),
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-plus", "limix-student", "batch-ensemble", "lgm", "curl")),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),

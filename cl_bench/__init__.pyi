@@ -3,7 +3,7 @@ from .checks.conformance import check
 from .common.errors import IncompatibleError, RunError, UsageError
 from .inference.classifier import Classifier
 from .inference.predictor import Prediction, Predictor
-from .plugin.config import Config, RecipeConfig, Train
+from .plugin.config import Config, FadingConfig, RecipeConfig, Train
 from .plugin.decorators import metric, policy, scorer, strategy
 from .plugin.hookspecs import hookimpl
 from .plugin.learner import (
@@ -36,6 +36,7 @@ __all__ = [
     "Dataset",
     "Embeds",
     "Encoder",
+    "FadingConfig",
     "Generates",
     "IncompatibleError",
     "Learner",

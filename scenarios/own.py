@@ -29,7 +29,7 @@ SHARED: dict[str, Any] = {
 }
 
 
-class Own(cl_bench.Config):
+class Reading(cl_bench.Config):
     image_size: int | None = Field(
         default=None,
         ge=4,
@@ -57,6 +57,17 @@ class Own(cl_bench.Config):
     decimal: Literal["point", "comma"] | None = Field(
         default=None, description="A table's decimal mark, where its cells leave that open."
     )
+
+    @field_validator("encoding")
+    @classmethod
+    def _name_an_encoding(cls, value: str | None) -> str | None:
+        try:
+            return value and io.TextIOWrapper(io.BytesIO(), value).encoding
+        except LookupError as error:
+            raise ValueError("it should be an encoding of text, such as cp1252 or shift_jis") from error
+
+
+class Own(Reading):
     split_by: str | None = Field(
         default="auto",
         description="The column whose groups are held out whole, or none. With auto, those are the rows of one "
@@ -68,14 +79,6 @@ class Own(cl_bench.Config):
     keep_validation: bool = Field(
         default=False, description="Keep the validation samples in the run's folder, for `learn` to examine again."
     )
-
-    @field_validator("encoding")
-    @classmethod
-    def _name_an_encoding(cls, value: str | None) -> str | None:
-        try:
-            return value and io.TextIOWrapper(io.BytesIO(), value).encoding
-        except LookupError as error:
-            raise ValueError("it should be an encoding of text, such as cp1252 or shift_jis") from error
 
     def read(self, sources: Sources, arguments: Sequence[str]) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
         return sources.own(arguments, **self.model_dump(include=set(Own.model_fields) - {"refit", "keep_validation"}))

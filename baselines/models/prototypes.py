@@ -49,6 +49,11 @@ class OnFixedFeatures(nn.Module):
         return cast(Tensor, self.body(x))
 
 
+class FixedFeatures(OnFixedFeatures):
+    def forward(self, x: Tensor) -> Tensor:
+        return self.embed(x)
+
+
 class NearestMean(OnFixedFeatures):
     """Its logits are minus half the squared distances."""
 
@@ -62,6 +67,11 @@ class NearestMean(OnFixedFeatures):
 
     def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
         self.gaussians.update(self.embed(x), y, sign)
+
+    def fade(self, factor: float) -> None:
+        """A class of which less than one sample is left has no mean any more, and is dropped."""
+        self.gaussians.fade(factor)
+        self.gaussians.counts[self.gaussians.counts < 1 - 1e-9] = 0
 
     def is_possible(self) -> bool:
         return self.gaussians.is_possible()

@@ -30,7 +30,9 @@ def tell(dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> 
         f"{dataset.name} is read as {preprocessing.transform.summary()}{through}.",
         *dataset.notes,
         *preprocessing.transform.remarks(dataset),
-        f"It has {len(data.train):,} samples for training and {len(data.test):,} for testing, {split}.",
+        f"It has {len(data.train):,} samples, which are taken in their order."
+        if dataset.in_order
+        else f"It has {len(data.train):,} samples for training and {len(data.test):,} for testing, {split}.",
         f"Its {len(total):,} classes: {some(counted, 20)}.",
     ]
     if dataset.held_out:
@@ -42,11 +44,11 @@ def tell(dataset: RawDataset, data: ArrayData, preprocessing: Preprocessing) -> 
             f"{some(untaught)}.{suggest(untaught[0], data.classes)}"
         )
     say("\n  ".join(lines))
-    for doubt in (*_of_classes(data.classes, *counts), *_of_samples(data)):
+    for doubt in (*_of_classes(data.classes, *counts, tested=not dataset.in_order), *_of_samples(data)):
         warnings.warn(f"In {dataset.name}, {doubt}", stacklevel=1)
 
 
-def _of_classes(classes: Sequence[str], train: Array, test: Array) -> Iterator[str]:
+def _of_classes(classes: Sequence[str], train: Array, test: Array, *, tested: bool) -> Iterator[str]:
     total, names = train + test, np.array(classes)
     if all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in classes) and len(classes) > 20:
         values = np.sort([float(name.replace(",", ".")) for name in classes])
@@ -56,6 +58,8 @@ def _of_classes(classes: Sequence[str], train: Array, test: Array) -> Iterator[s
                 "classes: this is a classifier, so check the label, or group the values into ranges."
             )
             return
+    if not tested:
+        return
     rare = np.flatnonzero((train > 0) & (RARE * train < train.max()))
     if len(rare):
         yield (

@@ -3,13 +3,14 @@
 import socket
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from http.client import HTTPException
 from pathlib import Path
 
 from ..common.console import say
 from ..common.errors import UsageError, one_line
-from ..common.files import writing
+from ..common.files import hash_files, writing
 from ..common.locations import cache_dir, locked
 from ..plugin.specs import Dataset
 from .assembly import write_npz
@@ -27,12 +28,20 @@ def locate(spec: Dataset, data_dir: Path) -> Path | None:
     return next((place for place in places if place.exists()), None)
 
 
+def check_content(spec: Dataset, place: Path, files: Sequence[Path]) -> None:
+    if spec.checksum is not None and (found := hash_files(files)) != spec.checksum:
+        raise UsageError(
+            f"{place} is not {spec.name} as it was published: its checksum is {found}, not {spec.checksum}. "
+            f"Remove it and get it again from {spec.source or 'its makers'}, or give its path with --data."
+        )
+
+
 def download(spec: Dataset, folder: Path, data_dir: Path) -> Path:
     """Fetch a data set into `folder`, as `<name>.npz` or as the tables that it consists of."""
     if spec.fetch is None:
         raise UsageError(
             f"The data set {spec.name} is not in {data_dir}, and cannot be downloaded. "
-            f"Get it from {spec.source or 'its makers'}, and put it in {data_dir / spec.name}."
+            f"Get it from {spec.source or 'its makers'}, and put it in {data_dir / (spec.folder or spec.name)}."
         )
     path = folder / f"{spec.name}.npz"
     with locked(path), tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:

@@ -51,8 +51,9 @@ def fetch_all(registry: Registry, names: Sequence[str], chosen: Path | None) -> 
         path = locate(spec, data_dir) or download(spec, data_dir, data_dir)
         if path.suffix == ".npz":
             read_npz(path)
-        if path.parent != data_dir:  # a run downloaded it into the cache
-            for part in sorted(path.iterdir()) if path.is_dir() else [path]:
+        if not path.is_relative_to(data_dir):  # a run downloaded it into the cache
+            for part in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
                 with atomic(data_dir / part.relative_to(path.parent)) as file:
                     file.write(part.read_bytes())
-        say(f"{spec.name} is in {data_dir / path.name}")
+            path = data_dir / path.name
+        say(f"{spec.name} is in {path}")

@@ -27,7 +27,7 @@ from ..plugin.specs import Dataset
 from .arrays import VALIDATION_SHARE, ArrayData, Samples, concatenate
 from .assembly import read_as, read_npz, read_together, without_untaught
 from .diagnostics import tell
-from .downloads import download, locate
+from .downloads import check_content, download, locate
 from .preprocessing import Preprocessing
 from .streams import Unknowns, share_for
 
@@ -131,11 +131,13 @@ class Sources:
         encoding: str | None = None,
         decimal: Literal["point", "comma"] | None = None,
         split_by: str | None = "auto",
+        in_order: bool = False,
     ) -> tuple[list[tuple[str, ArrayData]], Preprocessing]:
         """Read `--data` arguments in one shape: each one's name and data, and the preprocessing that was chosen.
 
-        `per_class` keeps only the first so many samples of each class in each split of a file or folder. The other
-        options are those of the scenario `split`. It says how it understood the data.
+        `per_class` keeps only the first so many samples of each class in each split of a file or folder. With
+        `in_order`, all the samples are for training, in the order in which they are stored. The other options are those
+        of the scenario `split`. It says how it understood the data.
         """
         mark = decimal and {"point": ".", "comma": ","}[decimal]
         options = ReadOptions(image_size, encoder, medium, label_column, columns or {}, header, encoding, mark)
@@ -147,7 +149,7 @@ class Sources:
         else:
             options_for_others = options
         found += [self._find(other, options_for_others) for other in arguments[1:]]
-        found = [dataset.first(per_class).grouped(split_by) for dataset in found]
+        found = [one.as_a_sequence() if in_order else one.first(per_class).grouped(split_by) for one in found]
         datasets, preprocessing = read_together(found, options)
         results = self._told(found, datasets, preprocessing)
         classes = {name for _, data in results for name in data.classes}
@@ -274,11 +276,16 @@ class Sources:
         if path.suffix == ".npz":
             return None
         if spec.read is None or not path.is_dir():
+            check_content(spec, path, sorted(filter(Path.is_file, [path, *path.rglob("*")])) if spec.checksum else [])
             return replace(read_path(path, options), name=spec.name)
         if spec.name not in self._read:
             self._read[spec.name] = spec.read(path)
         content = self._read[spec.name]
-        return from_listing(spec.name, str(path), content) if isinstance(content, FileListing) else None
+        if not isinstance(content, FileListing):
+            return None
+        listed = from_listing(spec.name, str(path), content)
+        check_content(spec, path, listed.files)
+        return listed
 
     def _read_arrays(self, spec: Dataset) -> ArrayData:
         if spec.embedded and spec.fetch is not None:

@@ -126,6 +126,11 @@ class Stream:
     """The fingerprint from before an encoder read the stream."""
     online: bool = False
     """True if the training samples come once, in their order, and the experiences only mark where the exams are."""
+    delay: int | None = None
+    """For drift, in an online stream: so many samples are answered before their labels come. Those of the first
+    experience are only learned."""
+    strategy: Mapping[str, object] = field(default_factory=dict)
+    """`strategy.` values that suit this data, for a strategy that has such an option, unless the user sets it."""
     label_budgets: Sequence[int] = ()
     """For discovery: how many labels a policy gets in each experience after the first, which come without any."""
     target_channels: int = 0
@@ -191,7 +196,7 @@ class Stream:
         of the data that it read, stand in for them.
         """
         manner = (self.online, tuple(self.label_budgets)) if self.online or self.label_budgets else ()
-        paired = [self.target_channels] if self.target_channels else []
+        paired = [value for value in (self.target_channels, self.delay) if value]
         outline = repr((len(self.classes), self.spare_labels, self.task_labels, *manner, *paired)).encode()
         splits = [split for e in self.experiences for split in (e.train, e.validation, e.test)]
         if (sources or self.origin) and self.preprocessing is not None and self.preprocessing.derived:

@@ -32,6 +32,11 @@ def worst_case_accuracy(record: Record) -> float | None:
     return mean(value for value in (*lowest, newest) if value is not None)
 
 
+def last_label_accuracy(record: Record) -> float | None:
+    found = record.prequential
+    return found.last_label_right / found.samples if found and found.samples else None
+
+
 def _of_first_scorer(path: str) -> Callable[[Record], float | None]:
     return lambda record: next((attrgetter(path)(result) for result in record.open_set.values()), None)
 
@@ -119,6 +124,14 @@ def cl_bench_metrics() -> Iterator[Metric]:
     )
     yield _rate(
         "anytime_accuracy", "anytime %", "Accuracy on the classes seen so far, averaged over evenly spaced exams."
+    )
+    yield _rate("prequential_accuracy", "prequential %", "Accuracy on each sample just before its label came.")
+    yield _rate(
+        "last_label_accuracy",
+        "last-label %",
+        "What last-label gets on this stream, by repeating the latest label. A method must beat it to show anything.",
+        compute=last_label_accuracy,
+        spread=False,
     )
     yield _rate("old_accuracy", "old %", "The final accuracy on the classes that came labelled.")
     yield _rate("new_accuracy", "new %", "The final accuracy on the classes that had to be discovered.")

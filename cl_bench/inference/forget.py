@@ -20,6 +20,7 @@ from ..data.assembly import read_as
 from ..data.sources import Sources
 from ..encoders.cache import remove_samples, without_cache
 from ..io.dataset import RawDataset
+from ..networks.fading import Fading
 from ..plugin.learner import Refits
 from ..reporting.privacy import what_is_held
 from ..storage.checkpoint import BeforeLearn, Checkpoint
@@ -34,6 +35,11 @@ from .overlap import LearnedFile, find_overlap
 
 def _check_able(model: TrainedModel) -> None:
     name = model.record.strategy.name
+    if isinstance(model.network, Fading):
+        raise UsageError(
+            f"This {name} cannot forget, as its sums have faded, and it is not known how much of a row is left in "
+            "them. Train again without those rows, or go on from the run before them."
+        )
     if not isinstance(model.network, Refits):
         raise UsageError(
             f"{name} cannot forget, as its model is not solved from sums. Train again without those rows, or go on "

@@ -99,9 +99,11 @@ def warn_of_changes(record: Record) -> None:
         if incoming.rejected is not None:
             figures += f", and rejects {incoming.rejected:.0%}, where {incoming.expected_rejected:.0%} was"
         moved = f" These columns have moved: {some(incoming.moved)}." if incoming.moved else ""
+        could_fade = record.strategy.config.get("half_life", "has no such option") is None
+        remedy = " If the change is real, a model trained with strategy.half_life=auto follows it." * could_fade
         warnings.warn(
             f"The data has drifted. Of the new samples of its classes, the old model gets {figures}.{moved} If the "
-            "new data is at fault, go on from the old run.",
+            f"new data is at fault, go on from the old run.{remedy}",
             stacklevel=1,
         )
     if incoming is not None and incoming.familiar:

@@ -74,6 +74,17 @@ class RawDataset:
     """True if a plugin has provided it as arrays in the form that `Samples` holds, with its classes in their order."""
     held_out: str | None = None
     """If its samples are in groups: what is held out, and why."""
+    in_order: bool = False
+    """True if its samples follow each other in time, so that none is held out."""
+
+    def as_a_sequence(self) -> Self:
+        if len(self.splits) > 1 or (self.files and self.splits[0].table is None):
+            how = "into training and test samples" if len(self.splits) > 1 else "into folders of classes"
+            raise UsageError(
+                f"{self.origin} is divided {how}, so its samples have no order in time. Give a table with a row for "
+                "each, or several tables in turn, each with --data."
+            )
+        return replace(self, in_order=True)
 
     def grouped(self, split_by: str | None, *, strictly: bool = True) -> Self:
         """With the groups that the column `split_by` gives or, with `auto`, that the training samples show.
@@ -122,6 +133,8 @@ class RawDataset:
         """Which samples of the first split are for training, and which of the last are for testing."""
         if len(self.splits) == 2:
             return slice(None), slice(None)
+        if self.in_order:
+            return slice(None), slice(0)
         tested = set_aside(self.splits[0].labels_among(self.classes), TEST_SHARE, groups=self.splits[0].groups)
         return ~tested, tested
 

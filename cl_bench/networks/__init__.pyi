@@ -1,6 +1,7 @@
 from .backbones import encoder
 from .classifiers import classifier
 from .dropout import MonteCarlo
+from .fading import Fading
 from .features import PatchFeatures, WhitenedFeatures, WhitenedPatches, Whitening
 from .gaussian import GaussianClassifier, could_be_sums
 from .grouping import group_novel
@@ -14,6 +15,7 @@ from .tasks import task_aware
 from .vae import blind, gaussian_head, kl_from_prior, reconstruction_loss, reparameterise, vae_decoder, vae_encoder
 
 __all__ = [
+    "Fading",
     "FeatureRouter",
     "GaussianClassifier",
     "LayerRouter",

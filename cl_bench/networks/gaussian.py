@@ -83,6 +83,12 @@ class GaussianClassifier(nn.Module):
         self.sums.index_add_(0, groups, features, alpha=sign)
         self.products.addmm_(features.T, features, alpha=sign)
 
+    def fade(self, factor: float) -> None:
+        """Let each row so far count `factor` times as much."""
+        for sums in (self.counts, self.sums, self.products):
+            sums *= factor
+        self._solution = None
+
     def pool(self, other: "GaussianClassifier") -> None:
         """Become one Gaussian of all the rows that `other` has."""
         self.counts, self.sums = other.counts.sum(0, keepdim=True), other.sums.sum(0, keepdim=True)

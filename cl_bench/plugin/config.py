@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -33,6 +33,21 @@ class Config(BaseModel):
     """For an option that was added with another default: the value that stands for it in the records before."""
     removed: ClassVar[Mapping[str, str]] = {}
     """For an option that it no longer has: the sentence that says what to use instead."""
+
+
+class FadingConfig(Config):
+    """The option of a strategy whose sums can fade, as those of `networks.Fading` do.
+
+    Examples:
+        >>> cl_bench.FadingConfig(half_life="500").half_life
+        500.0
+    """
+
+    half_life: Annotated[float, Field(ge=1, le=1e12)] | Literal["auto"] | None = Field(
+        default=None,
+        description="After so many more samples, one counts half. auto goes by the recent error. "
+        "Default: auto on a drift stream, and else none.",
+    )
 
 
 class Recipe(Config):

@@ -45,6 +45,8 @@ class Context:
     """True if the strategy has that privilege, so that each experience also holds all the earlier ones."""
     online: bool = False
     """True if the stream has no boundaries. Each batch is then an experience of its own, as in Avalanche."""
+    drifts: bool = False
+    """True if, in an online stream, the model is asked for answers between any two batches."""
     target_channels: int = 0
     """For translation: how many channels, the last of a sample, are to be drawn from the rest. Exams blank them."""
     normalization: Normalization | None = None

@@ -228,6 +228,8 @@ class Dataset(Spec):
     """The name of its folder as its makers publish it, which is looked for too."""
     source: str = ""
     """Where its makers publish it, for the message when it is missing."""
+    checksum: str | None = None
+    """Of its files' bytes, as the message gives it when they differ. Other files cannot then take its name."""
     canonical_order: bool = False
     """True if copies of it come in different orders. Each split is then sorted by the hashes of its samples."""
 

@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from ..common.errors import IncompatibleError, RunError
 from ..data.arrays import Samples
 from ..data.streams import Stream
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
     from torch import Tensor, nn
 
     from ..data.batching import Batch
-    from ..evaluation.answers import Answers
+    from ..evaluation.answers import Answers, Choice
+    from ..io.media import Array
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,9 @@ class RunningStrategy(typing.Protocol):
 
     def counting_flops(self) -> AbstractContextManager[None]: ...
 
-    def answer(self, x: Tensor, task: Tensor) -> Answers: ...
+    def outside_the_budget(self) -> AbstractContextManager[None]: ...
+
+    def answer(self, x: Tensor, task: Tensor, keep: Choice | None = None) -> Answers: ...
 
 
 class Protocol:
@@ -77,6 +82,8 @@ class Protocol:
     """False if the learner is never told where an experience ends, so that no schedule can run within one."""
     knows_components: ClassVar[bool] = True
     """False if the exam cannot tell which of a model's components has learned a sample."""
+    own_metrics: ClassVar[Sequence[str]] = ()
+    """Those that `complete` works out from the rest of a record."""
 
     @classmethod
     def applies_to(cls, stream: Stream) -> bool:
@@ -88,6 +95,16 @@ class Protocol:
         if plan.policy is not None:
             raise RunError(f"{plan.scenario.spec.name} has a default policy, so its stream needs label budgets.")
 
+    @classmethod
+    def for_tuning(cls, stream: Stream) -> Stream:
+        """The stream without all that an exam would score."""
+        return stream.without_test_data()
+
+    @classmethod
+    def graded(cls, stream: Stream, ahead: Sequence[Array]) -> dict[str, Any]:
+        """The fields of a record that follow from `answered_ahead` of each experience."""
+        return {}
+
     def __init__(
         self, stream: Stream, student: RunningStrategy, policy: Configured[Policy[Any]] | None, seed: int
     ) -> None:
@@ -95,6 +112,8 @@ class Protocol:
         """With the labels as the model knows them."""
         self.order = list(range(len(stream.classes)))
         """For each of those labels, the scenario's."""
+        self.answered_ahead: Array = np.zeros(0, np.int64)
+        """The answers, if any were asked for, to the latest experience's training samples before they were learned."""
         self._student, self._policy, self._seed = student, policy, seed
 
     def open_to(self, index: int) -> range:
@@ -127,6 +146,10 @@ class Protocol:
     def answerable(self, index: int) -> list[int]:
         """The labels that may be answered in the exam after experience `index`."""
         return labels_until(self.stream, index)
+
+    def standing(self) -> str | None:
+        """A few words on the run so far, if the exams do not tell how it goes."""
+        return None
 
     def state_dict(self) -> dict[str, Any]:
         return {}

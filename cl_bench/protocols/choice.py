@@ -3,9 +3,10 @@
 from ..data.streams import Stream
 from .base import Protocol
 from .discovery import Discovery
+from .drift import Drift
 from .online import Online
 
-PROTOCOLS = (Online, Discovery, Protocol)
+PROTOCOLS = (Drift, Online, Discovery, Protocol)
 
 
 def protocol_of(stream: Stream) -> type[Protocol]:

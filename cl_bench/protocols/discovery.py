@@ -21,6 +21,7 @@ class Discovery(Protocol):
     """The model's labels follow the order in which the classes are found, so that they tell nothing in advance."""
 
     knows_components = False
+    own_metrics = ("old_accuracy", "new_accuracy", "classes_found")
 
     @classmethod
     def applies_to(cls, stream: Stream) -> bool:

@@ -52,6 +52,8 @@ def headline(record: Record) -> list[tuple[str, str]]:
     """The metrics, details and cost that are worth a line each."""
     metrics, cost, known = record.metrics, record.cost, measures.load()
     shares = {
+        "prequential accuracy": metrics.prequential_accuracy,
+        "that of last-label": known["last_label_accuracy"].compute(record),
         "anytime accuracy": metrics.anytime_accuracy,
         "final accuracy": metrics.final_accuracy,
         "accuracy on the old classes": metrics.old_accuracy,
@@ -200,6 +202,8 @@ def show(record: Record, *, as_json: bool) -> None:
         console().print(
             f"{percent(accuracy)}% of the test samples are right: {round(accuracy * count):,} of {count:,}.\n"
         )
+    elif record.prequential is not None:
+        console().print(f"{record.prequential.samples:,} samples were answered before their labels came.\n")
     elif record.scenario.online:
         exams = [(i, percent(stage.all)) for i, stage in enumerate(record.by_experience["accuracy"], 1)]
         show_table(("exam", "accuracy %"), exams, title="On the classes seen so far", left=0)

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -27,10 +27,12 @@ class AnswerSheet:
     """The label that was answered for each sample, in the exam's own order."""
     scores: Mapping[str, Array]
     """Each scorer's score for each sample."""
+    ahead: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """On a drift stream: the label that was answered for each training sample, before it was learned."""
 
     @property
     def arrays(self) -> dict[str, Array]:
-        labels = {name: np.asarray(getattr(self, name), np.int32) for name in _LABELS}
+        labels = {name: np.asarray(getattr(self, name), np.int32) for name in (*_LABELS, "ahead")}
         return labels | {f"score {name}": values for name, values in self.scores.items()}
 
     def equals(self, other: "AnswerSheet") -> bool:
@@ -56,7 +58,7 @@ def read(folder: Path, exam: int) -> AnswerSheet:
                 raise ValueError("they unpack to over 1 GiB")
         with np.load(path) as stored:
             arrays = dict(stored)
-        labels = [arrays.pop(name) for name in _LABELS]
+        labels = [arrays.pop("ahead", np.zeros(0, np.int32)), *(arrays.pop(name) for name in _LABELS)]
         if any(one.ndim != 1 or one.dtype.kind not in "iu" for one in labels):
             raise ValueError("labels must be whole numbers")
         if any(s.shape != labels[-1].shape or s.dtype.kind != "f" or not np.isfinite(s).all() for s in arrays.values()):
@@ -64,5 +66,5 @@ def read(folder: Path, exam: int) -> AnswerSheet:
     except Exception as error:  # a damaged archive can make its readers raise nearly anything
         cause = error if type(error) is ValueError else type(error).__name__
         raise UsageError(f"The answers in {place(exam)} are missing or damaged ({cause}).") from error
-    classes, taught, answered = labels
-    return AnswerSheet(classes, taught, answered, {name.removeprefix("score "): s for name, s in arrays.items()})
+    ahead, classes, taught, answered = labels
+    return AnswerSheet(classes, taught, answered, {name.removeprefix("score "): s for name, s in arrays.items()}, ahead)

@@ -32,6 +32,7 @@ class SavedContext(TypedDict):
     task_labels: NotRequired[bool]
     normalization: NotRequired[Normalization | None]
     online: NotRequired[bool]
+    drifts: NotRequired[bool]
     feature_groups: NotRequired[Sequence[tuple[str, int]]]
     encoder: NotRequired[str | None]
     first_samples: NotRequired[int | None]

@@ -70,6 +70,7 @@ class Metrics(Model):
     pooled_accuracy: float | None = None
     balanced_accuracy: float | None = None
     anytime_accuracy: float | None = None
+    prequential_accuracy: float | None = None
     old_accuracy: float | None = None
     new_accuracy: float | None = None
     classes_found: float | None = None
@@ -138,6 +139,38 @@ class Probe(Model):
     """The one that is being learned, counted from 1."""
     accuracies: PerExperience
     """On each earlier experience and, at its end, on this one."""
+
+
+class Prequential(Model):
+    """On a drift stream: how many samples were answered rightly before they were learned, along the stream."""
+
+    edges: list[int]
+    """How many samples had come where each part begins, and where the last ends."""
+    right: list[int]
+    """In each part."""
+    last_label_right: int
+    """In all, if the answer is always the latest label that has come."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        parts = zip(self.right, self.edges[:-1], self.edges[1:], strict=True)
+        if not all(0 <= right <= end - start > 0 for right, start, end in parts):
+            raise ValueError("a part cannot have more right answers than samples")
+        return self
+
+    @property
+    def samples(self) -> int:
+        return self.edges[-1] - self.edges[0]
+
+    @property
+    def accuracy(self) -> float:
+        return sum(self.right) / max(1, self.samples)
+
+    @property
+    def by_part(self) -> list[float]:
+        return [
+            right / (end - start) for right, start, end in zip(self.right, self.edges, self.edges[1:], strict=False)
+        ]
 
 
 class Cost(Model):
@@ -311,6 +344,7 @@ class Record(Model):
     """Matrices of mse, ssim and psnr, for a scenario without labels."""
     probe_every: int | None = None
     probes: list[Probe] = Field(default_factory=list)
+    prequential: Prequential | None = None
     metrics: Metrics
     by_experience: dict[str, list[Stage]]
     """`accuracy`, and `reconstruction_loss` if the model reconstructs; or `mse`, without labels."""
@@ -352,6 +386,19 @@ class Record(Model):
         """What a table calls it."""
         method = self.strategy.name + (f" + {self.policy.name}" if self.policy else "")
         return self.label or method
+
+    @property
+    def measure(self) -> str:
+        """The metric that its table is ranked by."""
+        if self.accuracy_matrix is None:
+            return "mse"
+        return (
+            "prequential_accuracy"
+            if self.prequential
+            else "anytime_accuracy"
+            if self.scenario.online
+            else "final_accuracy"
+        )
 
     @property
     def additions(self) -> list[str]:

@@ -22,7 +22,7 @@ from ..storage.record import Record
 from .driver import Outcome
 
 ACCURACY = "accuracy"
-"""It stands for the final accuracy or, without labels, for the squared error."""
+"""It stands for the final accuracy or, where there is none, for what ranks the scenario's table."""
 _TUNABLE = ("strategy.", "scorer.", "policy.")
 
 
@@ -57,8 +57,8 @@ def candidates(pairs: Sequence[Request], points: Sequence[dict[str, str]]) -> li
 
 
 def metric_for(name: str, outcome: Outcome, known: Measures) -> Metric:
-    labelled = all(record.accuracy_matrix is not None for record in outcome.records())
-    return known[name if name != ACCURACY else "final_accuracy" if labelled else "mse"]
+    usual = (record.measure for record in outcome.records() if record.metrics.final_accuracy is None)
+    return known[name if name != ACCURACY else next(usual, "final_accuracy")]
 
 
 def _value(record: Record, metric: Metric) -> float:

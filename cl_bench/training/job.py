@@ -118,7 +118,7 @@ def _build_stream(plan: Plan, seed: int) -> tuple[Stream, Sources]:
         stream = plan.scenario.spec.build(plan.scenario.config, sources)
         if not isinstance(stream, Stream):
             raise RunError(f"build of {plan.scenario.spec.name} must return a cl_bench.data.Stream.")
-        stream = stream.without_test_data() if request.tuning else stream
+        stream = protocol_of(stream).for_tuning(stream) if request.tuning else stream
         return stream.converted(plan.inputs.image_size, plan.inputs.encoder), sources
 
 
@@ -182,7 +182,7 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
         train = train.model_copy(
             update={"memory": train.memory_per_class * (len(stream.classes) + stream.spare_labels)}
         )
-    method, own = under_recipe(plan.strategy, train)
+    method, own = under_recipe(_suited(plan.strategy, stream), train)
     protocol.check(plan, stream, own)
     strategy = _with_scorers(describe_strategy(method), plan, stream)
     if plan.policy and plan.policy.spec.all_labels:
@@ -201,6 +201,14 @@ def prepare(plan: Plan, built: Built | None = None) -> Job:
         scenario=scenario,
         scorer_infos=[PluginInfo(**describe(part)) for part in plan.scorers],
     )
+
+
+def _suited(strategy: Configured[Strategy[Any]], stream: Stream) -> Configured[Strategy[Any]]:
+    config = strategy.config
+    open_keys = type(config).model_fields.keys() - config.model_fields_set
+    suited = {key: value for key, value in stream.strategy.items() if key in open_keys}
+    given = config.model_dump(exclude_unset=True)
+    return replace(strategy, config=config.model_validate(given | suited)) if suited else strategy
 
 
 def _with_scorers(strategy: StrategyInfo, plan: Plan, stream: Stream) -> StrategyInfo:

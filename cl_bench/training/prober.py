@@ -8,7 +8,6 @@ from avalanche.models.utils import avalanche_forward
 
 from ..common.randomness import isolated
 from ..data.batching import BatchLoader, eval_batch_size, to_tensors
-from ..data.observer import Observer, observed_by
 from ..data.streams import Stream
 from ..evaluation.answers import Choice, checked_logits
 from ..networks.modes import evaluating
@@ -42,8 +41,7 @@ class Prober:
             torch.autocast(device.type, enabled=False),
             evaluating(runner.model),
             isolated(0, device),
-            observed_by(Observer()),
-            runner.tracker.flops.counting(False),
+            runner.outside_the_budget(),
         ):
             accuracies: PerExperience = [self._accuracy(index) for index in range(count)]
         step = runner.template.clock.train_iterations

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..common.errors import IncompatibleError, RunError
 from ..common.randomness import derive, isolated
 from ..data.batching import BLANK, Batch, as_tensor
-from ..data.observer import observed_by
+from ..data.observer import Observer, observed_by
 from ..data.tensors import detached_experience
 from ..evaluation.answers import Answers, Choice, Gathered
 from ..io.lazy_images import join
@@ -110,6 +110,12 @@ class StrategyRunner:
         with meter.counting(True):
             yield
         self.flops += meter.total
+
+    @contextmanager
+    def outside_the_budget(self) -> Iterator[None]:
+        """For questions that come while it learns."""
+        with observed_by(Observer()), self.tracker.flops.counting(False):
+            yield
 
     def learn(
         self,

@@ -61,6 +61,7 @@ class Trainer:
             past_data="past_data" in job.strategy.privileges,
             normalization=normalization(job),
             online=stream.online,
+            drifts=stream.delay is not None if job.start is None else job.start.context.get("drifts", False),
             target_channels=stream.target_channels,
             feature_groups=stream.input_preprocessing.feature_groups,
             encoder=job.scenario.encoder if job.start is None else job.start.context.get("encoder"),
@@ -244,7 +245,8 @@ class Trainer:
             self.history.exams[-1].rows |= exam.diagnose(runner.model, device)
         self.history.cost.eval_seconds += time.perf_counter() - start
         if exam.sheet is not None and not self.job.is_private:
-            self._store.keep_answers(index, replace(exam.sheet, classes=np.array(self._protocol.order)))
+            sheet = replace(exam.sheet, classes=np.array(self._protocol.order), ahead=self._protocol.answered_ahead)
+            self._store.keep_answers(index, sheet)
         if self._risk_tracker is not None:
             self.history.risks.append(self._risk_tracker.after_exam(self.history.exams[-1]))
         if last:
@@ -304,7 +306,7 @@ class Trainer:
 
     def _standing(self, index: int) -> str:
         labels = [experience.labels for experience in self.job.stream.experiences]
-        return self.runner.task.standing(self.history.exams[-1], index, labels)
+        return self._protocol.standing() or self.runner.task.standing(self.history.exams[-1], index, labels)
 
 
 def _first_samples(job: Job) -> int | None:

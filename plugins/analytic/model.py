@@ -29,9 +29,18 @@ def features_for_vectors(kinds: set[str], samples: int | None) -> int:
     return min(10_000, max(2048, 2 * (samples or 0))) if kinds == {"embedding"} else 2048
 
 
-class AnalyticClassifier(nn.Module):
+def answers_of(ridge: Ridge, outputs: Tensor) -> Tensor:
+    return (_SHARPNESS * outputs).masked_fill(ridge.counts <= 0, _ABSENT)
+
+
+def novelty_of(ridge: Ridge, features: Tensor, weight_of_doubt: float) -> Tensor:
+    """The logarithm of the leverage, less the lead of the best class over the next."""
+    best, second = functional.pad(ridge(features), (0, 1)).topk(2).values.unbind(1)
+    return (ridge.leverage(features) + 1e-12).log() - weight_of_doubt * (best - second)
+
+
+class AnalyticFeatures(nn.Module):
     fitted: Tensor
-    falls_back: Tensor
 
     def __init__(self, context: cl_bench.Context, features: int | None) -> None:
         super().__init__()
@@ -55,14 +64,11 @@ class AnalyticClassifier(nn.Module):
                 parts[kind] = EmbeddingFeatures(width, size if kind == "embedding" else 0)
         self.parts = nn.ModuleDict(parts)
         self._parts = parts
-        blocks = [1, *(width for part in parts.values() for width in part.blocks)]
-        self.ridge = Ridge(blocks, context.labels, wary="columns" in parts)
+        self.blocks = [1, *(width for part in parts.values() for width in part.blocks)]
         self.register_buffer("fitted", torch.tensor(False))
-        self.register_buffer("falls_back", torch.tensor([type(part) for part in parts.values()] == [ColumnFeatures]))
-        self._fallback: LinearFallback | None = None
-        self._falls_back = bool(self.falls_back)
+        self.has_columns = "columns" in parts
         # An embedding puts a class that was never taught no further from the data, but between the classes.
-        self._weight_of_doubt = 5.0 if "embedding" in parts else 1.0
+        self.weight_of_doubt = 5.0 if "embedding" in parts else 1.0
 
     @property
     def is_fitted(self) -> bool:
@@ -88,6 +94,26 @@ class AnalyticClassifier(nn.Module):
             [x.new_ones(x.shape[0], 1), *(part(self._input_of(kind, x)) for kind, part in self._parts.items())], 1
         )
 
+    def embed(self, x: Tensor) -> Tensor:
+        return torch.cat(
+            [part.plain(self._input_of(kind, x)) for kind, part in self._parts.items() if kind != "counts"], 1
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._features(x)
+
+
+class AnalyticClassifier(AnalyticFeatures):
+    falls_back: Tensor
+
+    def __init__(self, context: cl_bench.Context, features: int | None) -> None:
+        super().__init__(context, features)
+        self.ridge = Ridge(self.blocks, context.labels, wary=self.has_columns)
+        kinds = [type(part) for part in self._parts.values()]
+        self.register_buffer("falls_back", torch.tensor(kinds == [ColumnFeatures]))
+        self._fallback: LinearFallback | None = None
+        self._falls_back = bool(self.falls_back)
+
     def refit(self, x: Tensor, y: Tensor, sign: int = 1) -> None:
         self.ridge.add(self._features(x), y, sign)
         self._fallback = None
@@ -98,17 +124,12 @@ class AnalyticClassifier(nn.Module):
     def is_possible(self) -> bool:
         return self.ridge.is_possible()
 
-    def embed(self, x: Tensor) -> Tensor:
-        return torch.cat(
-            [part.plain(self._input_of(kind, x)) for kind, part in self._parts.items() if kind != "counts"], 1
-        )
-
     def forward(self, x: Tensor) -> Tensor:
         features = self._features(x)
         outputs: Tensor = self.ridge(features)
         if self._falls_back:
             outputs = self._linear(x.device).blend(features, outputs)
-        return (_SHARPNESS * outputs).masked_fill(self.ridge.counts <= 0, _ABSENT)
+        return answers_of(self.ridge, outputs)
 
     def _linear(self, device: torch.device) -> LinearFallback:
         if self._fallback is None or self._fallback.weight.device != device:
@@ -122,7 +143,4 @@ class AnalyticClassifier(nn.Module):
         self._fallback, self._falls_back = None, bool(self.falls_back)
 
     def novelty(self, x: Tensor) -> Tensor:
-        """The logarithm of the leverage, less the lead of the best class over the next."""
-        features = self._features(x)
-        best, second = functional.pad(self.ridge(features), (0, 1)).topk(2).values.unbind(1)
-        return (self.ridge.leverage(features) + 1e-12).log() - self._weight_of_doubt * (best - second)
+        return novelty_of(self.ridge, self._features(x), self.weight_of_doubt)

@@ -13,10 +13,11 @@ _PANEL = 512  # rows of the Gram matrix that are stored together
 _EXACT_UP_TO = 3000  # features, up to which the Gram matrix is in float64
 _ROWS_AT_ONCE = 500
 _PROBES = 32
+_GONE = 1e-3  # rows of a class
 _SHRINKAGE, _ENOUGH_ROWS = 0.05, 20  # of the scatter, where so many rows stand behind each of its directions
 
 
-def _solved_by(factor: Tensor, right: Tensor) -> Tensor:
+def solved_by(factor: Tensor, right: Tensor) -> Tensor:
     """As `cholesky_solve`, which would copy the factor."""
     half = torch.linalg.solve_triangular(factor, right, upper=False)
     return cast(Tensor, torch.linalg.solve_triangular(factor.T, half, upper=True))
@@ -112,6 +113,15 @@ class Ridge(nn.Module):
         if sum(map(len, self._waiting)) >= _ROWS_AT_ONCE:
             self._flush()
 
+    def fade(self, factor: float) -> None:
+        """Let each row so far count `factor` times as much. A class that has all but gone is dropped."""
+        if factor < 1:
+            self._flush()
+            for sums in (self.gram, self.targets, self.counts):
+                sums *= factor
+            self.counts[self.counts < _GONE] = 0
+            self._solved, self._factor, self._whiten = False, None, None
+
     def _flush(self) -> None:
         if self._waiting:
             self._multiply(torch.cat(self._waiting), 1)
@@ -168,7 +178,7 @@ class Ridge(nn.Module):
             self._factor = None
             self._factor, targets = self._factored(dtype), self.targets[present].T
             probes = signs.to(targets) * self.penalties[self.block_of, None].sqrt()
-            solved = _solved_by(self._factor, torch.cat([targets, probes], 1).to(dtype)).double()
+            solved = solved_by(self._factor, torch.cat([targets, probes], 1).to(dtype)).double()
             weight = solved[:, :-_PROBES]
             # The diagonal of the inverse is estimated from random signs (Hutchinson 1989).
             used = self._by_block(1 - (probes * solved[:, -_PROBES:]).mean(1)).clamp(min=1e-3)

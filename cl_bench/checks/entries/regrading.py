@@ -13,6 +13,7 @@ from ...evaluation.classification_exam import ClassificationExam
 from ...planning.plan import Plan, Request, resolve
 from ...plugin.registry import Registry
 from ...protocols.base import describe_experiences, labels_until
+from ...protocols.choice import protocol_of
 from ...protocols.tasks import accuracy_results
 from ...reporting.leaderboard.consistency import agree
 from ...reporting.rerun_command import options_of
@@ -23,7 +24,6 @@ from ...training.history import summarise
 from ...training.job import build_scenario
 
 STAND_IN = "finetune"  # a plan needs a strategy, though only its scenario is built
-_OF_DISCOVERY = ("old_accuracy", "new_accuracy", "classes_found")
 
 
 def regrade(record: Record, registry: Registry, data_dir: Path | None) -> str | None:
@@ -35,9 +35,9 @@ def regrade(record: Record, registry: Registry, data_dir: Path | None) -> str | 
     stream, scenario = build_scenario(plan)
     try:
         sheets = [answer_sheets.read(record.folder, index) for index in range(len(stream.experiences))]
+        return next(_disagreements(record, stream, scenario, sheets), None)
     except UsageError as error:
         return str(error)
-    return next(_disagreements(record, stream, scenario, sheets), None)
 
 
 def _plan(record: Record, registry: Registry, data_dir: Path | None) -> Plan:
@@ -72,13 +72,19 @@ def _disagreements(record: Record, stream: Stream, scenario: ScenarioInfo, sheet
         PluginInfo(name=name, **one.model_dump(include=set(PluginInfo.model_fields)))
         for name, one in record.open_set.items()
     ]
-    found = to_jsonable_python(accuracy_results(exams, labels) | summarise(exams, scorers, labels))
+    protocol = protocol_of(stream)
+    ahead = {"prequential": None} | protocol.graded(stream, [sheet.ahead for sheet in sheets])
+    found = to_jsonable_python(accuracy_results(exams, labels) | summarise(exams, scorers, labels) | ahead)
     # What the protocol adds follows from the rest, and the record has been held to that.
-    for key in (*["anytime_accuracy"] * stream.online, *_OF_DISCOVERY * bool(stream.label_budgets)):
+    for key in protocol.own_metrics:
         del found["metrics"][key]
     claimed = record.model_dump(mode="json")
     for key, value in found.items():
-        part = {name: claimed[key].get(name) for name in value} if isinstance(value, dict) else claimed[key]
+        part = (
+            {name: claimed[key].get(name) for name in value}
+            if isinstance(value, dict) and claimed[key] is not None
+            else claimed[key]
+        )
         yield from differences(key, part, value, "its answers")
 
 

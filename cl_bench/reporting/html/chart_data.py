@@ -14,6 +14,7 @@ from ..leaderboard.measures import FAR, Measures
 from ..leaderboard.ranking import Board, Row
 from ..leaderboard.significance import Statistic
 from ..plots.charts import CURVES, Charts, Curves, Points
+from ..plots.figures import so_far
 from ..plots.plot_styles import DASHES, MARKERS
 
 # Bokeh's names for the markers and dashes of a paper's figures.
@@ -49,6 +50,8 @@ def _curves(record: Record) -> dict[str, Any]:
         }
         curves = {key: [row[: t + 1].mean() for t, row in enumerate(matrix)] for key, matrix in matrices.items()}
         return curves | {"first": matrices["mse"][:, 0]}
+    if record.prequential is not None:
+        return {"prequential_accuracy": so_far(record)}
     matrix = 100 * np.array(record.accuracy_matrix, float)
     best = np.fmax.accumulate(np.where(np.tri(len(matrix), dtype=bool), matrix, np.nan))
     taught = np.array([bool(one.labels) for one in record.scenario.experiences])

@@ -234,9 +234,7 @@ def _board(rows: list[Row], known: Measures, by: str | None) -> Board:
             for r in (row.example, *row.records.values())
         }
     )
-    accuracy = "anytime_accuracy" if first.scenario.online else "final_accuracy"
-    measure = accuracy if first.accuracy_matrix is not None else "mse"
-    notes = unknowns.notes
+    measure, notes = first.measure, unknowns.notes
     if by is not None:
         measure = by if any(row.values[by] for row in rows) else measure
         notes.append(f"It is ranked by {known[measure].title.removesuffix(' %')}.")

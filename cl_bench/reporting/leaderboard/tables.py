@@ -14,6 +14,7 @@ from .significance import MIN_SEEDS, TEST, Statistic
 
 APART = ("unranked", "privileged")
 USUAL = (
+    *("prequential_accuracy", "last_label_accuracy"),
     *("anytime_accuracy", "final_accuracy", "old_accuracy", "new_accuracy", "classes_found", "labels_asked"),
     *("forgetting", "worst_case_accuracy", "mse", "ssim", "psnr", "auroc", "detected", "near_auroc", "train_seconds"),
 )

@@ -44,6 +44,8 @@ class Curves(NamedTuple):
 
     @property
     def x_label(self) -> str:
+        if any(row.example.prequential for row in self.rows.values()):
+            return "samples"
         return "labels asked" if self.kind == "labels" else "after experience"
 
     @property
@@ -52,6 +54,8 @@ class Curves(NamedTuple):
         return self.kind == "labels" and any(row.standing == "privileged" for row in self.rows.values())
 
     def x(self, row: Row) -> list[float]:
+        if found := next(iter(row.records.values())).prequential:
+            return list(found.edges[1:])
         if self.kind != "labels":
             return list(range(1, len(row.example.scenario.experiences) + 1))
         return list(np.mean([labels_asked(record) for record in row.records.values()], 0))
@@ -129,7 +133,8 @@ class Charts:
         board, rows = self._boards[index], self._rows[index]
         sound = {name: row for name, row in rows.items() if not any(map(contradiction, row.records.values()))}
         for kind in self._wanted or KINDS:
-            if kind in CURVES and sound and (kind != "labels" or board.example.rounds):
+            drawn = {"stream": True, "first": not board.example.prequential, "labels": board.example.rounds}
+            if sound and drawn.get(kind):
                 yield Curves(kind, sound)
             elif kind in COSTS:
                 key, cost = COSTS[kind]

@@ -23,11 +23,18 @@ def matrix_of(record: Record) -> tuple[Any, str, str]:
 
 
 def so_far(record: Record) -> Any:
+    """After each experience or, on a drift stream, at the end of each part."""
+    if (found := record.prequential) is not None:
+        return 100 * np.cumsum(found.right) / (np.array(found.edges[1:]) - found.edges[0])
     stages, factor = ("mse", 1) if record.accuracy_matrix is None else ("accuracy", 100)
     return factor * np.array([stage.all for stage in record.by_experience[stages]], dtype=float)
 
 
 def curve(record: Record) -> Picture:
+    if (found := record.prequential) is not None:
+        series, names = [so_far(record), 100 * np.array(found.by_part)], ["mean so far", "the latest samples"]
+        axes, x = ("samples", "accuracy %"), np.array(found.edges[1:])
+        return lines("Prequential accuracy along the stream", series, names, axes, bold=True, x=x)
     matrix, title, unit = matrix_of(record)
     matrix[np.triu_indices_from(matrix, 1)] = np.nan
     step = -(-len(matrix) // MAX_EXPERIENCES)

@@ -67,6 +67,9 @@ def _open_set(name: str, exam: Any) -> dict[str, Any]:
 
 
 def _history(record: Record) -> list[dict[str, Any]]:
+    if (found := record.prequential) is not None:
+        parts = enumerate(zip(found.edges[1:], found.by_part, strict=True), 1)
+        return [{"experience": t, "samples": end, "accuracy/prequential": share} for t, (end, share) in parts]
     matrices = record.reconstruction or {"accuracy": record.accuracy_matrix or []}
     steps = []
     for t in range(len(record.scenario.experiences)):

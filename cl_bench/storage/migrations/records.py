@@ -46,6 +46,8 @@ def migrate_record(record: Any) -> None:
         if _is_a_built_in_benchmark(record.scenario) and record.scenario.encoder is None:
             record.scenario.medium = "audio" if record.scenario.name.endswith(("fsdd", "audiomnist")) else "image"
         methods_of_format_3.migrate(record)
+    if record.strategy.provider.distribution == DISTRIBUTION and record.strategy.name in ("analytic", "ncm"):
+        record.strategy.config.setdefault("half_life", None)
 
 
 def _is_a_built_in_benchmark(scenario: Any) -> bool:

@@ -14,7 +14,7 @@ function metricOf(chart) {
   const ids = chart.series.flatMap((one) => one.rows), part = chart.kind === "points" ? "figures" : "curves";
   const has = (metric) => ids.some((id) => Object.values(DATA.rows[id][part]).some((values) => metric in values));
   const wanted = chart.kind === "first" ? [] : [control("metric").value, chart.metric];
-  return [...wanted, "final_accuracy", "mse"].find(has) ?? chart.metric;
+  return [...wanted, "final_accuracy", "prequential_accuracy", "mse"].find(has) ?? chart.metric;
 }
 
 // Each series that the filter leaves, with its points.
