@@ -12,6 +12,7 @@ nav:
   - serving.md
   - calibration.md
   - privacy.md
+  - drift.md
   - discovery.md
   - plugins.md
   - sweeps.md
@@ -26,6 +27,7 @@ nav:
       - results-openvae.md
       - results-additions.md
       - results-unknowns.md
+      - results-streams.md
       - results-discovery.md
       - results-service.md
       - results-speed.md
@@ -33,7 +35,12 @@ nav:
   - Leaderboard: leaderboard.html
   - protocol.md
   - architecture.md
-  - API: [api.md, api-core.md, api-data.md, api-networks.md, api-plugins.md]
+  - API:
+      - api.md
+      - cl_bench: api-core.md
+      - cl_bench.data: api-data.md
+      - cl_bench.networks: api-networks.md
+      - The plugins: api-plugins.md
 validation:
   anchors: warn
   omitted_files: warn

@@ -126,10 +126,11 @@ HALF = {
 FIVE_LEARNERS = ("replay", "derpp", "icarl", "wa", "bic")
 EIGHT_SCORERS = ("msp", "energy", "entropy", "mahalanobis", "rmds", "knn", "vim", "evt")
 FAR_SETS = {"scenario.unknowns": "cifar10,mnist"}
-PACS_LARGE = {"strategy.width": "2.5"}
+ON_PACS = HEADLINE
+PACS_LARGE = {"strategy.width": "3.2"}
 RETURNING = {"scenario.order": "photo,sketch,photo,sketch"}
 ON_DRIFT = ("analytic", "ncm", "replay", "finetune", "open-limix", "last-label")
-ON_LONG_STREAMS = ("ncm", "replay")
+ON_LONG_STREAMS = (*HEADLINE, "analytic")
 FLOWERS = ("daisy", "dandelion", "roses", "sunflowers", "tulips")
 # The two small settings in which the peers were run too.
 PEER_MLP = _train(optimizer="sgd", lr=0.03, weight_decay=2e-4, schedule="step") | {"scenario.train_size": "10000"}
@@ -237,9 +238,10 @@ _RUNS = [
     Run("discover-cifar100", "openvae-plus", "dinov2", DINO),
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Streams from the real world
-    *(Run("pacs", name) for name in HEADLINE),
+    *(Run("pacs", name) for name in ON_PACS),
+    *(Run("pacs", name, "dinov2", DINO) for name in ON_PACS),
     *(Run("pacs", name, "large", PACS_LARGE) for name in ("joint", "replay")),
-    *(Run("pacs", name, "dinov2", DINO) for name in HEADLINE),
+    *(Run("pacs", name, "large-dinov2", DINO | PACS_LARGE) for name in ("joint", "replay")),
     *(Run("pacs", name, "returning", RETURNING) for name in ("limix-plus", "open-limix")),
     *(Run("open-world-esc10", name) for name in (*HEADLINE, "analytic")),
     *(Run(f"drift-{data}", name) for data in ("electricity", "weather") for name in ON_DRIFT),

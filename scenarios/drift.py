@@ -56,7 +56,8 @@ def drift_stream(parts: Sequence[tuple[str, ArrayData]], preprocessing: Preproce
     rows, delay = concatenate(pieces)[: config.length], max(1, config.delay)
     if len(rows) <= config.warm_up:
         raise cl_bench.UsageError(
-            f"There are {len(rows):,} samples, and the first {config.warm_up:,} are only learned. Lower scenario.warm_up."
+            f"There are {len(rows):,} samples, and the first {config.warm_up:,} are only learned. "
+            "Lower scenario.warm_up."
         )
     step = delay * -(-(len(rows) - config.warm_up) // (delay * STRETCHES))
     starts, seen, experiences = [0, *range(config.warm_up, len(rows), step)], set[int](), []

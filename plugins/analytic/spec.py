@@ -23,7 +23,7 @@ FITTED_ON = 2000  # samples of the first experience, at the most
     presets={"smoke": {"strategy.features": 256}},
 )
 class Analytic(cl_bench.Method):
-    """Ridge regression on fixed nonlinear features, from sums: it keeps no sample, and cannot forget.
+    """Ours: ridge regression on fixed nonlinear features, from sums. It keeps no sample, and cannot forget.
 
     It follows Zhuang et al. (2022) and McDonnell et al. (2023).
     """

@@ -54,7 +54,7 @@ def figures(model: Mixture, evidence: Sequence[dict[str, Any]]) -> Iterator[cl_b
     chosen = np.array(model.assignments)
     yield cl_bench.Artifact(
         name="growth",
-        title="Component growth",
+        title="Component growth, and the timeline of which one was chosen",
         values=np.stack([np.maximum.accumulate(chosen) + 1, chosen]),
         captions=["components", "the one chosen"],
         axes=("experience", ""),

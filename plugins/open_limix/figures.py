@@ -54,3 +54,17 @@ def growth(decisions: Sequence[Decision], seen: int) -> cl_bench.Artifact:
         captions=["components"],
         axes=("percent of the samples", ""),
     )
+
+
+def timeline(handed_over: Sequence[tuple[int, int, int]]) -> cl_bench.Artifact:
+    seen, owners, counts = np.array(handed_over).T
+    moments, index = np.unique(seen, return_inverse=True)
+    samples = np.zeros((owners.max() + 1, len(moments)))
+    np.add.at(samples, (owners, index), counts)
+    return cl_bench.Artifact(
+        name="timeline",
+        title="Timeline: which component got the samples",
+        values=100 * samples / samples.sum(0),
+        captions=[f"component {owner}" for owner in range(len(samples))],
+        axes=("time that the short-term memory was emptied", "share of the samples %"),
+    )

@@ -25,13 +25,15 @@ class OpenLIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
     Unless the stream is `online`, the memory is also emptied at the end of each experience.
     """
 
-    saved = ("memory", "seen", "decisions")
+    saved = ("memory", "seen", "decisions", "timeline")
 
     def __init__(self, capacity: int, *, online: bool) -> None:
         super().__init__()
         self.memory, self._online = Buffer(capacity), online
         self.seen = 0
         self.decisions: list[dict[str, Any]] = []
+        self.timeline: list[tuple[int, int, int]] = []
+        """For each handing over: the samples that had come, the component, and how many it got."""
 
     def before_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         strategy.train_epochs = 1
@@ -73,6 +75,7 @@ class OpenLIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
             self._consult_gate(model, u, y, ready, owners)
         for owner in owners[owners != WAITING].unique().tolist():
             model.hand_over(features[owners == owner], y[owners == owner], owner)
+            self.timeline.append((self.seen, owner, int((owners == owner).sum())))
         self.memory, waiting = Buffer(self.memory.capacity), owners == WAITING
         self.memory.add(features[waiting], y[waiting], task[waiting])
 
@@ -110,3 +113,5 @@ class OpenLIMixPlugin(cl_bench.Stateful, SupervisedPlugin):
 
     def artifacts(self) -> Iterator[cl_bench.Artifact]:
         yield figures.growth(self.decisions, self.seen)
+        if self.timeline:
+            yield figures.timeline(self.timeline)

@@ -126,7 +126,7 @@ def test_a_named_stream_downloads_and_is_ranked_tuned_reported_and_checked(named
         assert cli(f"run --scenario drift-made-up --strategy {strategy} --seed {seed}").code == 0
     shown = cli("leaderboard runs --format markdown").out
     assert "| prequential % | 95% interval | last-label % |" in shown
-    assert shown.index("| ncm") < shown.index("| last-label |")
+    assert shown.index("| ncm") < shown.rindex("| last-label")
     assert cli("leaderboard runs --output board.html").code == cli("leaderboard runs --output board.pdf").code == 0
     assert cli("submit runs --strategy ncm --output entry").code == 0
     assert "Checked" in cli("verify entry").out

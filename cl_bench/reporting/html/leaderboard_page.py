@@ -7,7 +7,11 @@ from typing import Any
 
 from ...common.console import plain
 from ...common.wording import listed, text
+from ...plugin.config import Recipe
+from ...plugin.provenance import DISTRIBUTION
 from ...plugin.registry import Registry
+from ...plugin.specs import Strategy
+from ...storage.record import Record
 from ..leaderboard import reference_titles
 from ..leaderboard.ranking import REFERENCE, Board, Row
 from ..leaderboard.tables import ALWAYS, NO_SCORER, TextTable, cell, measured, table, usual
@@ -15,6 +19,8 @@ from ..plots.charts import ROC, Charts, Curves, machine, metric_name
 from ..rerun_command import command, options_of
 from . import chart_data, pages
 
+OURS = "Ours: "
+"""How the summary of each of cl-bench's own methods begins."""
 TERMS = {
     "rank": "The place among the rows that kept to the budget and were given nothing more than the others.",
     "strategy": "The method, and whatever sets its terms apart. Choose a name to see its settings and its command.",
@@ -41,6 +47,27 @@ def _description(board: Board) -> str:
     return " ".join(sentences)
 
 
+def _about(record: Record, registry: Registry) -> str:
+    """What the method is, whose it is, and how the row departs from it."""
+    strategy, sentences = record.strategy, []
+    if registry.has(Strategy, strategy.name):
+        spec = registry.get(Strategy, strategy.name).spec
+        sentences.append(spec.summary.removeprefix(OURS).rstrip(".") + ".")
+        if strategy.provider.distribution == DISTRIBUTION:
+            ours = spec.summary.startswith(OURS)
+            sentences.append(
+                "It is cl-bench's own method." if ours else "It is a published method or a usual baseline."
+            )
+        sentences += [
+            f"It has strategy.{key}={text(strategy.config[key])}. {field.description or ''}"
+            for key, field in spec.config.model_fields.items()
+            if key not in Recipe.model_fields and text(strategy.config.get(key, field.default)) != text(field.default)
+        ]
+    if "backbone" in record.overrides:
+        sentences.append("It has a model of its own, in place of the network that the other rows train.")
+    return plain(" ".join(one[:1].upper() + one[1:] for one in sentences))
+
+
 def _row(board: Board, row: Row, registry: Registry) -> dict[str, Any]:
     record = row.example
     scorers = {
@@ -50,6 +77,8 @@ def _row(board: Board, row: Row, registry: Registry) -> dict[str, Any]:
     }
     return {
         "name": plain(row.name),
+        "about": _about(record, registry),
+        "mine": not row.reference and record.origin.entry is None,
         "method": record.strategy.name,
         "privileges": record.strategy.privileges,
         "scorer": row.scorer or "",

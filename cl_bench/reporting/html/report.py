@@ -25,6 +25,13 @@ TERMS = {
     "experience": "One step of the stream: the data that is taught before the next exam.",
     "base, new, all": "A figure on the first experience, on the one just learned, and the mean over those so far.",
 }
+SPECIAL_TERMS = {
+    "component": "One of the networks of a mixture. Each learns some of the experiences, and a router picks one for an input.",
+    "ELBO": "The evidence lower bound: how well a generative model explains an input. Higher is better.",
+    "oracle accuracy": "The accuracy if each input went to the right component. No real model is told that.",
+    "rejection prior": "The outlier probability above which an input, or a replayed sample, is rejected.",
+}
+"""Each is explained in the reports that use it."""
 OPEN_SET_TERMS = {
     "score": "How novel a scorer finds an input. One above the threshold is called unknown.",
     "near, far": "Unknowns from classes of the same data set that are not taught, and from other data sets.",
@@ -110,10 +117,12 @@ def _settings(record: Record) -> list[tuple[str, str]]:
 
 
 def _terms(record: Record) -> dict[str, str]:
+    used = record.model_dump_json(include={"details", "diagnostics", "strategy", "open_set"}).replace("_", " ")
+    special = {term: meaning for term, meaning in SPECIAL_TERMS.items() if term in used}
     known = measures.load()
     values = measures.values_of(record, known)
     shown = [one for key, one in known.items() if values[key] is not None or (one.of_scorer and record.open_set)]
-    terms = TERMS | {one.title.removesuffix(" %"): one.summary for one in shown}
+    terms = TERMS | special | {one.title.removesuffix(" %"): one.summary for one in shown}
     return terms | OPEN_SET_TERMS if record.open_set else terms
 
 

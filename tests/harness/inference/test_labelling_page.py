@@ -44,3 +44,21 @@ def test_the_page_saves_a_sheet_that_learn_reads():
     new = cl_bench.learn(record.folder, sheet, quiet=True)
     data = new.scenario.datasets[-1]
     assert (new.scenario.classes[-1], data.train + data.test) == (ODD, (written.group == 1).sum() - 1)
+
+
+def test_a_label_outlasts_a_reload_and_takes_the_spelling_of_a_known_class():
+    pool = machines(("idle", "burnt", "wet"), seed=1).drop(columns="label")
+    cl_bench.discover(own(machines(), "ncm").folder, saved(pool, "pool.csv"), labels=2, output="found")
+    script = """
+        const input = all(".label")[0];
+        if (history.state) return [input.value, labels().get(1), document.getElementById("progress").textContent];
+        input.value = " Idle";
+        input.dispatchEvent(new Event("change", {bubbles: true}));
+        location.reload();
+        await new Promise(() => {});
+    """
+    assert evaluate("found/groups.html", script) == [
+        " Idle",
+        "idle",
+        "1 of 2 groups labelled, 0 new classes, 0 samples dropped",
+    ]

@@ -164,7 +164,7 @@ def test_the_page_of_all_references_is_small_and_works_on_a_phone_and_on_a_desk(
         found.why = document.querySelector(":popover-open p").textContent.endsWith(".");
         set("state_bytes", 1);
         const sizes = all("tr[id]:not([hidden])").map((row) => DATA.rows[row.id].figures[""].state_bytes[0]);
-        found.limited = sizes.length > 0 && Math.max(...sizes) <= 1;
+        found.limited = sizes.length > 0 && Math.max(...sizes).toFixed(DATA.measures.state_bytes.digits) <= 1;
         set("method", "nobody");
         found.nothing = control("nothing").offsetHeight && control("nothing").textContent;
         return found;
@@ -175,3 +175,21 @@ def test_the_page_of_all_references_is_small_and_works_on_a_phone_and_on_a_desk(
         "title": "Six image domains in turn (MSFIRC), on pixels",
         "nothing": 'No row has a name with "nobody" in it and at most 1 MB of state.',
     }
+
+
+@pytest.mark.slow
+@in_a_browser
+def test_a_row_says_what_it_is_and_the_users_own_can_be_picked_out(cli):
+    assert cli("run --strategy analytic --scenario open-world-digits --set strategy.features=128").code == 0
+    cli("leaderboard runs --with-reference --output board.html --figure stream")
+    script = """
+        const shown = () => all("tr[id]:not([hidden])"), before = shown().length;
+        control("mine").click();
+        const about = control(`about-${shown()[0].id}`);
+        about.showPopover();
+        about.querySelector(".copy").click();
+        return [before > 5, shown().length, about.querySelector("p").textContent, `${getSelection()}`.slice(0, 12)];
+    """
+    several, mine, about, copied = evaluate("board.html", script)
+    assert (several, mine, copied) == (True, 1, "cl-bench run")
+    assert "It is cl-bench's own method. It has strategy.features=128. About how many" in about

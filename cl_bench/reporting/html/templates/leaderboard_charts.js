@@ -1,7 +1,8 @@
 // The charts, with BokehJS. One is drawn only when it comes into view.
 const control = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const SYMBOLS = {circle: "●", square: "■", diamond: "◆", triangle: "▲", inverted_triangle: "▼", plus: "✚", star: "★", hex: "⬢", triangle_pin: "▲", square_pin: "■"};
+const SYMBOLS = {circle: "●", square: "■", diamond: "◆", triangle: "▲", inverted_triangle: "▼", plus: "✚", star: "★", hex: "⬢", triangle_pin: "⧊", square_pin: "✖", circle_y: "⊛"};
+const DASHES = {solid: "", dashed: "6", dotted: "2 4", dotdash: "2 4 6 4", dashdot: "6 4 2 4"};
 
 // The figures or the curves of a row that hold `metric`.
 function under(id, part, metric) {
@@ -93,10 +94,10 @@ function refreshCharts() {
     element.wanted = {chart, series, metric};
     element.querySelector("figcaption").textContent = `${chart.prefix ?? ""}${DATA.measures[metric].name} ${chart.title}`;
     element.querySelector(".legend").replaceChildren(...series.map((one) => {
-      const entry = document.createElement("span"), symbol = document.createElement("b");
-      symbol.textContent = SYMBOLS[one.marker] ?? "●";
-      symbol.style.color = one.color;
-      entry.append(symbol, one.name);
+      const entry = document.createElement("span");
+      entry.innerHTML = `<svg width="44" height="16" fill="${one.color}"><path d="M0 8h44" stroke="${one.color}" stroke-width="2"
+        stroke-dasharray="${DASHES[one.dash]}"/><text x="22" y="13" text-anchor="middle">${SYMBOLS[one.marker]}</text></svg>`;
+      entry.append(one.name);
       return entry;
     }));
     watcher.unobserve(element);

@@ -27,9 +27,11 @@ function conditions() {
   }
   for (const [key, unit] of Object.entries(LIMITS).filter(([key]) => control(key).value !== "")) {
     const most = control(key).valueAsNumber;
-    // The table across scenarios has no costs.
-    tests.set(`at most ${most} ${unit}`, (row) => !row.id || DATA.rows[row.id].figures[""][key]?.[0] <= most);
+    // The table across scenarios has no costs. A cost counts as it is shown.
+    const cost = (row) => Number(DATA.rows[row.id].figures[""][key]?.[0].toFixed(DATA.measures[key].digits));
+    tests.set(`at most ${most} ${unit}`, (row) => !row.id || cost(row) <= most);
   }
+  if (control("mine").checked) tests.set("a run of yours", (row) => !row.id || row.matches(".mine"));
   return tests;
 }
 
@@ -88,7 +90,14 @@ document.addEventListener("click", ({target}) => {
   control("why").querySelector("p").textContent = target.title;
   control("why").showPopover();
 });
-for (const id of ["method", "privilege", ...Object.keys(LIMITS)]) control(id).addEventListener("input", filter);
+for (const button of all(".copy")) {
+  button.addEventListener("click", async () => {
+    const command = button.closest(".about").querySelector("pre");
+    getSelection().selectAllChildren(command);
+    await navigator.clipboard?.writeText(command.textContent).then(() => (button.textContent = "Copied"), () => {});
+  });
+}
+for (const id of ["method", "privilege", "mine", ...Object.keys(LIMITS)]) control(id).addEventListener("input", filter);
 control("metric").addEventListener("input", showMetric);
 control("scorer").addEventListener("input", showScorer);
 control("controls").addEventListener("input", refreshCharts);
