@@ -126,7 +126,6 @@ HALF = {
 FIVE_LEARNERS = ("replay", "derpp", "icarl", "wa", "bic")
 EIGHT_SCORERS = ("msp", "energy", "entropy", "mahalanobis", "rmds", "knn", "vim", "evt")
 FAR_SETS = {"scenario.unknowns": "cifar10,mnist"}
-ON_PACS = HEADLINE
 PACS_LARGE = {"strategy.width": "3.2"}
 RETURNING = {"scenario.order": "photo,sketch,photo,sketch"}
 ON_DRIFT = ("analytic", "ncm", "replay", "finetune", "open-limix", "last-label")
@@ -238,8 +237,8 @@ _RUNS = [
     Run("discover-cifar100", "openvae-plus", "dinov2", DINO),
     *(Run("blurry-mnist", strategy) for strategy in ONLINE),
     # Streams from the real world
-    *(Run("pacs", name) for name in ON_PACS),
-    *(Run("pacs", name, "dinov2", DINO) for name in ON_PACS),
+    *(Run("pacs", name) for name in HEADLINE),
+    *(Run("pacs", name, "dinov2", DINO) for name in HEADLINE),
     *(Run("pacs", name, "large", PACS_LARGE) for name in ("joint", "replay")),
     *(Run("pacs", name, "large-dinov2", DINO | PACS_LARGE) for name in ("joint", "replay")),
     *(Run("pacs", name, "returning", RETURNING) for name in ("limix-plus", "open-limix")),

@@ -26,7 +26,7 @@ TERMS = {
     "base, new, all": "A figure on the first experience, on the one just learned, and the mean over those so far.",
 }
 SPECIAL_TERMS = {
-    "component": "One of the networks of a mixture. Each learns some of the experiences, and a router picks one for an input.",
+    "component": "One of the networks of a mixture. Each learns some experiences, and a router picks one for an input.",
     "ELBO": "The evidence lower bound: how well a generative model explains an input. Higher is better.",
     "oracle accuracy": "The accuracy if each input went to the right component. No real model is told that.",
     "rejection prior": "The outlier probability above which an input, or a replayed sample, is rejected.",

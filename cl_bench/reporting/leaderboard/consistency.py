@@ -73,7 +73,8 @@ def _accuracies(record: Record, matrix: list[PerExperience]) -> Iterator[Claim]:
     yield "forgetting", metrics.forgetting, expected.forgetting
     yield "backward_transfer", metrics.backward_transfer, expected.backward_transfer
     yield "anytime_accuracy", metrics.anytime_accuracy, mean(s.all for s in stored) if record.scenario.online else None
-    yield "prequential_accuracy", metrics.prequential_accuracy, record.prequential and record.prequential.accuracy
+    ahead = record.prequential
+    yield "prequential_accuracy", metrics.prequential_accuracy, ahead.accuracy if ahead else None
     if metrics.pooled_accuracy is not None:
         yield "pooled_accuracy", metrics.pooled_accuracy, mean(matrix[-1], [one.test for one in experiences])
     if record.rounds:
