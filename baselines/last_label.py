@@ -12,6 +12,9 @@ from .closed_form import ClosedForm
 class LastLabel(ClosedForm):
     """The floor for drift: answer the latest label, whatever the input."""
 
+    class Options(cl_bench.Config):
+        """It trains nothing, and so has no recipe."""
+
     def make_model(self) -> Any:
         from .models.constant import Constant
 

@@ -240,8 +240,9 @@ _RUNS = [
     *(Run("pacs", name) for name in HEADLINE),
     *(Run("pacs", name, "dinov2", DINO) for name in HEADLINE),
     *(Run("pacs", name, "large", PACS_LARGE) for name in ("joint", "replay")),
-    *(Run("pacs", name, "large-dinov2", DINO | PACS_LARGE) for name in ("joint", "replay")),
+    *(Run("pacs", name, "large-dinov2", DINO | {"strategy.width": "4.7"}) for name in ("joint", "replay")),
     *(Run("pacs", name, "returning", RETURNING) for name in ("limix-plus", "open-limix")),
+    *(Run("pacs", name, "returning-dinov2", RETURNING | DINO) for name in ("limix-plus", "open-limix")),
     *(Run("open-world-esc10", name) for name in (*HEADLINE, "analytic")),
     *(Run(f"drift-{data}", name) for data in ("electricity", "weather") for name in ON_DRIFT),
     *(

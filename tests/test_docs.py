@@ -55,7 +55,7 @@ def test_no_page_states_a_goal_and_each_method_of_the_api_has_a_heading():
 
 @pytest.mark.slow
 def test_one_file_becomes_an_installed_package(cli, monkeypatch):
-    (notebook, _), (packaging,) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
+    (notebook, *_), (packaging,) = blocks("plugins.md", "python"), blocks("plugins.md", "sh")
     Path("rehearse.py").write_text(blocks("tutorial-method.md", "python")[0])
     monkeypatch.syspath_prepend(".")
     names = {}
@@ -131,7 +131,7 @@ def test_the_policy_of_the_docs_runs(cli):
 
 
 def test_the_growing_network_of_the_docs_remembers_within_its_budget(cli):
-    Path("columns.py").write_text(blocks("plugins.md", "python")[1])
+    Path("columns.py").write_text(blocks("plugins.md", "python")[2])
     record = run("columns", "split-digits", plugins="columns.py", options={"train.memory": 50, "train.epochs": 10})
     assert (record.metrics.final_accuracy > 0.7, record.cost.passes, record.overspent) == (True, 10, [])
 

@@ -1,7 +1,7 @@
 """The options and the command that repeat a record."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ..common.wording import text
@@ -51,8 +51,17 @@ def plugins_of(record: Record) -> list[PluginInfo | OpenSet]:
     return [part for part in (record.strategy, record.scenario, record.policy, *record.open_set.values()) if part]
 
 
-def command(record: Record, registry: Registry | None, files: Sequence[str] = ("PLUGIN.py",)) -> str:
-    """A record does not say where a user's data or plugin files are, so capitals stand for those."""
+def as_flags(options: Mapping[str, Any]) -> list[str]:
+    return [word for key, value in options.items() for word in ("--set", f"{key}={text(value)}")]
+
+
+def command(
+    record: Record, registry: Registry | None, files: Sequence[str] = ("PLUGIN.py",), without: Collection[str] = ()
+) -> str:
+    """A record does not say where a user's data or plugin files are, so capitals stand for those.
+
+    `without` has the keys of the options that the caller will add.
+    """
     if record.parent is not None:
         verb, _, flags = (record.changes.latest or "learn --data DATA").partition(" ")
         return f"cl-bench {verb} {shlex.quote(record.parent)} {flags}"
@@ -66,5 +75,4 @@ def command(record: Record, registry: Registry | None, files: Sequence[str] = ("
         words += [word for file in files for word in ("--plugin", file)]
     words += [word for name in record.open_set for word in ("--scorer", name)]
     options = options_to_repeat(record, registry) if registry else settable_options(record)
-    words += [word for key, value in options.items() for word in ("--set", f"{key}={text(value)}")]
-    return shlex.join(words)
+    return shlex.join(words + as_flags({key: value for key, value in options.items() if key not in without}))

@@ -3,8 +3,11 @@
 import functools
 import http.server
 import io
+import itertools
+import json
 import threading
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -121,7 +124,7 @@ def test_learn_names_the_option_which_then_follows_the_change_and_forbids_forget
         cl_bench.forget(later.folder, "new.csv")
 
 
-def test_a_named_stream_downloads_and_is_ranked_tuned_reported_and_checked(named, cli):
+def test_a_named_stream_downloads_and_is_ranked_reported_and_checked(named, cli):
     for strategy, seed in [("last-label", 0), ("replay", 0), *(("ncm", seed) for seed in range(3))]:
         assert cli(f"run --scenario drift-made-up --strategy {strategy} --seed {seed}").code == 0
     shown = cli("leaderboard runs --format markdown").out
@@ -133,9 +136,25 @@ def test_a_named_stream_downloads_and_is_ranked_tuned_reported_and_checked(named
     record = cl_bench.run("ncm", "drift-made-up", quiet=True)
     assert cli(f"report {record.folder}").code == 0
     assert "Prequential accuracy along" in (record.folder / "report.html").read_text()
-    tune = "tune --scenario drift-made-up --strategy ncm --grid strategy.half_life=100,400"
+
+
+def test_tuning_scores_only_the_warm_up(cli):
+    table(700).to_csv("rows.csv", index=False)
+    tune = "tune --scenario drift --data rows.csv --strategy ncm --grid strategy.half_life=100,400"
     assert "Raise scenario.warm_up" in cli(tune).err
     assert cli(f"{tune} --set scenario.warm_up=400").code == 0
+    trials = [json.loads(file.read_text()) for file in Path("runs/tuning").rglob("result.json")]
+    assert [one["prequential"]["edges"][-1] for one in trials] == [400, 400]
+
+
+@pytest.mark.parametrize("strategy", ["open-limix", "limix-plus"])
+def test_a_domain_that_returns_goes_to_its_component(strategy):
+    options = {"scenario.order": "digits,inverted,digits,inverted", "train.epochs": 3}
+    record = cl_bench.run(strategy, "digits-domains", options=options, quiet=True)
+    (info,) = (one for one in record.artifacts if "imeline" in one.title)
+    with np.load(record.folder / info.file) as stored:
+        chosen = stored["values"].argmax(0) if strategy == "open-limix" else stored["values"][1]
+    assert [component for component, _ in itertools.groupby(chosen)] == [0, 1, 0, 1]
 
 
 def test_answers_that_do_not_give_the_record_are_found(named):

@@ -1,7 +1,8 @@
 """The leaderboard as one HTML page."""
 
 import base64
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..leaderboard import reference_titles
 from ..leaderboard.ranking import REFERENCE, Board, Row
 from ..leaderboard.tables import ALWAYS, NO_SCORER, TextTable, cell, measured, table, usual
 from ..plots.charts import ROC, Charts, Curves, machine, metric_name
-from ..rerun_command import command, options_of
+from ..rerun_command import as_flags, command, options_of, settable_options
 from . import chart_data, pages
 
 OURS = "Ours: "
@@ -68,7 +69,17 @@ def _about(record: Record, registry: Registry) -> str:
     return plain(" ".join(one[:1].upper() + one[1:] for one in sentences))
 
 
-def _row(board: Board, row: Row, registry: Registry) -> dict[str, Any]:
+def _shared_settings(board: Board) -> dict[str, str]:
+    """Those of the scenario and of training that every row has."""
+    first, *others = (settable_options(row.example) if row.example.parent is None else {} for row in board.rows)
+    return {
+        key: text(value)
+        for key, value in first.items()
+        if key.startswith(("scenario.", "train.")) and all((key, value) in other.items() for other in others)
+    }
+
+
+def _row(board: Board, row: Row, registry: Registry, shared: Collection[str]) -> dict[str, Any]:
     record = row.example
     scorers = {
         name: {key: cell(value, board.measures[key])[:2] for key, value in board.by_scorer(row, name).items()}
@@ -87,8 +98,8 @@ def _row(board: Board, row: Row, registry: Registry) -> dict[str, Any]:
         "entry": record.origin.entry and plain(record.origin.entry),
         "status": record.origin.status,
         "seeds": ", ".join(map(str, sorted([*row.records, *row.diverged]))),
-        "settings": {key: text(value) for key, value in options_of(record).items()},
-        "command": command(record, registry),
+        "settings": {key: text(value) for key, value in options_of(record).items() if key not in shared},
+        "command": command(record, registry, without=shared),
     }
 
 
@@ -135,6 +146,7 @@ def render(
         shown, own = [*(metrics or usual(board)), *ALWAYS], list(charts.of_board(i))
         lines = {id(row) for chart in own if isinstance(chart, Curves) for row in chart.rows.values()}
         rows |= {ids[id(row)]: chart_data.of_row(board, row, with_curves=id(row) in lines) for row in board.rows}
+        shared = _shared_settings(board)
         sections.append(
             {
                 "name": plain(reference_titles.title(board)),
@@ -142,7 +154,9 @@ def render(
                 "table": table(board, [*shown, *measured(board, list(known))]),
                 "description": _description(board),
                 "hidden": set(known) - {board.measure, *shown},
-                "rows": [_row(board, row, registry) for row in board.rows],
+                "settings": shared,
+                "flags": shlex.join(as_flags(shared)),
+                "rows": [_row(board, row, registry, shared) for row in board.rows],
                 "charts": numbers(own, board.measure),
                 "pictures": _roc_curves(board, charts) if ROC in figures else [],
             }
@@ -169,6 +183,7 @@ def render(
             "rows": rows,
             "charts": drawn,
             "measures": names,
+            "meanings": TERMS | {key: one.summary for key, one in measures.items()},
             "openSet": boards[0].of_scorers,
             "noScorer": NO_SCORER,
         },

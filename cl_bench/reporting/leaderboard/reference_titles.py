@@ -21,6 +21,7 @@ OTHER = {
     "pacs/limix-plus": "Photographs, paintings, cartoons and sketches (PACS)",
     "pacs/limix-plus-dinov2": "Photographs, paintings, cartoons and sketches (PACS)",
     "pacs/limix-plus-returning": "Photographs and sketches, twice each",
+    "pacs/limix-plus-returning-dinov2": "Photographs and sketches, twice each",
     "open-world-esc10/replay": "Environmental sounds (ESC-10)",
     "drift-electricity/replay": "An electricity market, in time",
     "drift-weather/replay": "The weather, in time",

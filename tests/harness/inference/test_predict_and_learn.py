@@ -51,9 +51,10 @@ def test_predict_agrees_with_the_exam():
 
 
 def test_too_few_validation_samples_get_a_warning_with_the_number_needed(cli):
-    result = cli("predict", trained("patch-lda").folder, "old/zero/000.png --false-reject-rate 0.001")
+    record = trained("patch-lda")
+    result = cli("predict", record.folder, "old/zero/000.png --false-reject-rate 0.001")
     assert result.code == 0
-    assert f"There are {trained('patch-lda').calibration.scores} validation samples" in result.err
+    assert f"There are {record.calibration.scores} validation samples" in result.err
     assert "needs 999" in result.err
 
 

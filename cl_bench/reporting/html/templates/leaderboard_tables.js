@@ -82,6 +82,7 @@ function showScorer() {
 }
 
 for (const heading of headings(document)) {
+  heading.title = DATA.meanings[heading.dataset.key] ?? "";
   heading.addEventListener("click", () => sort(heading, heading.getAttribute("aria-sort") === "ascending" ? -1 : 1));
 }
 // A phone has no pointer to show a title under.
@@ -90,6 +91,12 @@ document.addEventListener("click", ({target}) => {
   control("why").querySelector("p").textContent = target.title;
   control("why").showPopover();
 });
+// The settings that a table's rows share are in the page only once.
+for (const about of all("section .about")) {
+  const shared = about.closest("section").querySelector("template");
+  about.querySelector("pre").append(` ${shared.dataset.flags}`.trimEnd());
+  about.addEventListener("beforetoggle", () => about.querySelector("dl").append(shared.content.cloneNode(true)), {once: true});
+}
 for (const button of all(".copy")) {
   button.addEventListener("click", async () => {
     const command = button.closest(".about").querySelector("pre");
