@@ -101,7 +101,7 @@ def cl_bench_datasets() -> Iterator[cl_bench.Dataset]:
 @cl_bench.hookimpl
 def cl_bench_scenarios() -> Iterator[cl_bench.Scenario[Any]]:
     presets: dict[Any, dict[str, object]] = {
-        "smoke": RECIPE | {"scenario.length": 1000},
+        "smoke": RECIPE | {"scenario.length": 1000, "scenario.warm_up": 50},
         "standard": RECIPE,
         "paper": RECIPE,
     }

@@ -15,7 +15,7 @@ from ..io.dataset import RawDataset, RawSplit
 from ..io.media import Array
 from ..io.options import ReadOptions
 from ..io.pixels import as_pixels
-from .arrays import ArrayData, Samples
+from .arrays import ArrayData, Samples, concatenate
 from .preprocessing import Preprocessing
 
 
@@ -25,6 +25,7 @@ def assemble(dataset: RawDataset, inputs: Sequence[Array]) -> ArrayData:
     pairs = zip(inputs, dataset.splits, strict=True)
     splits = [Samples(x, split.labels_among(classes), split.groups) for x, split in pairs]
     train, test = splits if len(splits) == 2 else (splits[0][rows] for rows in dataset.rows)
+    train, test = (concatenate([train, test]), test[:0]) if dataset.in_order else (train, test)
     medium = "vector" if train.x.ndim == 2 else dataset.medium
     return ArrayData(train, test, classes, medium, test_is_held_out=len(splits) == 1)
 

@@ -42,6 +42,8 @@ def reconstruction_losses(experiences: Sequence[Experience], reconstruct: Callab
     parts = [
         torch.from_numpy(np.asarray(e.test.x[:: max(1, math.ceil(len(e.test) / LOSS_SAMPLES))])) for e in experiences
     ]
+    if not any(map(len, parts)):
+        return [None] * len(parts)
     pool = torch.cat([part for part in parts if len(part)])
     order = torch.randperm(len(pool))
     inputs = map(as_floats, pool[order].split(eval_batch_size(pool.shape[1:])))

@@ -75,14 +75,13 @@ class RawDataset:
     held_out: str | None = None
     """If its samples are in groups: what is held out, and why."""
     in_order: bool = False
-    """True if its samples follow each other in time, so that none is held out."""
+    """True if its samples follow each other in time, so that none is held out. A test split comes last."""
 
     def as_a_sequence(self) -> Self:
-        if len(self.splits) > 1 or (self.files and self.splits[0].table is None):
-            how = "into training and test samples" if len(self.splits) > 1 else "into folders of classes"
+        if self.files and self.splits[0].table is None:
             raise UsageError(
-                f"{self.origin} is divided {how}, so its samples have no order in time. Give a table with a row for "
-                "each, or several tables in turn, each with --data."
+                f"{self.origin} is divided into folders of classes, so its samples have no order in time. Give a table "
+                "with a row for each."
             )
         return replace(self, in_order=True)
 

@@ -2,19 +2,16 @@
 
 import functools
 import http.server
-import io
 import itertools
 import json
+import shutil
 import threading
-import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import soundfile
 import torch
-from PIL import Image
 from sklearn.datasets import make_blobs
 
 import cl_bench
@@ -22,6 +19,7 @@ from cl_bench import data, networks
 from cl_bench.common.files import hash_files
 from cl_bench.storage import answer_sheets
 from cl_bench_scenarios import drift, pacs, sounds
+from support.samples import write_esc10, write_image_folder, write_pacs
 
 
 def table(rows=1600, swap_at=None, seed=0):
@@ -177,7 +175,7 @@ def test_other_data_cannot_take_a_name(named):
 
 def test_what_cannot_drift_is_refused():
     with pytest.raises(cl_bench.UsageError, match="no order in time"):
-        cl_bench.run("ncm", "drift", data="digits", quiet=True)
+        cl_bench.run("ncm", "drift", data=write_image_folder(Path("images"), {0: "zero", 1: "one"}), quiet=True)
     with pytest.raises(cl_bench.UsageError, match="needs task boundaries"):
         on_drift(table(300), "ewc")
     with pytest.raises(cl_bench.UsageError, match=r"Lower scenario\.warm_up"):
@@ -186,26 +184,17 @@ def test_what_cannot_drift_is_refused():
 
 def test_esc10_downloads_and_is_divided_by_its_folds(served, monkeypatch, tmp_path, cli):
     folder, address = served
-    with zipfile.ZipFile(folder / "esc.zip", "w") as archive:
-        for label, name in enumerate(("001 - Dog bark", "002 - Rain")):
-            for fold in range(1, 6):
-                sound = np.sin(np.arange(4000) * (0.1 + label + fold / 100))
-                soundfile.write(file := io.BytesIO(), sound / 2, 16_000, format="OGG")
-                archive.writestr(f"ESC-10-553c8f1/{name}/{fold}-1-A.ogg", file.getvalue())
+    write_esc10(Path("archive/ESC-10-553c8f1"))
+    shutil.make_archive(folder / "esc", "zip", "archive")
     monkeypatch.setattr(sounds, "URL", f"{address}/esc.zip")
     monkeypatch.setattr(sounds, "CHECKSUM", None)
     assert cli(f"data fetch esc10 --data-dir {tmp_path / 'data'}").code == 0
     found = data.Sources(tmp_path / "data").load("esc10")
-    assert (found.classes, len(found.train), len(found.test)) == (["dog bark", "rain"], 6, 4)
+    assert (found.classes, len(found.train), len(found.test)) == (["dog bark", "rain"], 12, 8)
 
 
 def test_a_domain_that_returns_has_fresh_images(monkeypatch, tmp_path):
-    random = np.random.RandomState(0)
-    for domain in ("photo", "sketch"):
-        for name in ("dog", "horse"):
-            (folder := tmp_path / "data/pacs" / domain / name).mkdir(parents=True)
-            for i in range(20):
-                Image.fromarray(random.randint(256, size=(8, 8, 3), dtype=np.uint8)).save(folder / f"{i:02}.png")
+    write_pacs(tmp_path / "data/pacs")
     config = pacs.PacsConfig(order=("photo", "sketch", "photo"), image_size=8)
     with pytest.raises(cl_bench.UsageError, match="is not pacs-photo as it was published"):
         pacs.build(config, data.Sources(tmp_path / "data"))

@@ -186,3 +186,24 @@ def content(path, **options):
     """The classes, the inputs and the labels that a `--data` argument is read as."""
     ((_, data),), _ = Sources().own([str(path)], **options)
     return list(data.classes), [(part.x.tolist(), part.y.tolist()) for part in (data.train, data.test)]
+
+
+def write_pacs(folder):
+    """Noise, in its folders."""
+    random = np.random.RandomState(0)
+    for domain in ("photo", "art_painting", "cartoon", "sketch"):
+        for name in ("dog", "horse"):
+            (own := folder / domain / name).mkdir(parents=True)
+            for i in range(20):
+                Image.fromarray(random.randint(256, size=(8, 8, 3), dtype=np.uint8)).save(own / f"{i:02}.png")
+
+
+def write_esc10(folder):
+    """Tones, in its folders and folds."""
+    import soundfile
+
+    for label, name in enumerate(("001 - Dog bark", "002 - Rain")):
+        (folder / name).mkdir(parents=True)
+        for i in range(10):
+            sound = np.sin(np.arange(4000) * (0.1 + label + i / 50)) / 2
+            soundfile.write(folder / name / f"{i % 5 + 1}-{i}-A.ogg", sound, 16_000)

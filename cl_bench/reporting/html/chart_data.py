@@ -30,13 +30,17 @@ def library() -> str:
     return "\n".join((folder / name).read_text(encoding="utf-8") for name in ("bokeh.min.js", "bokeh-api.min.js"))
 
 
-def _rounded(values: Iterable[float]) -> list[float | None]:
-    return [float(f"{value:.5g}") if np.isfinite(value) else None for value in values]
+def _rounded(values: Iterable[float], digits: int = 5) -> list[float | None]:
+    """A whole number is an int, which is shorter in the page."""
+    rounded = (float(f"{value:.{digits}g}") for value in values)
+    return [(int(value) if value.is_integer() else value) if np.isfinite(value) else None for value in rounded]
 
 
 def _figures(values: dict[str, Statistic | None], measures: Measures) -> dict[str, Any]:
     return {
-        key: _rounded(measures[key].factor * np.array([one.mean, one.std or 0])) for key, one in values.items() if one
+        key: _rounded(measures[key].factor * np.array([one.mean, one.std] if one.std else [one.mean]))
+        for key, one in values.items()
+        if one
     }
 
 
@@ -74,7 +78,7 @@ def _detection(record: Record, scorer: str, board: Board) -> dict[str, Any]:
 
 def _mean(seeds: Sequence[dict[str, Any]]) -> dict[str, Any]:
     means = {key: np.mean([one[key] for one in seeds], 0) for key in seeds[0]}
-    return {key: _rounded(curve) for key, curve in means.items() if np.isfinite(curve).any()}
+    return {key: _rounded(curve, 4) for key, curve in means.items() if np.isfinite(curve).any()}
 
 
 def of_row(board: Board, row: Row, *, with_curves: bool) -> dict[str, Any]:

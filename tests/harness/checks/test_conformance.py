@@ -16,12 +16,15 @@ from cl_bench.data import Experience, Stream, batches
 from cl_bench.plugin.registry import KINDS, Registry
 from support.runs import CPU, ON_A_VIT, Stateless, toy
 from support.samples import (
+    machines,
     queries,
     saved,
     word_encoder,
     write_cub,
+    write_esc10,
     write_flowers,
     write_named_datasets,
+    write_pacs,
     write_spoken_digits,
 )
 
@@ -53,6 +56,10 @@ def data_dir(tmp_path_factory):
         saved(queries([f"intent{i}x" for i in range(30)], 12, seed), folder / f"clinc150/{split}.csv")
     saved(queries(["other"], 30), folder / "clinc150-out-of-scope.csv")
     shutil.copytree(folder / "cub/images", folder / "imagenet-r")
+    write_pacs(folder / "pacs")
+    write_esc10(folder / "esc10")
+    for name in ("electricity", "weather"):
+        saved(machines(), folder / f"{name}.csv")
     return folder
 
 
@@ -60,6 +67,7 @@ def data_dir(tmp_path_factory):
 @pytest.mark.slow
 def test_every_built_in_passes(name, data_dir, monkeypatch, small_networks):
     monkeypatch.setenv("XDG_CACHE_HOME", str(data_dir))
+    monkeypatch.setattr("cl_bench.data.sources.check_content", lambda *_: None)  # as these files are made up
     if name.startswith("clinc150"):  # a data set of text is read with the default encoder
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
     settings = word_encoder() if name.endswith("-clinc150") else {"options": {}}

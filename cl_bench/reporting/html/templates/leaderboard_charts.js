@@ -23,7 +23,7 @@ function shown(chart, metric) {
   const pointsOf = (one) => one.x.flatMap((x, i) => {
     const id = one.rows[chart.kind === "points" ? i : 0], row = control(id);
     const curve = under(id, "curves", metric)[chart.kind === "first" ? "first" : metric];
-    const [y, spread] = chart.kind === "points" ? under(id, "figures", metric)[metric] ?? [] : [curve?.[i], 0];
+    const [y, spread = 0] = chart.kind === "points" ? under(id, "figures", metric)[metric] ?? [] : [curve?.[i], 0];
     const hollow = row.matches(".privileged, .unranked");
     return row.hidden || y === undefined || y === null ? [] : [{x: chart.log && !x ? 1 : x, y, spread, hollow}];
   });

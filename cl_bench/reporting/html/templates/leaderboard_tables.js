@@ -91,18 +91,19 @@ document.addEventListener("click", ({target}) => {
   control("why").querySelector("p").textContent = target.title;
   control("why").showPopover();
 });
-// The settings that a table's rows share are in the page only once.
-for (const about of all("section .about")) {
-  const shared = about.closest("section").querySelector("template");
-  about.querySelector("pre").append(` ${shared.dataset.flags}`.trimEnd());
-  about.addEventListener("beforetoggle", () => about.querySelector("dl").append(shared.content.cloneNode(true)), {once: true});
+function button(name, text, action) {
+  return Object.assign(document.createElement("button"), {className: name, textContent: text, onclick: action});
 }
-for (const button of all(".copy")) {
-  button.addEventListener("click", async () => {
-    const command = button.closest(".about").querySelector("pre");
+// What the rows of a table share is in the page only once.
+for (const about of all("section .about")) {
+  const shared = about.closest("section").querySelector("template"), command = about.querySelector("pre");
+  command.append(` ${shared.dataset.flags}`.trimEnd());
+  about.addEventListener("beforetoggle", () => about.querySelector("dl").append(shared.content.cloneNode(true)), {once: true});
+  about.prepend(button("close", "Close", () => about.hidePopover()));
+  command.after(button("copy", "Copy", ({target}) => {
     getSelection().selectAllChildren(command);
-    await navigator.clipboard?.writeText(command.textContent).then(() => (button.textContent = "Copied"), () => {});
-  });
+    navigator.clipboard?.writeText(command.textContent).then(() => (target.textContent = "Copied"), () => {});
+  }));
 }
 for (const id of ["method", "privilege", "mine", ...Object.keys(LIMITS)]) control(id).addEventListener("input", filter);
 control("metric").addEventListener("input", showMetric);
