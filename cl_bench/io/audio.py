@@ -1,5 +1,7 @@
 """Sound files."""
 
+import numpy as np
+
 from ..common.errors import UsageError
 from . import limits
 from .media import Array
@@ -16,8 +18,11 @@ def _mono(wave: Array) -> Array:
     return mean if mean.var() >= powers.mean() / len(wave) / 2 else wave[powers.argmax()]
 
 
-def read_wave(path: File, rate: int, seconds: float | None) -> Array:
-    """The first `seconds` of a sound, or all of it, in mono at `rate`."""
+def read_wave(path: File, rate: int, seconds: float | None, *, after_silence: bool = False) -> Array:
+    """The first `seconds` of a sound, or all of it, in mono at `rate`.
+
+    At some rates librosa's resampler is inexact in its first samples. With `after_silence`, those are not the sound's.
+    """
     import librosa
     import soundfile
 
@@ -27,12 +32,12 @@ def read_wave(path: File, rate: int, seconds: float | None) -> Array:
             if seconds is None and sound.frames > limits.MAX_SECONDS * sound.samplerate:
                 raise UsageError(f"The sound {path} lasts over an hour, which is the limit. Cut it into parts.")
             wave, _ = librosa.load(sound, sr=None, mono=False, duration=seconds)
-            wave = (
-                librosa.resample(_mono(wave), orig_sr=sound.samplerate, target_sr=rate) if wave.size else wave.ravel()
-            )
+            if wave.size:
+                wave = np.pad(_mono(wave), (after_silence * sound.samplerate, 0))
+                wave = librosa.resample(wave, orig_sr=sound.samplerate, target_sr=rate)[after_silence * rate :]
     except (OSError, soundfile.SoundFileError, librosa.ParameterError) as error:
         reason = str(getattr(error, "error_string", None) or getattr(error, "strerror", None) or error).rstrip(".")
         raise UsageError(f"Cannot read the sound {path}: {reason}. Remove it, or save it as WAV or FLAC.") from error
-    if not len(wave):
+    if not wave.size:
         raise UsageError(f"The sound {path} is empty. Remove it, or replace it.")
     return wave

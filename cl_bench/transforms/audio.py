@@ -101,7 +101,7 @@ class SoundStatisticsTransform(Transform):
 
         def statistics(index: int) -> Array:
             try:
-                wave = read_wave(_sound(files[index]), log_mel.RATE, None)
+                wave = read_wave(_sound(files[index]), log_mel.RATE, None, after_silence=True)
             except UsageError as error:
                 report(errors, index, str(error))
                 return np.zeros(log_mel.FEATURES, np.float32)

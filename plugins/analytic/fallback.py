@@ -34,8 +34,12 @@ class LinearFallback(NamedTuple):
         usual = used / (total - used).clamp(min=1)
         return cls(torch.cat([bias[None], weight]).float(), (whiten / usual.sqrt()).float())
 
+    def share(self, features: Tensor) -> Tensor:
+        """(n,): from 0 to 1 as the leverage grows."""
+        leverage = (features[:, : len(self.whiten)] @ self.whiten).square().sum(1)
+        return 1 - 1 / (1 + (leverage / _FAR) ** 3)
+
     def blend(self, features: Tensor, outputs: Tensor) -> Tensor:
-        """`outputs`, from 0 to 1, give way to its probabilities as the leverage grows."""
-        leverage = (features[:, : len(self.whiten)] @ self.whiten).square().sum(1, keepdim=True)
-        share = 1 - 1 / (1 + (leverage / _FAR) ** 3)
+        """`outputs`, from 0 to 1, give way to its probabilities."""
+        share = self.share(features)[:, None]
         return outputs + share * ((features[:, : len(self.weight)] @ self.weight).softmax(1) - outputs)

@@ -33,7 +33,7 @@ def answers_of(ridge: Ridge, outputs: Tensor) -> Tensor:
     return (_SHARPNESS * outputs).masked_fill(ridge.counts <= 0, _ABSENT)
 
 
-def novelty_of(ridge: Ridge, features: Tensor, weight_of_doubt: float) -> Tensor:
+def novelty_of(ridge: Ridge, features: Tensor, weight_of_doubt: float | Tensor) -> Tensor:
     """The logarithm of the leverage, less the lead of the best class over the next."""
     best, second = functional.pad(ridge(features), (0, 1)).topk(2).values.unbind(1)
     return (ridge.leverage(features) + 1e-12).log() - weight_of_doubt * (best - second)
@@ -143,4 +143,7 @@ class AnalyticClassifier(AnalyticFeatures):
         self._fallback, self._falls_back = None, bool(self.falls_back)
 
     def novelty(self, x: Tensor) -> Tensor:
-        return novelty_of(self.ridge, self._features(x), self.weight_of_doubt)
+        """Far from the data, where the regression gives way to the linear model, its lead tells nothing."""
+        features = self._features(x)
+        trust = 1 - self._linear(x.device).share(features) if self._falls_back else 1
+        return novelty_of(self.ridge, features, trust * self.weight_of_doubt)

@@ -109,7 +109,7 @@ def test_a_fall_is_seen_without_samples():
 
 
 def _limits():
-    cannot = ("joint", "limix-student")
+    cannot = ("joint", "limix-student", "last-label")
     quick = ("analytic", "ewc", "derpp", "limix")
     return [
         pytest.param(n, marks=[] if n in quick else [pytest.mark.slow])
