@@ -57,9 +57,9 @@ class Settings:
             )
         return requests
 
-    def measures(self, wanted: Sequence[str] = ()) -> measures.Measures:
+    def registry(self) -> Registry:
         with redirect_stdout(sys.stderr):  # whatever a plugin prints
-            return measures.load(Registry(self.base.plugins), wanted)
+            return Registry(self.base.plugins)
 
     def perform(self, requests: Sequence[Request], *, dry: bool = False) -> driver.Outcome:
         filed = ConfigFile.read(self.config if self.config and self.config.exists() else None).slurm
@@ -86,8 +86,8 @@ def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = Fa
         points = grid.parse_grid(assignments)
         for key in (key for key in points[0] if key in settings.base.options):
             raise UsageError(f"{key} is in both --set and --grid. Leave it out of one.")
-        with redirect_stdout(sys.stderr):
-            requests = grid.over(points, requests, Registry(settings.base.plugins))
+        requests = grid.over(points, requests, settings.registry())
+    known = measures.load(settings.registry())  # before the runs, as a plugin may be edited meanwhile
     outcome = settings.perform(requests, dry=dry)
     if dry:
         _show_plan(outcome, as_json=settings.as_json)
@@ -95,7 +95,7 @@ def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = Fa
     records = outcome.records()
     everything = records + outcome.diverged()
     note_origins(everything, tuning_runs([settings.base.out.expanduser() / TUNING]))
-    boards = rank(everything, order=Order(settings.measures()))
+    boards = rank(everything, order=Order(known))
     if settings.as_json:
         show_json({"runs": outcome.to_json(), "leaderboards": formats.as_data(boards)})
     else:
@@ -107,7 +107,8 @@ def sweep(settings: Settings, assignments: Sequence[str] = (), *, dry: bool = Fa
 
 
 def tune(settings: Settings, assignments: Sequence[str], metric: str) -> int:
-    known = settings.measures([] if metric == tuning.ACCURACY else [metric])
+    registry = settings.registry()
+    known = measures.load(registry, [] if metric == tuning.ACCURACY else [metric])
     path = settings.config or DEFAULT_CONFIG
     ConfigFile.read(path if path.exists() else None)  # a file that the winner could not be added to is refused now
     if len(settings.policies) > 1:
@@ -136,5 +137,5 @@ def tune(settings: Settings, assignments: Sequence[str], metric: str) -> int:
     for label in winners:
         say(f"The winner is [entries.{label}] in {path}. Use it with: --config {path} --strategy {label}")
     if settings.wandb is not None:
-        publish(settings.wandb, runs=outcome.records(), registry=Registry(settings.base.plugins))
+        publish(settings.wandb, runs=outcome.records(), registry=registry)
     return int(outcome.failed)
