@@ -38,9 +38,11 @@ def _description(board: Board) -> str:
     scenario, train = board.example.scenario, board.example.train
     summaries = (row.example.scenario.summary for row in board.rows)  # which older records lack
     sentences = [summary.rstrip(".") + "." for summary in summaries if summary][:1]
+    parts = f"{len(scenario.experiences)} {'exams' if scenario.online else 'experiences'}"
+    ahead = board.example.prequential
     sentences.append(
-        f"The stream has {len(board.example.accuracy_matrix or board.example.by_experience.get('mse', ()))} "
-        f"{'exams' if scenario.online else 'experiences'}. Every method gets the backbone {train['backbone']}, "
+        f"The stream has {f'{ahead.samples:,} answers' if ahead else parts}. "
+        f"Every method gets the backbone {train['backbone']}, "
         f"{train['epochs']} {'pass' if train['epochs'] == 1 else 'passes'} over the data, "
         f"and room for {train['memory']:,} samples."
     )

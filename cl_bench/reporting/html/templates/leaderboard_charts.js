@@ -1,7 +1,7 @@
 // The charts, with BokehJS. One is drawn only when it comes into view.
 const control = (id) => document.getElementById(id);
 const all = (selector) => [...document.querySelectorAll(selector)];
-const SYMBOLS = {circle: "●", square: "■", diamond: "◆", triangle: "▲", inverted_triangle: "▼", plus: "✚", star: "★", hex: "⬢", triangle_pin: "⧊", square_pin: "✖", circle_y: "⊛"};
+const SYMBOLS = {circle: "●", square: "■", diamond: "◆", triangle: "▲", inverted_triangle: "▼", plus: "✚", star: "★", hex: "⬢", triangle_pin: "△", square_pin: "✖", circle_y: "⊛"};
 const DASHES = {solid: "", dashed: "6", dotted: "2 4", dotdash: "2 4 6 4", dashdot: "6 4 2 4"};
 
 // The figures or the curves of a row that hold `metric`.
