@@ -1,4 +1,4 @@
-"""The floor of a drift stream. Neighbouring samples often share a label, which flatters any method (Žliobaitė 2013)."""
+"""The floor of a drift stream. Neighbouring samples often share a label, which flatters any method."""
 
 from typing import Any
 

@@ -100,7 +100,8 @@ def _row(board: Board, row: Row, registry: Registry, shared: Collection[str]) ->
         "entry": record.origin.entry and plain(record.origin.entry),
         "status": record.origin.status,
         "seeds": ", ".join(map(str, sorted([*row.records, *row.diverged]))),
-        "settings": {key: text(value) for key, value in options_of(record).items() if key not in shared},
+        # The page reads those of any other run from its command.
+        "settings": {key: text(value) for key, value in options_of(record).items() if record.parent},
         "command": command(record, registry, without=shared),
     }
 
@@ -156,7 +157,6 @@ def render(
                 "table": table(board, [*shown, *measured(board, list(known))]),
                 "description": _description(board),
                 "hidden": set(known) - {board.measure, *shown},
-                "settings": shared,
                 "flags": shlex.join(as_flags(shared)),
                 "rows": [_row(board, row, registry, shared) for row in board.rows],
                 "charts": numbers(own, board.measure),

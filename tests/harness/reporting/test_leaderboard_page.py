@@ -1,5 +1,6 @@
 """The leaderboard's page, in a real browser."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -188,8 +189,11 @@ def test_a_row_says_what_it_is_and_the_users_own_can_be_picked_out(cli):
         const about = control(`about-${shown()[0].id}`);
         about.showPopover();
         about.querySelector(".copy").click();
-        return [before > 5, shown().length, about.querySelector("p").textContent, `${getSelection()}`.slice(0, 12)];
+        return [before > 5, shown().length, about.querySelector("p").textContent, `${getSelection()}`,
+            Object.fromEntries([...about.querySelectorAll("dt")].map((k) => [k.innerText, k.nextSibling.innerText]))];
     """
-    several, mine, about, copied = evaluate("board.html", script)
-    assert (several, mine, copied) == (True, 1, "cl-bench run")
+    several, mine, about, copied, settings = evaluate("board.html", script)
+    assert (several, mine, settings["strategy.features"], settings["train.epochs"]) == (True, 1, "128", "20")
+    assert cli(*shlex.split(copied)[1:]).code == 0
+    assert len(list(Path("runs").rglob("result.json"))) == 1
     assert "It is cl-bench's own method. It has strategy.features=128. About how many" in about

@@ -96,9 +96,15 @@ function button(name, text, action) {
 }
 // What the rows of a table share is in the page only once.
 for (const about of all("section .about")) {
-  const shared = about.closest("section").querySelector("template"), command = about.querySelector("pre");
-  command.append(` ${shared.dataset.flags}`.trimEnd());
-  about.addEventListener("beforetoggle", () => about.querySelector("dl").append(shared.content.cloneNode(true)), {once: true});
+  const command = about.querySelector("pre");
+  command.append(` ${about.closest("section").dataset.flags}`.trimEnd());
+  about.addEventListener("beforetoggle", () => {
+    for (const [, quoted] of command.textContent.matchAll(/ --set ((?:'[^']*'|"'"|\S)+)/g)) {
+      const [, key, value] = quoted.replace(/'([^']*)'|"(')"/g, "$1$2").match(/([^=]*)=(.*)/s);
+      const line = (tag, textContent) => Object.assign(document.createElement(tag), {textContent});
+      about.querySelector("dl").append(line("dt", key), line("dd", value));
+    }
+  }, {once: true});
   about.prepend(button("close", "Close", () => about.hidePopover()));
   command.after(button("copy", "Copy", ({target}) => {
     getSelection().selectAllChildren(command);
