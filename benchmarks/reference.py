@@ -20,7 +20,9 @@ RECORDS = Path(__file__).parent.parent / "cl_bench" / "reference"
 
 def make(name: str, seed: int) -> None:
     run = RUNS[name]
-    settings = {key: getattr(run, key) for key in ("strategy", "scenario", "scorers", "data", "risk", "policy")}
+    settings = {
+        key: getattr(run, key) for key in ("strategy", "scenario", "scorers", "data", "risk", "policy", "preset")
+    }
     settings["options"] = run.all_options
     record = execution.execute(prepare(resolve(Request(**settings, label=run.label, seed=seed, threads=1))))
     write_text(RECORDS / name / f"seed{seed}" / "result.json", record.model_dump_json() + "\n")

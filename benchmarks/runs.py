@@ -1,12 +1,15 @@
-"""The reference runs. Each is named SCENARIO/LABEL, and has the preset `standard`."""
+"""The reference runs. Each is named SCENARIO/LABEL."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import search
 
-from cl_bench_plugins.openvae import spec as openvae
+from cl_bench.planning.configfile import ConfigFile
+from cl_bench.planning.plan import Request
+from cl_bench.sweep.grid import pairs
 
 
 @dataclass(frozen=True)
@@ -14,11 +17,12 @@ class Run:
     scenario: str
     strategy: str
     variant: str = ""
-    options: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
     scorers: tuple[str, ...] | None = None
     data: tuple[str, ...] = ()
     risk: int | None = None
     policy: str | None = None
+    preset: str = "standard"
     tuned: bool = False
     """True if it has the options that won its strategy's search."""
 
@@ -27,7 +31,7 @@ class Run:
         return f"{self.scenario.removeprefix('split-')}-{self.strategy}"
 
     @property
-    def all_options(self) -> dict[str, str]:
+    def all_options(self) -> dict[str, object]:
         unknowns = UNKNOWNS.get(self.scenario, {})
         return {**unknowns, **(search.winner(self.search) if self.tuned else {}), **self.options}
 
@@ -42,6 +46,21 @@ class Run:
     @property
     def label(self) -> str:
         return f"{self.strategy}-{self.variant}" if self.variant else self.strategy
+
+
+def of_paper(name: str) -> list[Run]:
+    """What the sweep file of a paper runs."""
+    file = ConfigFile.read(Path(__file__).parent / "papers" / f"{name}.toml")
+    return [
+        Run(
+            str(one.scenario),
+            str(one.strategy),
+            str(one.label).removeprefix(f"{one.strategy}-"),
+            one.options,
+            preset="paper",
+        )
+        for one in pairs(Request(strategy="", scenario=""), (), (), file)
+    ]
 
 
 PAPERS, OURS = ("limix", "openvae"), ("limix-plus", "openvae-plus")
@@ -71,7 +90,6 @@ PATCHES = {"scenario.encoder": "patches"}
 JITTER = {"strategy.jitter": "true"}
 UNTRAINED = {"strategy.lr": "1e-12"}
 ROUTER_ALONE = {"strategy.vote": "1e6"}
-PAPER_OPENVAE = {key: str(value) for key, value in openvae.PAPER.items()}  # under the scenario's budget
 FORCED_REUSE = {"strategy.assignments": "0,1,2,3,0,4"}
 LIMIX_ABLATIONS = {
     "cold": {"strategy.warm_start": "false"},
@@ -105,6 +123,7 @@ REPEATED = {
         *("analytic", "patch-lda", "curl-jitter", "finetune"),
     ),
     MNIST: (*HEADLINE, "analytic", "patch-lda", "curl", "vcl-coreset", "finetune"),
+    **dict.fromkeys(("split-mnist", "split-fashion"), ("openvae-paper", "supervised-vae-paper")),
     "split-cifar100": (*SCRATCH, "analytic"),
     "digits-domains": MAIN,
     "open-world-digits": MAIN,
@@ -264,9 +283,9 @@ _RUNS = [
     *(Run("msfirc", strategy) for strategy in ("batch-ensemble", "analytic")),
     Run("msfirc", "dgr", "jitter", JITTER, tuned=True),
     Run("split-mnist", "limix", "tasks", TASKS),
-    Run("split-mnist", "limix", "capped", TASKS | {"strategy.max_components": "3"}),
+    *of_paper("limix"),
     # Mundt et al. (2022)
-    Run(MNIST, "openvae", "paper", PAPER_OPENVAE),
+    *of_paper("openvae"),
     *(Run("split-mnist", strategy) for strategy in ("supervised-vae", *VARIANTS[1:])),
     *(Run("split-mnist", strategy, "unfiltered", UNFILTERED) for strategy in VARIANTS[1:]),
     *(Run(name, "openvae", "once", ONCE | WITH_SVHN[name], BOTH_EVTS) for name in (MNIST, FASHION)),

@@ -40,7 +40,10 @@ Strategies = Annotated[
     list[str] | None,
     Option("--strategy", metavar="A,B", help="Strategies, or entries of --config. Default: its entries."),
 ]
-Scenarios = Annotated[list[str], Option("--scenario", metavar="X,Y", help="Scenarios.")]
+Scenarios = Annotated[
+    list[str] | None,
+    Option("--scenario", metavar="X,Y", help="Scenarios. Default: those that --config has tables for."),
+]
 Seeds = Annotated[int, Option("--seeds", metavar="N", min=1, max=1000, help="Run the seeds 0 to N - 1.")]
 Jobs = Annotated[int, Option("--jobs", metavar="N", min=1, max=1024, help="Local processes, with one thread each.")]
 Scheduler = Annotated[

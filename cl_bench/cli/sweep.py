@@ -52,7 +52,7 @@ def settings(values: dict[str, Any]) -> "Settings":
 def command(
     *,
     strategies: flags.Strategies = None,
-    scenarios: flags.Scenarios,
+    scenarios: flags.Scenarios = None,
     baselines: Annotated[
         bool, typer.Option("--baselines", help="Also run the rows of the scenario's reference table, on your data.")
     ] = False,

@@ -49,6 +49,11 @@ class ConfigFile:
                     f"The config file has options for {name!r}, which is no scenario.{suggest(name, known)}"
                 )
 
+    def scenarios_of(self, label: str) -> list[str]:
+        """Those that the file has a table for, in this entry or for all entries."""
+        own = self.entries[label].by_scenario if label in self.entries else {}
+        return list(self.by_scenario | own)
+
     def apply(self, request: Request) -> Request:
         """Put the file's options under those of `request`. A strategy named by an entry's label becomes that entry."""
         entry = self.entries.get(request.strategy) if isinstance(request.strategy, str) else None

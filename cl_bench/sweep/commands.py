@@ -48,6 +48,8 @@ class Settings:
         file.check_scenarios([*self.scenarios, *(entry.spec.name for entry in Registry().entries(Scenario))])
         if not self.baselines:
             return grid.pairs(self.base, self.strategies, self.scenarios, file, self.policies)
+        if not self.scenarios:
+            raise UsageError("--baselines runs the rows of a scenario's reference table. Name one with --scenario.")
         requests, registry = [], Registry(self.base.plugins)
         for scenario in self.scenarios:
             table = baselines.entries(scenario, registry)

@@ -51,10 +51,16 @@ def pairs(
     base: Request, strategies: Sequence[str], scenarios: Sequence[str], config: ConfigFile, policies: Sequence[str] = ()
 ) -> list[Request]:
     strategies = strategies or list(config.entries)
-    if not strategies or not scenarios:
-        raise UsageError("Name at least one --scenario, and one --strategy or a --config file with entries.")
+    if not strategies:
+        raise UsageError("Name at least one --strategy, or a --config file with entries.")
+    wanted = {name: scenarios or config.scenarios_of(name) for name in strategies}
+    for name in (name for name in strategies if not wanted[name]):
+        raise UsageError(
+            f"{name} has no scenario. Name one with --scenario, or as [scenarios.NAME] in a --config file."
+        )
     asking: Sequence[str | None] = [*policies] or [None]
-    chosen = itertools.product(scenarios, strategies, asking)
+    every = itertools.product(dict.fromkeys(itertools.chain(*wanted.values())), strategies, asking)
+    chosen = [(where, name, policy) for where, name, policy in every if where in wanted[name]]
     return [config.apply(replace(base, scenario=where, strategy=name, policy=policy)) for where, name, policy in chosen]
 
 
