@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Any
 from unittest import mock
 
 import timings
@@ -48,29 +49,49 @@ def ours(seed: int) -> list[float]:
     return seconds
 
 
-def theirs(seed: int) -> list[float]:
-    """As their main.py sets it up, without its exams."""
+def use(checkout: Path) -> None:
+    sys.path.insert(0, str(checkout))
+    sys.modules |= dict.fromkeys(UNUSED, mock.Mock())
+
+
+def commit_of(checkout: Path) -> str:
+    return subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=checkout, text=True).strip()
+
+
+def their_model(classes: int, *, grey: bool = True) -> tuple[Any, Any]:
+    """The MLP and the default options, as their main.py sets them up."""
     from lib.cmdparser import parser
     from lib.Models.architectures import MLP
     from lib.Models.initialization import WeightInit
+
+    options, channels = parser.parse_args(["--batch-size", str(BATCH)]), 1 if grey else 3
+    options.gray_scale, options.out_channels = grey, channels
+    model = torch.nn.DataParallel(MLP("cpu", classes, channels, options))
+    WeightInit(options.weight_init).init_model(model)
+    return model, options
+
+
+def their_epoch(batches: Any, model: Any, optimizer: Any, options: Any, criterion: Any = None) -> None:
     from lib.Training.loss_functions import joint_loss_function
     from lib.Training.train import train
 
+    with contextlib.redirect_stdout(io.StringIO()):
+        source = mock.Mock(train_loader=batches)
+        train(source, model, criterion or joint_loss_function, 0, optimizer, mock.Mock(), "cpu", options)
+
+
+def theirs(seed: int) -> list[float]:
     torch.manual_seed(seed)
-    options = parser.parse_args(["--gray-scale", "True", "--out-channels", "1", "--batch-size", str(BATCH)])
     samples = (
         build_scenario(resolve(Request(strategy="openvae", scenario="split-mnist", options=OPTIONS)))[0]
         .experiences[0]
         .train
     )
     data = TensorDataset(torch.from_numpy(samples.x) / 255, torch.from_numpy(samples.y))
-    source = mock.Mock(train_loader=DataLoader(data, BATCH, shuffle=True))
-    model = torch.nn.DataParallel(MLP("cpu", 10, 1, options))
-    WeightInit(options.weight_init).init_model(model)
+    model, options = their_model(10)
     optimizer, seconds = torch.optim.Adam(model.parameters(), options.learning_rate), list[float]()
-    with contextlib.redirect_stdout(io.StringIO()):
-        for epoch in range(EPOCHS):
-            timed(train, seconds)(source, model, joint_loss_function, epoch, optimizer, mock.Mock(), "cpu", options)
+    for _ in range(EPOCHS):
+        timed(their_epoch, seconds)(DataLoader(data, BATCH, shuffle=True), model, optimizer, options)
     return seconds
 
 
@@ -82,8 +103,7 @@ def alone(way: str, seed: int, checkout: Path) -> float:
 def main(checkout: Path) -> None:
     rounds = [{way: alone(way, seed, checkout) for way in ("ours", "theirs")} for seed in range(ROUNDS)]
     figures = {way: round(median(one[way] for one in rounds), 3) for way in rounds[0]}
-    commit = subprocess.run(["git", "rev-parse", "--short", "HEAD"], cwd=checkout, capture_output=True, text=True)
-    timings.store("authors", figures | {"rounds": ROUNDS, "commit": commit.stdout.strip(), "options": OPTIONS})
+    timings.store("authors", figures | {"rounds": ROUNDS, "commit": commit_of(checkout), "options": OPTIONS})
     print(figures)
 
 
@@ -94,6 +114,5 @@ if __name__ == "__main__":
         own_the_process()
         print(median(ours(int(sys.argv[3]))))
     else:
-        sys.path.insert(0, sys.argv[1])
-        sys.modules |= dict.fromkeys(UNUSED, mock.Mock())
+        use(Path(sys.argv[1]))
         print(median(theirs(int(sys.argv[3]))))

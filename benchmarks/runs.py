@@ -119,10 +119,20 @@ MIR_MNIST = (
 SCRATCH = ("finetune", "replay", "derpp", "icarl", "wa", "joint")
 REPEATED = {
     "msfirc": (
-        *("limix", "limix-plus", "ewc", "vcl", "replay", "joint", "joint-large"),
-        *("analytic", "patch-lda", "curl-jitter", "finetune"),
+        *PAPERS,
+        *OURS,
+        "ewc",
+        "dgr",
+        "vcl",
+        "replay",
+        "joint",
+        "joint-large",
+        "analytic",
+        "patch-lda",
+        "curl-jitter",
+        "finetune",
     ),
-    MNIST: (*HEADLINE, "analytic", "patch-lda", "curl", "vcl-coreset", "finetune"),
+    MNIST: (*HEADLINE, "analytic", "patch-lda"),
     **dict.fromkeys(("split-mnist", "split-fashion"), ("openvae-paper", "supervised-vae-paper")),
     "split-cifar100": (*SCRATCH, "analytic"),
     "digits-domains": MAIN,

@@ -27,7 +27,7 @@ def cl_bench_scorers() -> Iterator[cl_bench.Scorer[Any]]:
         summary="Weibull tails on the distance to each class's mean embedding (Mundt et al. 2022)",
         config=EVTConfig,
         build=build_evt,
-        version=2,
+        version=3,
         needs=("classify", "embed"),
     )
     yield cl_bench.Scorer(

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 MIN_TAIL = 5
-TRANSLATION = 10_000.0  # of libMR (Scheirer et al. 2011), with which the authors' code fits
+TRANSLATION = 1.0  # the default of libMR 0.1.9 (Scheirer et al. 2011), with which the authors' code fits
 
 
 class Tail(NamedTuple):
@@ -67,7 +67,7 @@ def _exponential(values: np.typing.NDArray[np.float64]) -> Tail:
 
 
 def fit_tail(distances: Tensor, tail_size: float, name: str) -> Tail:
-    """Fit the largest `tail_size` of `distances`, and at least five, as libMR does: with the location far below."""
+    """Fit the largest `tail_size` of `distances`, and at least five, as libMR does: with the location 1 below them."""
     values, size = _sorted(distances, tail_size, name)
     return fit_weibull(values[-size:], values[-size] - TRANSLATION) if size else _exponential(values)
 

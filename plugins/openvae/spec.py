@@ -40,7 +40,7 @@ def build(config: OpenVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
 def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     shared: dict[str, Any] = {
         "build": build,
-        "version": 3,
+        "version": 4,
         "offers": ("classify", "embed", "reconstruct", "sample"),
         "scorers": ("evt", "reconstruction", "entropy"),
     }
@@ -74,5 +74,5 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="OpenVAE with unfiltered replay from the prior: the paper's ablation",
         config=SupervisedVAEConfig,
         presets={"paper": PAPER},
-        **shared,
+        **shared | {"version": 3},
     )

@@ -26,12 +26,11 @@ def test_the_fit_recovers_known_parameters(shape, scale):
     assert weibull.fit_weibull(tail, 2)[1:] == pytest.approx(stats.weibull_min.fit(tail, floc=2)[::2], rel=1e-3)
 
 
-def test_the_tail_of_libmr_is_the_gumbel_fit_of_the_largest_distances():
-    """A Weibull whose location lies far below its values is a Gumbel distribution of minima."""
-    distances = np.sort(np.random.default_rng(0).beta(2, 9, 2000))
-    tail, expected = weibull.fit_tail(torch.tensor(distances), 0.05, "x"), stats.gumbel_l.fit(distances[-100:])
-    assert tail.location == distances[-100] - 10_000
-    assert [tail.bound(p) for p in (0.01, 0.9)] == pytest.approx(stats.gumbel_l.ppf([0.01, 0.9], *expected), abs=1e-3)
+def test_the_tail_is_the_one_that_libmr_fits():
+    """The figures are those of `MR().fit_high(distances, 100)` in libMR 0.1.9, which the authors' code pins."""
+    distances = np.random.default_rng(0).beta(2, 9, 2000)
+    tail = weibull.fit_tail(torch.tensor(distances), 0.05, "x")
+    assert tail == pytest.approx((0.40268828 - 1, 17.0666929, 1.10046313), rel=1e-6)
 
 
 def test_equations_5_and_6_match_values_worked_by_hand():
