@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 import cl_bench
-from cl_bench import data, networks
+from cl_bench import networks
 
 from .first_session import FirstSession
 
@@ -47,7 +47,5 @@ class NCM(FirstSession):
     def after_training_exp(self, strategy: Any, **kwargs: Any) -> None:
         if self.config.half_life is None:
             super().after_training_exp(strategy)
-            return
-        dataset = strategy.experience.dataset
-        x, y, _ = next(data.batches(dataset, len(dataset), strategy.device))
-        strategy.model.learn(x, y, in_order=self.context.online)
+        else:
+            strategy.model.learn(strategy.experience.dataset, in_order=self.context.online)

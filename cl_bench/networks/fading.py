@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..data.batching import batches
+
 HALF_LIVES = (float("inf"), 6400.0, 1600.0, 400.0, 100.0)
 """In samples: those that `auto` weighs."""
 _RECENT = 300  # samples, after which an error counts half
@@ -36,7 +38,7 @@ class Fading(nn.Module):
         ...         return self.counts.expand(len(features), 2)
         >>> model = networks.Fading(torch.nn.Identity(), Votes, half_life=4)
         >>> for label in (0, 1):
-        ...     model.learn(torch.zeros(4, 1), torch.full((4,), label))
+        ...     model.learn(data.tensor_dataset(torch.zeros(4, 1), torch.full((4,), label), torch.zeros(4).long()))
         >>> model(torch.zeros(1, 1))
         tensor([[2., 4.]])
     """
@@ -58,11 +60,13 @@ class Fading(nn.Module):
         return (-_PRICE * self.errors).softmax(0)
 
     @torch.no_grad()
-    def learn(self, x: Tensor, y: Tensor, *, in_order: bool = True) -> None:
-        """All that came before fades by as many samples as there are here. Unless `in_order`, they are of one time."""
-        features = torch.cat([self.body(part) for part in x.split(1000)])
+    def learn(self, dataset: Any, *, in_order: bool = True) -> None:
+        """All that came before fades by as many samples as `dataset` has. Unless `in_order`, they are of one time."""
+        parts = [(self.body(x), y) for x, y, _ in batches(dataset, None, self.errors.device)]
+        features, y = (torch.cat(column) for column in zip(*parts, strict=True))
         # The errors on a chunk of a stream tell of the chunk before it, but an experience is too long to wait for that.
-        tried = torch.arange(len(y), device=y.device) % (1 if in_order else _HELD_BACK) == 0
+        # So a part of each of its classes is answered before it is learned.
+        tried = y.argsort(stable=True).argsort() % (1 if in_order else _HELD_BACK) == 0
         if in_order:
             self._note_errors(features, y)
         for head, half_life in zip(self.heads, self.half_lives, strict=True):

@@ -67,8 +67,7 @@ class Analytic(cl_bench.Method):
                 x, y, _ = next(data.batches(dataset, FITTED_ON, strategy.device, shuffle=True))
                 body.fit_features(x, y)
             if body is not model:
-                x, y, _ = next(data.batches(dataset, len(dataset), strategy.device))
-                model.learn(x, y, in_order=self.context.online)
+                model.learn(dataset, in_order=self.context.online)
                 return
             for x, y, _ in data.batches(dataset, None, strategy.device):
                 model.refit(x, y)

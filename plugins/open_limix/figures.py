@@ -11,14 +11,16 @@ import cl_bench
 Decision = Mapping[str, Any]
 RULE = (
     "Samples that every component rejects wait in the short-term memory, and the gate then judges them class by class. "
-    "A label that no component has gets a new one. For any other, K is the samples' squared error under the nearest "
+    "A label gets a new component if none has it, or if its samples have moved away together from all that do. "
+    "For any other, K is the samples' squared error under the nearest "
     "component, as a multiple of the most that it accepts. That component is reused unless K is above V, which is "
     "strategy.threshold."
 )
 
 
 def _why(decision: Decision) -> str:
-    reason = "had no component" if decision["k"] is None else f"had a mean K of {decision['k']:.3g}"
+    homeless = "had moved away from every component that has it" if decision.get("moved") else "had no component"
+    reason = homeless if decision["k"] is None else f"had a mean K of {decision['k']:.3g}"
     return f"the {decision['samples']:,} rejected samples of label {decision['label']} {reason}"
 
 

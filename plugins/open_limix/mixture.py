@@ -67,6 +67,17 @@ class OpenMixture(nn.Module):
         centres = {self.groups[group][1]: mean for group, mean in zip(groups.tolist(), means, strict=True)}
         self.component(owner).learn(self.for_components(features), y, centres)
 
+    def classes_of(self, owner: int) -> tuple[Tensor, Tensor]:
+        """For each label, the mean and the number of the samples that a component has got."""
+        sums, counts = (
+            self.router.sums.new_zeros(self._labels, self.router.sums.shape[1]),
+            self.router.counts.new_zeros(self._labels),
+        )
+        for group, (other, label) in enumerate(self.groups):
+            if other == owner:
+                sums[label], counts[label] = self.router.sums[group], self.router.counts[group]
+        return (sums / counts.clamp(min=1)[:, None]).float(), counts.float()
+
     def forward(self, x: Tensor) -> Tensor:
         """The router gives each component its probability, which the component shares out among its labels."""
         if not self.groups:

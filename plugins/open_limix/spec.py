@@ -22,7 +22,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     yield cl_bench.Strategy(
         name="open-limix",
         summary="Ours: a mixture of OpenVAEs that grows where their Weibull bounds reject, and needs no boundaries",
-        version=2,
+        version=3,
         config=OpenLIMixConfig,
         build=build,
         offers=("classify", "embed", "novelty"),

@@ -7,7 +7,7 @@ import torch
 import cl_bench
 from cl_bench.data import Experience, Samples, Stream
 from cl_bench.networks import GaussianClassifier
-from cl_bench_plugins.open_limix import figures
+from cl_bench_plugins.open_limix import figures, shift
 from support.runs import run
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -15,12 +15,15 @@ OPTIONS = {"strategy.steps": 30, "strategy.latent_size": 4, "train.memory": 100,
 
 
 def clouds(*tasks, each=200):
-    """An online stream. Each task maps its labels to the numbers of their clouds."""
+    """An online stream. Each task maps its labels to the numbers of their clouds, or to a centre and a spread."""
+
+    def draw(cloud, noise):
+        centre, spread = (np.random.default_rng(cloud).normal(0, 4, 12), 1) if isinstance(cloud, int) else cloud
+        return centre + spread * noise.normal(size=12)
 
     def part(task, count, seed):
         noise, y = np.random.default_rng(seed), np.resize(list(task), count)
-        centres = {label: np.random.default_rng(cloud).normal(0, 4, 12) for label, cloud in task.items()}
-        return Samples(np.float32([centres[label] + noise.normal(size=12) for label in y]), y.astype(np.int64))
+        return Samples(np.float32([draw(task[label], noise) for label in y]), y.astype(np.int64))
 
     experiences = [
         Experience.of(f"task {i}", sorted(task), part(task, each, i), part(task, 40, 10 + i), part(task, 40, 20 + i))
@@ -36,12 +39,37 @@ def mixture(*tasks, each=200, **options):
 
 def test_it_grows_for_new_classes_and_for_a_new_look_of_old_ones_but_not_for_a_return(cli):
     record = mixture({0: 0, 1: 1}, {2: 2, 3: 3}, {0: 0, 1: 1}, {0: 4, 1: 5}, **{"strategy.vote": 0.4})
-    grown = [(one["component"], one["label"], one["k"] is None) for one in record.details["gate"] if not one["reused"]]
-    assert grown == [(0, 0, True), (0, 1, True), (1, 2, True), (1, 3, True), (2, 0, False), (2, 1, False)]
+    grown = [(one["component"], one["label"], one["moved"]) for one in record.details["gate"] if not one["reused"]]
+    assert grown == [(0, 0, False), (0, 1, False), (1, 2, False), (1, 3, False), (2, 0, True), (2, 1, True)]
     assert (record.details["components"], record.metrics.final_accuracy, record.overspent) == (3, 1, [])
     assert record.open_set["novelty"].by_experience[0].near.auroc > 0.99
     assert cli("report", record.folder).code == 0
     assert "After 100 samples it added component 0" in (record.folder / "report.html").read_text()
+
+
+def test_it_grows_where_a_class_has_stayed_in_its_place_and_is_drawn_far_worse():
+    places = 4 * np.eye(12)
+    record = mixture(*({0: (places[0], spread), 1: (places[1], spread)} for spread in (0.3, 6)))
+    grown = [one for one in record.details["gate"] if not one["reused"] and one["component"] == 1]
+    assert (record.details["components"], [one["moved"] for one in grown]) == (2, [False, False])
+    assert min(one["k"] for one in grown) > record.strategy.config["threshold"]
+
+
+def test_it_grows_for_a_simpler_domain_and_a_class_that_comes_late_there_follows_the_others():
+    places = 4 * np.eye(12)
+    photos = {label: (places[label], 1) for label in range(3)}
+    sketches = {label: (places[label] + places[5] / 2, 0.05) for label in range(3)}
+    record = mixture(photos, {0: sketches[0], 1: sketches[1]}, sketches)
+    owners = {one["label"]: one["component"] for one in record.details["gate"] if one["moved"]}
+    assert (record.details["components"], owners) == (2, {0: 1, 1: 1, 2: 1})
+    assert "had moved away from every component that has it" in record.details["explanations"][-1]
+
+
+def test_a_move_is_measured_in_deviations_along_it_beyond_what_chance_explains():
+    # The residuals 1 and 3 have the mean 2 and the variance 2. Chance explains 2 * 2 * (1/2 + 1/4) of the squared mean.
+    x, y = torch.tensor([[11.0], [13.0]]), torch.zeros(2).long()
+    distance, gone = shift.shift(x, y, torch.tensor([[10.0]]), torch.tensor([4.0]))
+    assert (distance, gone.tolist()) == (pytest.approx((4 - 3) ** 0.5 / 2**0.5), [False, True])
 
 
 @pytest.mark.slow

@@ -18,7 +18,9 @@ import cl_bench
 from cl_bench import data, networks
 from cl_bench.common.files import hash_files
 from cl_bench.storage import answer_sheets
+from cl_bench_baselines.models.prototypes import NearestMean
 from cl_bench_scenarios import drift, pacs, sounds
+from support.runs import context
 from support.samples import write_esc10, write_image_folder, write_pacs
 
 
@@ -206,3 +208,13 @@ def test_a_domain_that_returns_has_fresh_images(monkeypatch, tmp_path):
         ("photo 2", 14, 4),
     ]
     assert not {row.tobytes() for row in first.train.x} & {row.tobytes() for row in again.train.x}
+
+
+def test_auto_judges_by_a_file_whose_classes_come_in_a_fixed_cycle():
+    x, y = torch.eye(4).repeat(100, 1), torch.arange(4).repeat(100)
+
+    model = networks.Fading(torch.nn.Identity(), lambda: NearestMean(context((4,), 4), "euclidean", None), "auto")
+    for labels in (y, (y + 1) % 4):
+        model.learn(data.tensor_dataset(x, labels, torch.zeros_like(y)), in_order=False)
+    assert model.errors[0] > model.errors[-1]
+    assert model(x).argmax(1).tolist() == labels.tolist()

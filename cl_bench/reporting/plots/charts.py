@@ -44,9 +44,7 @@ class Curves(NamedTuple):
 
     @property
     def x_label(self) -> str:
-        if any(row.example.prequential for row in self.rows.values()):
-            return "samples"
-        return "labels asked" if self.kind == "labels" else "after experience"
+        return "labels asked" if self.kind == "labels" else next(iter(self.rows.values())).example.along_the_stream.axis
 
     @property
     def log(self) -> bool:
@@ -54,10 +52,8 @@ class Curves(NamedTuple):
         return self.kind == "labels" and any(row.standing == "privileged" for row in self.rows.values())
 
     def x(self, row: Row) -> list[float]:
-        if found := next(iter(row.records.values())).prequential:
-            return list(found.edges[1:])
         if self.kind != "labels":
-            return list(range(1, len(row.example.scenario.experiences) + 1))
+            return list(next(iter(row.records.values())).along_the_stream.places)
         return list(np.mean([labels_asked(record) for record in row.records.values()], 0))
 
 

@@ -23,11 +23,8 @@ def matrix_of(record: Record) -> tuple[Any, str, str]:
 
 
 def so_far(record: Record) -> Any:
-    """After each experience or, on a drift stream, at the end of each part."""
-    if (found := record.prequential) is not None:
-        return 100 * np.cumsum(found.right) / (np.array(found.edges[1:]) - found.edges[0])
-    stages, factor = ("mse", 1) if record.accuracy_matrix is None else ("accuracy", 100)
-    return factor * np.array([stage.all for stage in record.by_experience[stages]], dtype=float)
+    """In the units that people read."""
+    return (1 if record.accuracy_matrix is None else 100) * np.array(record.along_the_stream.values, dtype=float)
 
 
 def curve(record: Record) -> Picture:
