@@ -1,8 +1,13 @@
 site_name: cl-bench
 use_directory_urls: false
 theme:
-  name: readthedocs
-  highlightjs: false
+  name: material
+  font: false  # which it would fetch from another host
+  features: [content.code.copy, navigation.footer, navigation.indexes]
+extra:
+  generator: false
+  polyfills: [iframe-worker.js]
+markdown_extensions: [pymdownx.superfences, {toc: {permalink: true}}]
 nav:
   - index.md
   - Tutorials: [tutorial-method.md, avalanche.md, tutorial-classifier.md]
@@ -48,5 +53,6 @@ validation:
 plugins:
   - search:
       separator: '[\s\-.,:()\[\]`]+'
+  - offline
 hooks:
   - benchmarks/site_hook.py

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from cl_bench.data import Stream, class_incremental, resize
+from support.browser import in_a_browser, opened
 from support.runs import run
 from support.samples import digits
 
@@ -147,3 +148,25 @@ def test_five_lines_take_a_plain_avalanche_script_to_a_checked_row(cli):
     assert [result.code for result in results] == [0] * 3, [result.err for result in results]
     assert re.search(r"1 +avalanche:Replay", ranked.out)
     assert "Checked" in verified.out
+
+
+@pytest.mark.slow
+@in_a_browser
+def test_the_search_finds_dotted_names_and_plain_words_when_the_site_is_opened_from_files():
+    build = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", Path("site").resolve()]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    wanted = {
+        "Buffer.sample": "api-data.html#buffersample",
+        "cl_bench.Classifier": "api-core.html#cl_benchclassifier",
+        "strategy.half_life": "drift.html#fading",
+        "Slurm": "sweeps.html",
+    }
+    with opened("site/index.html", 1300) as page:
+        for query, place in wanted.items():
+            page.reload()
+            page.locator(".md-search__input").press_sequentially(query)
+            page_name, _, anchor = place.partition("#")
+            among_the_first = ".md-search-result__item:nth-child(-n+3)"
+            link = page.locator(f"{among_the_first} a[href*='{page_name}']" + f"[href$='#{anchor}']" * bool(anchor))
+            link.first.wait_for(timeout=20_000)
+        assert "Api data" not in page.locator("nav.md-nav--primary").text_content()

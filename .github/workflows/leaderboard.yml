@@ -81,7 +81,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: pip install . "mkdocs>=1.6,<2"
+      - run: pip install . "mkdocs>=1.6,<2" "mkdocs-material>=9.5"
       - name: Write each entry's verdict from how its own job has ended
         env:
           GH_TOKEN: ${{ github.token }}

@@ -139,8 +139,8 @@ class Registry:
         items = list(map(as_spec, given))
         for item in (item for item in items if not isinstance(item, Spec | str | os.PathLike)):
             raise UsageError(f"A plugin is a file, a spec, or a decorated class or function, not {item!r}.")
-        files = dict.fromkeys(Path(item).resolve() for item in items if not isinstance(item, Spec))
-        self.plugins += map(_load_file, files)
+        self.files = list(dict.fromkeys(Path(item).resolve() for item in items if not isinstance(item, Spec)))
+        self.plugins += map(_load_file, self.files)
         self.plugins += (replace(_entry_of(one).plugin, specs=[one]) for one in items if isinstance(one, Spec))
 
     @property

@@ -56,11 +56,11 @@ def as_flags(options: Mapping[str, Any]) -> list[str]:
 
 
 def command(
-    record: Record, registry: Registry | None, files: Sequence[str] = ("PLUGIN.py",), without: Collection[str] = ()
+    record: Record, registry: Registry | None, files: Sequence[str] | None = None, without: Collection[str] = ()
 ) -> str:
-    """A record does not say where a user's data or plugin files are, so capitals stand for those.
+    """Capitals stand for what a record does not say: where a user's data is, and a plugin that came from no file.
 
-    `without` has the keys of the options that the caller will add.
+    `files` replaces the plugin files that it names. `without` has the keys of the options that the caller will add.
     """
     if record.parent is not None:
         verb, _, flags = (record.changes.latest or "learn --data DATA").partition(" ")
@@ -71,8 +71,12 @@ def command(
     words += ["--probe-every", str(record.probe_every)] if record.probe_every else []
     if record.scenario.own_data:
         words += ["--data", "DATA"]
-    if any(not part.provider.distribution for part in plugins_of(record)):
-        words += [word for file in files for word in ("--plugin", file)]
+    uninstalled = any(not part.provider.distribution for part in plugins_of(record))
+    if files is None:
+        files = record.environment.plugin_files or ["PLUGIN.py"] * uninstalled
+    elif not uninstalled:
+        files = []
+    words += [word for file in files for word in ("--plugin", file)]
     words += [word for name in record.open_set for word in ("--scorer", name)]
     options = options_to_repeat(record, registry) if registry else settable_options(record)
     return shlex.join(words + as_flags({key: value for key, value in options.items() if key not in without}))

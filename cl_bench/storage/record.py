@@ -1,5 +1,6 @@
 """`result.json`: all that a finished run found, and all that is needed to repeat it."""
 
+import itertools
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -141,6 +142,13 @@ class Probe(Model):
     """On each earlier experience and, at its end, on this one."""
 
 
+class Along(NamedTuple):
+    axis: str
+    """What `places` count."""
+    places: list[int]
+    values: list[float | None]
+
+
 class Prequential(Model):
     """On a drift stream: how many samples were answered rightly before they were learned, along the stream."""
 
@@ -209,6 +217,8 @@ class Environment(Model):
     threads: int
     matmul: Literal["torch", "onednn"] | None = None
     """Whose kernel multiplied large matrices on the CPU."""
+    plugin_files: list[str] = Field(default_factory=list)
+    """The names of the files that were given as plugins, without their folders."""
 
 
 class Divergence(Model):
@@ -399,6 +409,15 @@ class Record(Model):
             if self.scenario.online
             else "final_accuracy"
         )
+
+    @property
+    def along_the_stream(self) -> Along:
+        """Its accuracy, or its error, on all that had come at each point of the stream."""
+        if (found := self.prequential) is not None:
+            right = zip(itertools.accumulate(found.right), found.edges[1:], strict=True)
+            return Along("samples", found.edges[1:], [count / (end - found.edges[0]) for count, end in right])
+        stages = self.by_experience["mse" if self.accuracy_matrix is None else "accuracy"]
+        return Along("after experience", list(range(1, len(stages) + 1)), [stage.all for stage in stages])
 
     @property
     def additions(self) -> list[str]:

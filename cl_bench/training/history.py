@@ -111,6 +111,7 @@ def make_record(
             processor=processor(),
             threads=torch.get_num_threads(),
             matmul=matmul.kernel() if device.type == "cpu" else None,
+            plugin_files=[file.name for file in job.registry.files],
         ),
         **task.results([] if diverged else history.exams, labels),
         **(_unfinished(job) if diverged else _results(job, history, labels)),

@@ -28,6 +28,14 @@ _PLAIN_INPUTS: Mapping[str | None, str] = {
     "table": "the columns of a table",
     "tensor": "images as their transforms give them",
 }
+_PLAIN_NETWORKS = {
+    "vit_small_patch14_dinov2.lvd142m": "DINOv2 (ViT-S/14)",
+    "vit_base_patch16_224.augreg_in21k": "ViT-B/16 (ImageNet-21k)",
+    "vit_tiny_patch16_224.augreg_in21k_ft_in1k": "ViT-Tiny/16 (ImageNet)",
+    "all-MiniLM-L6-v2": "MiniLM",
+    "granite-embedding-107m-multilingual": "multilingual Granite",
+}
+"""The weights that are a default or have a reference. Any others go by the name that the user gave."""
 REFERENCE = " (reference)"
 
 Standing = Literal["best", "tied", "untested", "behind", "privileged", "unranked"]
@@ -248,17 +256,22 @@ def _board(rows: list[Row], known: Measures, by: str | None) -> Board:
     return board
 
 
+def _pretrained(network: str) -> str:
+    name = network.removeprefix("unnormalized:")
+    return f"pretrained {_PLAIN_NETWORKS.get(name, name)}" + " without normalisation" * (name != network)
+
+
 def given_input(record: Record) -> list[str]:
     """What every row of a table reads, and any weights that it starts from."""
     scenario, (kind, _, backbone) = record.scenario, record.train["backbone"].partition(":")
-    remarks = [f"from pretrained {PurePath(backbone).name}"] if kind == "timm" else []
+    remarks = [f"from {_pretrained(PurePath(backbone).name)}"] if kind == "timm" else []
     if scenario.encoder in PATCH_ENCODERS:
         return [*remarks, f"on {scenario.encoder.replace('-', ' ')}"]
     if scenario.encoder == LOG_MEL:
         return [*remarks, "on log-mel statistics"]
     if scenario.encoder is not None:
         precision = " in bfloat16" * (scenario.config.get("encoder_precision") == "bfloat16")
-        return [*remarks, f"on pretrained {scenario.encoder}{precision}"]
+        return [*remarks, f"on {_pretrained(scenario.encoder)}{precision}"]
     return [*remarks, f"on {_PLAIN_INPUTS.get(scenario.medium, 'the data as given')}"]
 
 

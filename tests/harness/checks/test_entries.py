@@ -15,6 +15,7 @@ import pytest
 from cl_bench.checks.entries.submission import submit
 from cl_bench.storage import answer_sheets, bundle
 from cl_bench.storage.record_reader import read_record
+from support.browser import in_a_browser, opened
 from support.runs import own, run
 from support.samples import write_named_datasets
 
@@ -383,3 +384,20 @@ def test_a_submit_that_is_killed_leaves_nothing_that_is_ranked(made, refused, cl
     assert len(list(Path("to").rglob("result.json"))) >= 3
     assert "no finished run" in refused("leaderboard to")
     assert (cli(*map(Path, words)).code, os.listdir("to")) == (0, ["mine"])  # noqa: PTH208
+
+
+@in_a_browser
+@pytest.mark.parametrize("status", ["checked", "reproduced"])
+def test_the_page_shows_an_entrys_status_and_a_command_that_names_its_file(entry, cli, status):
+    assert verdict(cli, entry)[1] == "checked"
+    if status == "reproduced":
+        bundle.write_verdict(
+            entry, bundle.Verdict(status=status, bundle=bundle.hash_of(bundle.hashes(entry)), rerun=True)
+        )
+    assert cli("leaderboard --output board.html --figure stream", entry).code == 0
+    with opened("board.html", 1200) as page:
+        assert page.locator("td.status").inner_text() == status
+        page.locator("td.name button").click()
+        about = page.locator(":popover-open").inner_text()
+    assert f"is {status}." in about
+    assert ("--plugin mine.py" in about, "PLUGIN" in about) == (True, False)

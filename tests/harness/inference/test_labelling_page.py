@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import cl_bench
-from support.browser import evaluate, in_a_browser
+from support.browser import evaluate, in_a_browser, opened
 from support.runs import own
 from support.samples import machines, saved
 
@@ -49,15 +49,13 @@ def test_the_page_saves_a_sheet_that_learn_reads():
 def test_a_label_outlasts_a_reload_and_takes_the_spelling_of_a_known_class():
     pool = machines(("idle", "burnt", "wet"), seed=1).drop(columns="label")
     cl_bench.discover(own(machines(), "ncm").folder, saved(pool, "pool.csv"), labels=2, output="found")
-    script = """
-        const input = all(".label")[0];
-        if (history.state) return [input.value, labels().get(1), document.getElementById("progress").textContent];
-        input.value = " Idle";
-        input.dispatchEvent(new Event("change", {bubbles: true}));
-        location.reload();
-        await new Promise(() => {});
-    """
-    assert evaluate("found/groups.html", script) == [
+    with opened("found/groups.html") as page:
+        page.locator(".label").first.fill(" Idle")
+        page.keyboard.press("Tab")
+        page.reload()
+        found = [page.locator(".label").first.input_value(), page.evaluate("labels().get(1)")]
+        found.append(page.locator("#progress").text_content())
+    assert found == [
         " Idle",
         "idle",
         "1 of 2 groups labelled, 0 new classes, 0 samples dropped",

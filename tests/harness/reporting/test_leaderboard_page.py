@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.browser import evaluate, in_a_browser
+from support.browser import evaluate, in_a_browser, opened, run_script
 from support.records import variant, write_records
 
 pytestmark = in_a_browser
@@ -197,3 +197,26 @@ def test_a_row_says_what_it_is_and_the_users_own_can_be_picked_out(cli):
     assert cli(*shlex.split(copied)[1:]).code == 0
     assert len(list(Path("runs").rglob("result.json"))) == 1
     assert "It is cl-bench's own method. It has strategy.features=128. About how many" in about
+
+
+def test_on_a_phone_taps_name_a_mark_open_a_row_and_reach_the_filter_from_the_end_of_the_page(record, cli):
+    contents = [variant(record, accuracy=a, **{"strategy.name": n}) for n, a in {"high": 0.9, ODD: 0.3}.items()]
+    cli("leaderboard --output board.html --figure stream,flops,memory", write_records(Path("runs"), contents))
+    place = """
+        const view = await drawn(all("[data-chart]")[0]);
+        view.el.scrollIntoView({block: "center"});
+        const {left, top} = view.canvas_view.events_el.getBoundingClientRect(), {x_scale: x, y_scale: y} = view.frame;
+        return [left + x.compute(3) - 12, top + y.compute(30) - 12];
+    """
+    with opened("board.html", 375, touch=True) as page:
+        page.touchscreen.tap(*run_script(page, HELPERS + place))
+        page.locator("output:not(:empty)").wait_for()
+        assert page.locator("output").first.text_content() == f"{ODD}: 30.0"
+        page.get_by_role("button", name="high").tap()
+        assert page.locator(":popover-open h3").text_content() == "high"
+        page.locator(":popover-open .close").tap()
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        box = page.locator("#settings summary").bounding_box()
+        page.touchscreen.tap(box["x"] + 20, box["y"] + box["height"] / 2)
+        page.locator("#method").fill("nobody")
+        assert 0 < page.locator("#nothing").bounding_box()["y"] < 700

@@ -125,5 +125,6 @@ def test_every_table_of_the_reference_has_a_plain_name_of_its_own_that_tells_of_
     assert len(set(titles)) == len(titles)
     assert set(titles).isdisjoint(board.title for board in boards)
     assert titles[0] == "MNIST, two digits at a time, on pixels"
-    assert "Half of CIFAR-100 against the other half, on pretrained vit_small_patch14_dinov2.lvd142m" in titles
+    assert "Half of CIFAR-100 against the other half, on pretrained DINOv2 (ViT-S/14)" in titles
+    assert not any("_" in title for title in titles)
     assert all("pretrained" in title for title in titles if "Flowers" in title or "CLINC150" in title)

@@ -74,13 +74,28 @@ function plot(chart, series, {unit, digits}) {
   return figure;
 }
 
+// A finger cannot hover, and is wider than a mark. So a tap names the nearest mark under the chart.
+function nameOnTap(view, output) {
+  view.model.on_event("tap", ({sx, sy}) => {
+    const {x, y, name, text} = view.model.renderers.at(-1).data_source.data, {x_scale, y_scale} = view.frame;
+    const distances = name.map((_, i) => Math.hypot(x_scale.compute(x[i]) - sx, y_scale.compute(y[i]) - sy));
+    const nearest = distances.indexOf(Math.min(...distances));
+    output.textContent = `${name[nearest]}: ${text[nearest]}`;
+  });
+}
+
 function draw(element) {
-  const {chart, series, metric} = element.wanted, area = element.querySelector(".chart"), earlier = element.view;
+  const {chart, series, metric} = element.wanted, earlier = element.view;
+  const area = element.querySelector(".chart"), output = element.querySelector("output");
   element.wanted = null;
   element.view = (async () => {
     (await earlier)?.remove();
     area.textContent = series.length ? "" : "No row that the settings leave has this figure.";
-    return series.length ? Bokeh.Plotting.show(plot(chart, series, DATA.measures[metric]), area) : null;
+    output.textContent = "";
+    if (!series.length) return null;
+    const view = await Bokeh.Plotting.show(plot(chart, series, DATA.measures[metric]), area);
+    nameOnTap(view, output);
+    return view;
   })();
 }
 
