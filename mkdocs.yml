@@ -29,7 +29,6 @@ nav:
       - results.md
       - results-classes.md
       - results-domains.md
-      - results-openvae.md
       - results-additions.md
       - results-unknowns.md
       - results-streams.md

@@ -1,4 +1,4 @@
-"""Write the pages of results and of the API, and the README's tables and picture. `--check` only compares."""
+"""Write the pages of results, of the papers and of the API, and the README's figures. `--check` only compares."""
 
 import json
 import re
@@ -113,6 +113,13 @@ def spread(values: list[float]) -> str:
     return f"{fmean(values):.1f} ± {stdev(values):.1f}"
 
 
+def hours(runs: Iterable[runs.Run], rows: dict[str, Row]) -> str:
+    """A sentence on how long the stored runs of a sweep file took."""
+    records = [record for run in runs for record in rows[f"{run.scenario}/{run.label}"].records]
+    seconds = sum(record["cost"]["train_seconds"] + record["cost"]["eval_seconds"] for record in records)
+    return f"The {len(records)} runs that are stored took {seconds / 3600:.1f} hours of one core in all."
+
+
 def ranked(rows: Iterable[Row]) -> list[Row]:
     """By accuracy, with the ceiling last, and after it what was not run."""
     return sorted(rows, key=lambda row: (not row.n, row.label.startswith("joint"), -row.mean() if row.n else 0))
@@ -136,18 +143,23 @@ def pages() -> dict[Path, str]:
         "scorers": scorers,
         "runs": runs,
         "MAIN": MAIN,
+        "hours": hours,
     }
     environment.globals["board"] = lambda scenario, labels: ranked(rows[f"{scenario}/{label}"] for label in labels)
-    readme, table = ROOT / "README.md", environment.get_template("headline.md.j2").render()
-    marked = re.compile(r"(?<=<!-- headline -->\n).*(?=<!-- /headline -->)", re.DOTALL)
-    templates = [*sorted((HERE / "pages").glob("results*.j2")), HERE / "pages" / "verified.md.j2"]
+    readme = ROOT / "README.md"
+    marked = re.compile(r"<!-- (\w+) -->\n.*?<!-- /\1 -->", re.DOTALL)
+
+    def filled(part: re.Match[str]) -> str:
+        return f"<!-- {part[1]} -->\n{environment.get_template(f'readme-{part[1]}.j2').render()}<!-- /{part[1]} -->"
+
+    templates = sorted((HERE / "pages").glob("*.md.j2"))
     written = {ROOT / "docs" / page.stem: NOTICE + environment.get_template(page.name).render() for page in templates}
     trials = {name: len(search.trials(run.search)) for name, run in RUNS.items() if run.tuned}
     return (
         written
         | {reference.FOLDER / "trials.json": json.dumps(trials, indent=1) + "\n"}
         | api_pages.pages(ROOT / "docs")
-        | {readme: marked.sub(lambda _: table, readme.read_text(encoding="utf-8"))}
+        | {readme: marked.sub(filled, readme.read_text(encoding="utf-8"))}
     )
 
 

@@ -170,3 +170,13 @@ def test_the_search_finds_dotted_names_and_plain_words_when_the_site_is_opened_f
             link = page.locator(f"{among_the_first} a[href*='{page_name}']" + f"[href$='#{anchor}']" * bool(anchor))
             link.first.wait_for(timeout=20_000)
         assert "Api data" not in page.locator("nav.md-nav--primary").text_content()
+
+
+@pytest.mark.slow
+def test_the_plugin_of_the_readme_learns_and_is_ranked_among_the_references(cli):
+    Path("mine.py").write_text(blocks("../README.md", "python")[0])
+    (flow,) = (block for block in blocks("../README.md", "sh") if "mine.py" in block)
+    ran, ranked = (cli(line.partition("#")[0].removeprefix("cl-bench")) for line in flow.splitlines())
+    assert (ran.code, ranked.code) == (0, 0)
+    names = re.findall(r"^\d+\S* +([\w-]+)", ranked.out, re.MULTILINE)
+    assert names.index("mine") < names.index("finetune")
