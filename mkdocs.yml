@@ -39,12 +39,7 @@ nav:
   - Leaderboard: leaderboard.html
   - protocol.md
   - architecture.md
-  - API:
-      - api.md
-      - cl_bench: api-core.md
-      - cl_bench.data: api-data.md
-      - cl_bench.networks: api-networks.md
-      - The plugins: api-plugins.md
+  - API: [api.md, api-core.md, api-data.md, api-networks.md, api-plugins.md]
 validation:
   anchors: warn
   omitted_files: warn

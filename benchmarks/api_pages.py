@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import itertools
 import re
 import textwrap
@@ -10,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-NOTICE = "<!-- Written by benchmarks/tables.py from the docstrings. -->\n"
+NOTICE = "<!-- Written by benchmarks/tables.py from the docstrings. -->"
 PAGES = {
     "api-core.md": ("cl_bench",),
     "api-data.md": ("cl_bench.data",),
@@ -100,9 +101,10 @@ def pages(folder: Path) -> dict[Path, str]:
     texts = {}
     for file, modules in PAGES.items():
         blocks = [
-            f"# {', '.join(modules)}",
+            f"# {os.path.commonprefix(modules).rstrip('.')}",
+            NOTICE,
             "[How to run the examples](api.md).",
             *(b for m in modules for b in _module(m)),
         ]
-        texts[folder / file] = NOTICE + "\n\n".join(filter(None, blocks)) + "\n"
+        texts[folder / file] = "\n\n".join(filter(None, blocks)) + "\n"
     return texts

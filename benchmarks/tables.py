@@ -25,7 +25,8 @@ from cl_bench.storage.record_reader import read_record
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
-NOTICE = "<!-- Written by benchmarks/tables.py from benchmarks/pages and the stored records. -->\n"
+NOTICE = "\n\n<!-- Written by benchmarks/tables.py from benchmarks/pages and the stored records. -->\n"
+"""It follows the heading, as the site's menu takes a page's title only from its first line."""
 ACCURACY = "metrics.final_accuracy"
 
 
@@ -153,7 +154,10 @@ def pages() -> dict[Path, str]:
         return f"<!-- {part[1]} -->\n{environment.get_template(f'readme-{part[1]}.j2').render()}<!-- /{part[1]} -->"
 
     templates = sorted((HERE / "pages").glob("*.md.j2"))
-    written = {ROOT / "docs" / page.stem: NOTICE + environment.get_template(page.name).render() for page in templates}
+    written = {
+        ROOT / "docs" / page.stem: environment.get_template(page.name).render().replace("\n", NOTICE, 1)
+        for page in templates
+    }
     trials = {name: len(search.trials(run.search)) for name, run in RUNS.items() if run.tuned}
     return (
         written

@@ -169,7 +169,8 @@ def test_the_search_finds_dotted_names_and_plain_words_when_the_site_is_opened_f
             among_the_first = ".md-search-result__item:nth-child(-n+3)"
             link = page.locator(f"{among_the_first} a[href*='{page_name}']" + f"[href$='#{anchor}']" * bool(anchor))
             link.first.wait_for(timeout=20_000)
-        assert "Api data" not in page.locator("nav.md-nav--primary").text_content()
+        menu = " ".join(page.locator("nav.md-nav--primary").text_content().split())
+    assert not [page.name for page in PAGES[1:] if re.search(r"(?m)^# (.*)", page.read_text())[1] not in menu]
 
 
 @pytest.mark.slow

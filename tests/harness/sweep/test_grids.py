@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 import cl_bench
+from cl_bench.planning.configfile import ConfigFile
+from cl_bench.planning.plan import Request, resolve
+from cl_bench.sweep.grid import pairs
 from support.processes import eventually, interrupted
 from support.runs import run
 
@@ -31,6 +34,21 @@ def test_a_config_file_sets_an_option_for_one_scenario(cli):
     Path("one.toml").write_text("[entries.replay]\n[scenarios.split-digits]\ntrain.memory = 30\n")
     runs = planned(cli, "--config one.toml --scenario split-digits,digits-domains --seeds 1")
     assert [row["options"] for row in runs] == [{"train.memory": "30"}, {}]
+
+
+def test_without_the_flag_each_entry_runs_on_the_scenarios_that_the_file_names_for_it(cli):
+    Path("one.toml").write_text("[entries.replay]\n[entries.ncm.scenarios.digits-domains]\n[scenarios.split-digits]\n")
+    runs = {(row["strategy"], row["scenario"]) for row in planned(cli, "--config one.toml --seeds 1")}
+    assert runs == {("replay", "split-digits"), ("ncm", "split-digits"), ("ncm", "digits-domains")}
+    Path("none.toml").write_text("[entries.replay]\n")
+    assert "replay has no scenario" in cli("sweep --config none.toml").err
+
+
+@pytest.mark.parametrize(("paper", "count"), [("openvae", 6), ("limix", 8)])
+def test_the_sweep_file_of_a_paper_asks_for_valid_runs_of_the_papers_length(paper, count):
+    file = ConfigFile.read(Path(__file__).parents[3] / "benchmarks" / "papers" / f"{paper}.toml")
+    plans = [resolve(one) for one in pairs(Request(strategy="", scenario="", preset="paper"), (), (), file)]
+    assert [plan.train.epochs for plan in plans] == [120 if paper == "openvae" else 20] * count
 
 
 @pytest.mark.slow
