@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import os
 import itertools
 import re
 import textwrap
@@ -101,7 +100,7 @@ def pages(folder: Path) -> dict[Path, str]:
     texts = {}
     for file, modules in PAGES.items():
         blocks = [
-            f"# {os.path.commonprefix(modules).rstrip('.')}",
+            f"# {modules[0] if len(modules) == 1 else modules[0].partition('.')[0]}",
             NOTICE,
             "[How to run the examples](api.md).",
             *(b for m in modules for b in _module(m)),
