@@ -19,6 +19,7 @@ GRIDS = {
     "ewc": "strategy.strength=150,1000",
     **dict.fromkeys(("dgr", "lgm", "curl", "mergan"), "strategy.max_replay=1,4"),
     "vcl": "strategy.weight_decay=0,0.05",
+    "openvae": "strategy.class_weight=0.1,1",
 }
 # A sixth of the data, and a memory in proportion, so that all the trials take less than two hours of one core.
 SCALE = "--set scenario.train_size=2000 --set train.memory=83"

@@ -40,7 +40,6 @@ def build(config: OpenVAEConfig, context: cl_bench.Context) -> cl_bench.Learner:
 def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
     shared: dict[str, Any] = {
         "build": build,
-        "version": 4,
         "offers": ("classify", "embed", "reconstruct", "sample"),
         "scorers": ("evt", "reconstruction", "entropy"),
     }
@@ -50,6 +49,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="One VAE with a linear classifier, replaying only what its Weibull bounds accept (Mundt et al. 2022)",
         config=OpenVAEConfig,
         presets={"paper": PAPER},
+        version=4,
         **shared,
     )
     yield cl_bench.Strategy(
@@ -58,6 +58,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="OpenVAE with an autoregressive decoder (Gulrajani et al. 2017)",
         config=OpenPixelVAEConfig,
         presets={"paper": PAPER | PAPER_PIXELS},
+        version=4,
         **shared,
     )
     yield cl_bench.Strategy(
@@ -66,6 +67,7 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="OpenVAE with introspective training (Huang et al. 2018)",
         config=OpenIntroVAEConfig,
         presets={"paper": PAPER},
+        version=4,
         **shared,
     )
     yield cl_bench.Strategy(
@@ -74,5 +76,6 @@ def cl_bench_strategies() -> Iterator[cl_bench.Strategy[Any]]:
         summary="OpenVAE with unfiltered replay from the prior: the paper's ablation",
         config=SupervisedVAEConfig,
         presets={"paper": PAPER},
-        **shared | {"version": 3},
+        version=3,
+        **shared,
     )
