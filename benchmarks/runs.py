@@ -71,7 +71,7 @@ HEADLINE = (*PAPERS, *OURS, *BASELINES)
 VARIANTS = ("openvae", "openpixelvae", "openintrovae")
 MNIST, FASHION = "open-world-mnist", "open-world-fashion"
 
-TUNED = ("joint", "replay", "ewc", "dgr", "vcl")
+TUNED = ("joint", "replay", "ewc", "dgr", "vcl", "openvae")
 RIVALS = ("lgm-jitter", "curl-jitter", "mergan")
 # The default unknowns without SVHN, as our copy of it cannot be rebuilt from the official files.
 UNKNOWNS = {

@@ -118,7 +118,10 @@ def hours(runs: Iterable[runs.Run], rows: dict[str, Row]) -> str:
     """A sentence on how long the stored runs of a sweep file took."""
     records = [record for run in runs for record in rows[f"{run.scenario}/{run.label}"].records]
     seconds = sum(record["cost"]["train_seconds"] + record["cost"]["eval_seconds"] for record in records)
-    return f"The {len(records)} runs that are stored took {seconds / 3600:.1f} hours of one core in all."
+    if not records:
+        return "None of its runs is stored."
+    stored = "The run that is" if len(records) == 1 else f"The {len(records)} runs that are"
+    return f"{stored} stored took {seconds / 3600:.1f} hours of one core."
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
