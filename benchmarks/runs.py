@@ -283,6 +283,7 @@ _RUNS = [
         for steps in (50, 100)
         for name in ON_LONG_STREAMS
     ),
+    Run("split-cifar100", "joint", "once-patches", PATCHES | ONCE),
     # Ye and Bors (2021)
     *(Run("msfir", strategy) for strategy in ("limix", "limix-plus", "limix-student", "batch-ensemble", "lgm", "curl")),
     *(Run("translate-edges", strategy) for strategy in ("limix", "lgm", "finetune")),

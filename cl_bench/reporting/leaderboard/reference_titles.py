@@ -18,6 +18,7 @@ OTHER = {
     "split-cifar100/replay-long-tailed": "CIFAR-100 with a long tail",
     "split-cifar100/replay-50-steps": "CIFAR-100 in 50 steps",
     "split-cifar100/replay-100-steps": "CIFAR-100 in 100 steps",
+    "split-cifar100/joint-once-patches": "All of CIFAR-100 at once",
     "pacs/limix-plus": "Photographs, paintings, cartoons and sketches (PACS)",
     "pacs/limix-plus-dinov2": "Photographs, paintings, cartoons and sketches (PACS)",
     "pacs/limix-plus-returning": "Photographs and sketches, twice each",
@@ -53,6 +54,7 @@ OTHER = {
         f"open-world/ncm-{name}": f"Flowers, with {name} as the unknown"
         for name in ("daisy", "dandelion", "roses", "sunflowers", "tulips")
     },
+    "split-mnist/supervised-vae-paper": "MNIST in the setting of Mundt et al. (2022)",
     "split-mnist/replay-seq": "MNIST in the setting of Buzzega et al. (2020)",
     "split-mnist/icarl-sigmoid": "MNIST in the setting of Buzzega et al. (2020) for iCaRL",
     "split-mnist/mir-online": "MNIST in the setting of Aljundi et al. (2019)",
