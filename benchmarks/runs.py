@@ -158,7 +158,7 @@ FAR_SETS = {"scenario.unknowns": "cifar10,mnist"}
 PACS_LARGE = {"strategy.width": "3.2"}
 RETURNING = {"scenario.order": "photo,sketch,photo,sketch"}
 ON_DRIFT = ("analytic", "ncm", "replay", "finetune", "open-limix", "last-label")
-ON_LONG_STREAMS = (*HEADLINE, "analytic")
+ON_LONG_STREAMS = HEADLINE
 FLOWERS = ("daisy", "dandelion", "roses", "sunflowers", "tulips")
 # The two small settings in which the peers were run too.
 PEER_MLP = _train(optimizer="sgd", lr=0.03, weight_decay=2e-4, schedule="step") | {"scenario.train_size": "10000"}
