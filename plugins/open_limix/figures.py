@@ -8,13 +8,16 @@ import numpy as np
 
 import cl_bench
 
+from .component import FEWEST
+
 Decision = Mapping[str, Any]
 RULE = (
     "Samples that every component rejects wait in the short-term memory, and the gate then judges them class by class. "
     "A label gets a new component if none has it, or if its samples have moved away together from all that do. "
     "For any other, K is the samples' squared error under the nearest "
     "component, as a multiple of the most that it accepts. That component is reused unless K is above V, which is "
-    "strategy.threshold."
+    f"strategy.threshold. It is reused whatever K is for fewer than {FEWEST} samples, and for samples that follow the "
+    "rest of their domain there."
 )
 
 
@@ -35,7 +38,7 @@ def explanations(decisions: Sequence[Decision]) -> list[str]:
         forced = sum(decision["full"] for decision in reused)
         limit = f" In {forced:,} of those, strategy.max_components allowed no more." if forced else ""
         lines.append(
-            f"In {len(reused):,} other decisions it reused a component, with a mean K of at most "
+            f"In {len(reused):,} of its {len(decisions):,} decisions it reused a component, with a mean K of at most "
             f"{max(decision['k'] for decision in reused):.3g}.{limit}"
         )
     return lines

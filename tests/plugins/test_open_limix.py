@@ -62,7 +62,8 @@ def test_it_grows_for_a_simpler_domain_and_a_class_that_comes_late_there_follows
     record = mixture(photos, {0: sketches[0], 1: sketches[1]}, sketches)
     owners = {one["label"]: one["component"] for one in record.details["gate"] if one["moved"]}
     assert (record.details["components"], owners) == (2, {0: 1, 1: 1, 2: 1})
-    assert "had moved away from every component that has it" in record.details["explanations"][-1]
+    (growth,) = (line for line in record.details["explanations"] if "added component 1" in line)
+    assert "had moved away from every component that has it" in growth
 
 
 def test_a_move_is_measured_in_deviations_along_it_beyond_what_chance_explains():
