@@ -30,6 +30,7 @@ def returning(config, sources):
     return Stream([Experience(str(i), one.train[rows], one.test) for i, (one, rows) in enumerate(parts)], data.classes)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("small_networks")
 @pytest.mark.parametrize("options", [{}, {"scenario.encoder": "patches"}, {"train.backbone": "conv"}], ids=str)
 def test_it_ends_with_a_component_for_each_domain_on_any_input(options):

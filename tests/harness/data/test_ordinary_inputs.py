@@ -68,6 +68,7 @@ def test_an_offset_a_unit_and_a_column_that_starts_constant_do_no_harm(strategy)
     assert min(found) > max(0.8, found[0] - 0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["patch-lda", "replay"])
 def test_time_series_with_many_channels_are_learned_and_predicted(strategy):
     y = np.arange(240) % 3

@@ -60,6 +60,7 @@ def test_the_printed_false_rejects_are_those_of_predict_where_the_features_outnu
 _COMMANDS = st.sampled_from(["rows", "class", "row", "forget", "forget some", "rename", "retire"])
 
 
+@pytest.mark.slow
 @settings(max_examples=5, phases=[Phase.generate])
 @given(st.sampled_from(["analytic", "ncm"]), st.lists(_COMMANDS, min_size=4, max_size=4))
 def test_the_threshold_and_the_confidence_hold_through_any_commands(strategy, commands):

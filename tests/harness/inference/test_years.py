@@ -118,6 +118,7 @@ def _limits():
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", _limits())
 def test_a_model_is_widened_and_answers_as_one_that_had_room(name, monkeypatch):
     options, answers = {"train.epochs": 2, "train.backbone": "mlp"} | small(name), []

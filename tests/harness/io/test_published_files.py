@@ -117,6 +117,7 @@ def test_without_a_header_columns_are_counted_and_matched_by_position(refused):
     assert len(content("bare.csv", header=True, label_column="ash")[1][0][1]) == 119
 
 
+@pytest.mark.slow
 def test_series_as_rows_give_what_an_array_gives():
     y = np.arange(60) % 3
     waves = np.sin((0.3 + 0.4 * y[:, None]) * np.arange(32) + np.arange(60)[:, None]).round(3)

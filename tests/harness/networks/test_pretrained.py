@@ -124,6 +124,7 @@ def test_a_model_on_an_unnormalized_encoder_finds_its_weights_from_another_folde
     assert cl_bench.load(folder).predict(x) == here
 
 
+@pytest.mark.slow
 def test_an_encoder_keeps_to_the_threads_of_the_run(vit):
     seen, before = set(), torch.get_num_threads()
 

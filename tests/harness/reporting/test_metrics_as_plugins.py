@@ -45,6 +45,7 @@ def test_an_added_metric_ranks_stored_runs_and_is_in_every_format(cli):
     assert sum(bool(row["first-error"]) for board in shipped for row in board["rows"]) > 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("metric", "pick"), [("first-error", min), ("oscr", max), ("fpr95", min)])
 def test_tune_takes_any_metric_in_its_direction(metric, pick, cli):
     Path("metric.py").write_text(PLUGIN)

@@ -58,6 +58,7 @@ def test_each_that_avalanche_ships_learns_or_is_refused_as_the_docs_say(name):
         assert np.mean(labels == test.y) == pytest.approx(record.metrics.pooled_accuracy)
 
 
+@pytest.mark.slow
 def test_it_gets_the_budget_and_a_row_and_its_samples_are_counted(cli):
     command = "run --strategy avalanche:DER --scenario split-digits --preset smoke --json --set strategy.mem_size=60"
     record = json.loads(cli(command).out)
@@ -152,6 +153,7 @@ def test_a_benchmark_is_trained_on_with_its_own_transforms(transform):
     assert (record.cost.passes, record.overrides) == (2, {})
 
 
+@pytest.mark.slow
 def test_equal_benchmarks_share_a_table_whether_or_not_they_are_held_in_memory(monkeypatch):
     options = {"train.epochs": 5, "train.memory": 100, "train.batch_size": 16}
     first, *others = (run("replay", one, options=options) for one in (benchmark(), benchmark(noisy), benchmark(seed=1)))
@@ -163,6 +165,7 @@ def test_equal_benchmarks_share_a_table_whether_or_not_they_are_held_in_memory(m
     assert run(Replay, benchmark(noisy), options=options).cost.stored_samples == 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("transform", "medium"), [(lambda x: x, "image"), (noisy, "tensor"), (torch.flatten, "vector")]
 )
