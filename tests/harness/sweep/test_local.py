@@ -49,7 +49,9 @@ def test_a_failed_or_killed_run_does_not_stop_the_others_and_finished_ones_are_s
     rows = shown["leaderboards"][0]["rows"]
     assert [(row["name"], row["config"]["lr"]) for row in rows] == [("finetune", 3e-3), ("slow", 1e-6)]
     swept = read_record(Path(next(row["folder"] for row in shown["runs"] if row["strategy"] == "finetune")))
-    assert numbers(swept) == numbers(run("finetune", config="sweep.toml", out="alone", threads=1))
+    assert numbers(swept) == numbers(
+        run("finetune", plugins=["trouble.py"], config="sweep.toml", out="alone", threads=1)
+    )
 
     again = cli(SWEEP, "--config sweep.toml --seeds 1")
     assert again.code == 0
