@@ -14,10 +14,11 @@ Decision = Mapping[str, Any]
 RULE = (
     "Samples that every component rejects wait in the short-term memory, and the gate then judges them class by class. "
     "A label gets a new component if none has it, or if its samples have moved away together from all that do. "
-    "For any other, K is the samples' squared error under the nearest "
-    "component, as a multiple of the most that it accepts. That component is reused unless K is above V, which is "
-    f"strategy.threshold. It is reused whatever K is for fewer than {FEWEST} samples, and for samples that follow the "
-    "rest of their domain there."
+    "For any other, K is a sample's squared error under the nearest component, as a multiple of the most that it "
+    "accepts, and V is strategy.threshold. Each sample votes for reuse if its K is below V, and for a new component if "
+    "not. The further K is from V, the more its vote counts. The K given here is the samples' mean. "
+    f"The component is reused whatever K is for fewer than {FEWEST} samples, and for samples that follow the rest of "
+    "their domain there."
 )
 
 
