@@ -55,6 +55,7 @@ OTHER = {
         for name in ("daisy", "dandelion", "roses", "sunflowers", "tulips")
     },
     "split-mnist/supervised-vae-paper": "MNIST in the setting of Mundt et al. (2022)",
+    "split-fashion/supervised-vae-paper": "Fashion-MNIST in the setting of Mundt et al. (2022)",
     "split-mnist/replay-seq": "MNIST in the setting of Buzzega et al. (2020)",
     "split-mnist/icarl-sigmoid": "MNIST in the setting of Buzzega et al. (2020) for iCaRL",
     "split-mnist/mir-online": "MNIST in the setting of Aljundi et al. (2019)",
