@@ -131,8 +131,8 @@ def test_it_is_tuned_swept_reported_checked_and_reproduced(cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["openvae+lwf", "lwf+openvae-plus", "openvae-plus+replay"])
 def test_openvae_takes_a_partner_on_patches_too(name):
-    record = short(name, scenario__encoder="patches")
-    assert record.metrics.final_accuracy > 0.2
+    record = short(name, scenario__encoder="patches", train__epochs=40)
+    assert min(record.accuracy_matrix[-1]) > 0.5  # It has learned the second task and kept the first.
 
 
 def test_replay_with_labels_goes_before_that_without():
