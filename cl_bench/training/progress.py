@@ -21,7 +21,9 @@ class ProgressMeter:
     def __init__(self, sizes: Sequence[int], *, lines: bool = True) -> None:
         self._lines = lines
         self._total = max(1, sum(sizes))
-        self._done = 0.0
+        self._done = self._spent = 0.0
+        self.effort = 1.0
+        """The factor by which replay multiplies the work of this part. It is assumed for the later parts too."""
         self._label = ""
         self._start = self._shown = time.monotonic()
         errors = console(stderr=True)
@@ -36,8 +38,8 @@ class ProgressMeter:
 
     @property
     def left(self) -> str:
-        elapsed = time.monotonic() - self._start
-        return f"{duration(elapsed * (self._total - self._done) / self._done)} left" if self._done else ""
+        elapsed, ahead = time.monotonic() - self._start, self.effort * (self._total - self._done)
+        return f"{duration(elapsed * ahead / self._spent)} left" if self._spent else ""
 
     @contextmanager
     def showing(self, label: str) -> Iterator[None]:
@@ -53,7 +55,8 @@ class ProgressMeter:
             self._shown = time.monotonic()
 
     def reach(self, done: float, loss: float | None = None) -> None:
-        self._done = min(done, self._total)
+        done = min(done, self._total)
+        self._done, self._spent = done, self._spent + self.effort * (done - self._done)
         now = time.monotonic()
         if now - self._shown >= (0.1 if self._live else LINE_EVERY):
             self._shown = now

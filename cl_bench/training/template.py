@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from operator import length_hint
 from typing import Any
 
 import torch
@@ -45,6 +46,7 @@ class Watched(_AnyTemplate):
         self.scheduled = scheduled
         self._losses: list[Tensor | float] = []
         self._has_loss = True
+        self.planned_steps = 0  # for this experience, with the samples that the plugins have added to it
         self.on_step: Callable[[Tensor | float | None], None] = lambda loss: None
         self.on_answer: Callable[[], None] = lambda: None
 
@@ -91,6 +93,7 @@ class Watched(_AnyTemplate):
         return super().criterion() if self.is_training else self._make_empty_loss()
 
     def training_epoch(self, **kwargs: Any) -> None:
+        self.planned_steps = self.train_epochs * length_hint(self.dataloader)
         # The weights change within the block, so their casts must not be cached.
         precision = torch.autocast(self.device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False)
         passes = self._tracker.passes

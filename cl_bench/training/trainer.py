@@ -186,9 +186,9 @@ class Trainer:
             if prober is not None:
                 prober.after_step()
             self._metric_logger.stepped(clock.train_iterations, loss)
-            meter.reach(
-                work.start + len(work) * min(1, (clock.train_iterations - first) / steps), self._metric_logger.loss
-            )
+            planned = max(steps, self.runner.template.planned_steps)
+            share, meter.effort = min(1, (clock.train_iterations - first) / planned), planned / steps
+            meter.reach(work.start + len(work) * share, self._metric_logger.loss)
 
         self._metric_logger.begin(index, steps)
         try:
