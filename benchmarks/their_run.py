@@ -1,4 +1,4 @@
-"""Run `supervised-vae` in full in its authors' code (Mundt et al. 2022): `python benchmarks/their_run.py FOLDER`.
+"""Make a full run in the code of OpenVAE's authors (Mundt et al. 2022): `python benchmarks/their_run.py FOLDER`.
 
 FOLDER is a checkout of that code. Its main.py trains the MLP with its own defaults, on our copy of the data. Only what
 it draws and saves is left out, and it is examined after each task, where it would be after each epoch. It gets
@@ -26,7 +26,12 @@ from cl_bench.common.process import own_the_process
 from cl_bench.training import devices
 
 NAMES = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST"}
-OPTIONS = "--architecture MLP --incremental-data True --generative-replay True --workers 0"
+EPOCHS = 120
+METHODS = {
+    "supervised-vae": "--incremental-data True --generative-replay True",
+    "upper-bound": "--incremental-data True --train-incremental-upper-bound True",
+    "at-once": "",
+}
 UNUSED = ("wget", "libmr", "seaborn", "lib.Utility.visualization", "lib.Utility.utils", "torch.utils.tensorboard")
 """What downloads, fits tails, draws and saves."""
 
@@ -46,7 +51,7 @@ def accuracy_at_the_mean(model: Any, batches: Any) -> float:
     return float(right.double().mean())
 
 
-def run(name: str, channels: int, seed: int, epochs: int) -> dict[str, list[float]]:
+def run(method: str, name: str, channels: int, seed: int) -> dict[str, list[float]]:
     """The accuracy on the classes so far, after each task."""
     import main
     from lib.Datasets import datasets
@@ -55,13 +60,14 @@ def run(name: str, channels: int, seed: int, epochs: int) -> dict[str, list[floa
     found: dict[str, list[float]] = {"drawn": [], "mean": []}
 
     def exam(source: Any, model: Any, criterion: Any, epoch: int, *rest: Any) -> tuple[float, float]:
-        if (epoch + 1) % epochs == 0:
+        if (epoch + 1) % EPOCHS == 0:
             found["drawn"].append(validate(source, model, criterion, epoch, *rest)[0] / 100)
             found["mean"].append(accuracy_at_the_mean(model.module, source.val_loader))
             print(f"After {epoch + 1} epochs: {found}", file=sys.stderr)
         return 0, 0
 
-    line = f"main.py {OPTIONS} --dataset {NAMES[name]} --epochs {epochs}" + " --gray-scale True" * (channels == 1)
+    line = f"main.py --architecture MLP --workers 0 --epochs {EPOCHS} --dataset {NAMES[name]} {METHODS[method]}"
+    line += " --gray-scale True" * (channels == 1)
     with (
         devices.tuned(threads=1),
         tempfile.TemporaryDirectory() as folder,
@@ -85,10 +91,10 @@ def silent_writer(folder: str) -> mock.Mock:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--method", choices=METHODS, default="supervised-vae")
     parser.add_argument("--data", dest="name", choices=NAMES, default="mnist")
     parser.add_argument("--channels", type=int, choices=(1, 3), default=3)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--epochs", type=int, default=120)
     settings = vars(parser.parse_args())
     checkout = settings.pop("folder").resolve()
     authors.use(checkout)
