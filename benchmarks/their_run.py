@@ -30,7 +30,6 @@ EPOCHS = 120
 METHODS = {
     "supervised-vae": "--incremental-data True --generative-replay True",
     "upper-bound": "--incremental-data True --train-incremental-upper-bound True",
-    "at-once": "",
 }
 UNUSED = ("wget", "libmr", "seaborn", "lib.Utility.visualization", "lib.Utility.utils", "torch.utils.tensorboard")
 """What downloads, fits tails, draws and saves."""
