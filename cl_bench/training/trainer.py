@@ -187,7 +187,8 @@ class Trainer:
                 prober.after_step()
             self._metric_logger.stepped(clock.train_iterations, loss)
             planned = max(steps, self.runner.template.planned_steps)
-            share, meter.effort = min(1, (clock.train_iterations - first) / planned), planned / steps
+            share = min(1, (clock.train_iterations - first) / planned)
+            meter.effort = planned / steps
             meter.reach(work.start + len(work) * share, self._metric_logger.loss)
 
         self._metric_logger.begin(index, steps)
